@@ -1,0 +1,91 @@
+"""What every model offers, whoever serves it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal, Protocol
+
+from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.report import Reporter
+
+
+@dataclass(frozen=True)
+class ToolSpec:
+    name: str
+    description: str
+    parameters: dict[str, Any]  # a JSON schema
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: str  # as the model wrote them, so perhaps not JSON
+    echo: dict[str, Any] = field(default_factory=dict)  # what the provider wants back with the call
+
+
+@dataclass(frozen=True)
+class ChatMessage:
+    role: Literal["system", "user", "assistant", "tool"]
+    content: str
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str = ""
+    echo: dict[str, Any] = field(default_factory=dict)  # reasoning that the provider wants back in this turn
+
+
+@dataclass(frozen=True)
+class Usage:
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cached_tokens: int = 0  # the part of the input that a prompt cache served
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            self.cached_tokens + other.cached_tokens,
+        )
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A whole answer: it has text, tool calls, or both."""
+
+    message: ChatMessage
+    usage: Usage = Usage()
+
+
+@dataclass(frozen=True)
+class Prompt:
+    messages: Sequence[ChatMessage]
+    tools: Sequence[ToolSpec] = ()
+    max_tokens: int = 0  # a cap for this call, where it is below the user's own
+    background: bool = False  # nobody waits for it, so the embedded model drops it for a question
+
+
+class ModelError(RepoMasterError):
+    """The call failed, or its answer is cut, filtered, length-limited, empty or stalled."""
+
+
+class ContextOverflow(ModelError):
+    """The prompt is too long. No text was shown, and `prompt_chars` is now smaller than that prompt."""
+
+
+class Model(Protocol):
+    @property
+    def label(self) -> str:
+        """`provider:model`."""
+
+    @property
+    def uses_tools(self) -> bool:
+        """False sends the agent down the grounded path."""
+
+    @property
+    def prompt_chars(self) -> int:
+        """How many characters a prompt may have, as far as is known. Makes no request."""
+
+    @property
+    def history_chars(self) -> int:
+        """The default budget for history: 24,000, or less where the window or the speed needs it."""
+
+    async def complete(self, prompt: Prompt, on_text: Callable[[str], None], reporter: Reporter) -> Reply:
+        """Stream one answer through `on_text`, without its reasoning. Cancelling ends the call."""

@@ -1,0 +1,5 @@
+"""The public API of repomaster."""
+
+from pkgutil import extend_path
+
+__path__ = extend_path(__path__, __name__)

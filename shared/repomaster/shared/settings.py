@@ -1,0 +1,58 @@
+"""The settings that travel with each request. `config` works them out."""
+
+from typing import NamedTuple
+
+
+class ModelChoice(NamedTuple):
+    provider: str  # openai, anthropic, azure, deepseek, gemini, ollama or local
+    name: str
+    reason: str = ""  # which setting chose it
+    api_key: str = ""
+    base_url: str = ""  # empty only for `local`; for Ollama, its root without /v1
+    api_version: str = ""  # Azure only; empty for its version-free v1 API
+    context_window: int = 0  # tokens; 0 finds out
+    max_tokens: int = 0  # 0 leaves it to the provider
+    temperature: float | None = None
+    tools: bool | None = None  # None offers tools to every provider but `local`
+    timeout: float = 180.0  # seconds of silence after which an answer has stalled
+
+    @property
+    def label(self) -> str:
+        return f"{self.provider}:{self.name}"
+
+    def __repr__(self) -> str:
+        return f"ModelChoice({self.label})"  # keeps the key out of tracebacks and logs
+
+
+class WebSettings(NamedTuple):
+    enabled: bool = True
+    searxng_url: str = ""
+    serper_key: str = ""
+    serper_url: str = "https://google.serper.dev/search"
+    github_url: str = "https://api.github.com"
+    allow: tuple[str, ...] = ()  # `host:port` that may be fetched although private
+
+    def __repr__(self) -> str:
+        return f"WebSettings(enabled={self.enabled})"
+
+
+class Limits(NamedTuple):
+    """Bounds on one turn of an agent."""
+
+    steps: int = 30
+    seconds: float = 1800.0
+    command_seconds: float = 300.0
+
+
+class Settings(NamedTuple):
+    model: ModelChoice
+    # The client's proxy, CA and HF_* variables, by the names that they have in its environment.
+    network: dict[str, str]
+    web: WebSettings = WebSettings()
+    limits: Limits = Limits()
+    history_chars: int = 0  # 0 is 24,000, or less where the model needs it
+    embeddings: bool = True
+    summaries: bool = True
+
+    def __repr__(self) -> str:
+        return f"Settings({self.model.label})"  # a proxy's address can hold a password

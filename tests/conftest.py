@@ -1,0 +1,34 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from support.environment import clean_environment
+from support.scripted import ScriptedModel
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=HealthCheck,
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path_factory, monkeypatch):
+    """Code that runs inside the test process sees the allow-listed environment too."""
+    env = clean_environment(tmp_path_factory.mktemp("user"))
+    for name in set(os.environ) - set(env):
+        if not name.startswith("PYTEST_"):
+            monkeypatch.delenv(name)
+    for name, value in env.items():
+        monkeypatch.setenv(name, value)
+
+
+@pytest.fixture
+def model():
+    with ScriptedModel() as server:
+        yield server
