@@ -1,5 +1,7 @@
 """Errors that the user reads: one line with the cause and the next step."""
 
+from collections.abc import Iterable
+
 EXIT_FAILED = 1
 EXIT_USAGE = 2
 EXIT_INCOMPLETE = 3
@@ -16,3 +18,22 @@ class UsageError(RepoMasterError, ValueError):
     """An argument or setting that cannot be right."""
 
     exit_code = EXIT_USAGE
+
+
+class IncompleteAnswer(RepoMasterError):
+    """The answer was cut short. `answer` holds what arrived."""
+
+    exit_code = EXIT_INCOMPLETE
+
+    def __init__(self, message: str, answer: str = "") -> None:
+        super().__init__(message)
+        self.answer = answer
+
+
+def did_you_mean(word: str, known: Iterable[str]) -> str:
+    """A sentence that names the nearest right spelling, or else all of them."""
+    from difflib import get_close_matches
+
+    choices = sorted(known)
+    nearest = get_close_matches(word.lower(), choices, n=1)
+    return f"Did you mean {nearest[0]!r}?" if nearest else f"The choices are {', '.join(choices)}."

@@ -8,6 +8,8 @@ Message = dict[str, str]
 MODES = ("unified", "general_assistant", "repository_agent", "deepsearch")
 ROLES = ("user", "assistant")
 MAX_MESSAGE_BYTES = 16 * 2**20
+OVERVIEW_MESSAGES = 6
+CLEARED = "✅ Conversation history cleared"
 
 
 def check_mode(mode: object) -> None:
@@ -23,3 +25,41 @@ def with_history(history: str, question: str) -> str:
 def well_formed(text: str) -> str:
     """The text without lone surrogates, which we store faithfully but UTF-8 cannot carry."""
     return text if text.isascii() else text.encode("utf-8", "replace").decode()
+
+
+def clip(text: str, length: int) -> str:
+    return text if len(text) <= length else f"{text[:length]}..."
+
+
+def speaker(message: Message) -> str:
+    return "User" if message["role"] == "user" else "Assistant"
+
+
+def overview(last: list[Message], total: int) -> str:
+    """The summary that `show_history` prints, given the last messages and how many there are in all."""
+    if not total:
+        return "📝 No conversation history"
+    rule = "-" * 50
+    lines = [f"\n📚 Conversation History ({total} messages):", rule]
+    lines += (f"{n}. {speaker(message)}: {clip(message['content'], 100)}" for n, message in enumerate(last, 1))
+    if total > len(last):
+        lines.append(f"... and {total - len(last)} earlier messages")
+    return "\n".join([*lines, rule])
+
+
+def repository_task(task: str, repository: str) -> str:
+    """How a question about a repository is stored."""
+    return f"Task: {task}\nRepository: {repository}"
+
+
+def split_repository_task(stored: str) -> tuple[str, str]:
+    """The task and the repository of a stored question; the repository is empty for a plain question."""
+    task, separator, repository = stored.rpartition("\nRepository: ")
+    if separator and task.startswith("Task: ") and "\n" not in repository:
+        return task.removeprefix("Task: "), repository
+    return stored, ""
+
+
+def current_question(prompt: str) -> str:
+    """The question alone, from a prompt that `with_history` may have made."""
+    return prompt.rpartition("\n[Current User Question]:\n")[2].strip()

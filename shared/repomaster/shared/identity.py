@@ -1,0 +1,86 @@
+"""The user id that names a person's conversation files."""
+
+import contextlib
+import os
+import stat
+
+from repomaster.shared.paths import locate, make_private
+
+_FILE_NAME = "repomaster_cli_user_id"
+_SHELLS = {"sh", "bash", "dash", "ash", "ksh", "mksh", "zsh", "fish", "csh", "tcsh", "nu", "xonsh", "pwsh"}
+
+
+def get_user_id_for_cli() -> str:
+    """The id in the temp folder, restored from the data folder after a reboot, or made now."""
+    import tempfile
+
+    try:
+        shared = [os.path.join(tempfile.gettempdir(), _FILE_NAME)]
+    except OSError:
+        shared = []
+    places = [*shared, _copy()]
+    user_id = next(filter(None, map(_read, places)), None)
+    # The copy goes first: there, first commands that run at the same moment agree on one id.
+    user_id = user_id or next(filter(None, (_claim(place, os.urandom(4).hex()) for place in places[::-1])), None)
+    if user_id is None:
+        return f"cli_user_{_calling_shell()}"
+    for place in places:
+        if _read(place) != user_id:
+            _claim(place, user_id, overwrite=place not in shared)
+    return user_id
+
+
+def current_user_id() -> str:
+    """The same id, without importing tempfile when both files already agree."""
+    user_id = _read(os.path.join(os.environ.get("TMPDIR") or "/tmp", _FILE_NAME))
+    return user_id if user_id and user_id == _read(_copy()) else get_user_id_for_cli()
+
+
+def _copy() -> str:
+    return os.path.join(locate().data, "user_id")
+
+
+def _is_ours(info: os.stat_result) -> bool:
+    return stat.S_ISREG(info.st_mode) and info.st_uid == os.getuid()
+
+
+def _read(path: str) -> str | None:
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            if not _is_ours(os.fstat(file.fileno())):
+                return None
+            text = file.read(256).decode("utf-8-sig", "replace").strip()
+    except OSError:
+        return None
+    return text if 0 < len(text) <= 64 and all(char.isalnum() or char in "-_.@" for char in text) else None
+
+
+def _claim(path: str, user_id: str, overwrite: bool = False) -> str | None:
+    """Put the id there unless a valid one is; return what the file then holds."""
+    draft = f"{path}.{os.urandom(6).hex()}"
+    with contextlib.suppress(OSError):
+        make_private(os.path.dirname(path))
+        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
+            file.write(user_id)
+            file.flush()
+            os.fsync(file.fileno())
+        try:
+            os.link(draft, path)
+        except FileExistsError:
+            if _is_ours(os.lstat(path)) and (overwrite or not _read(path)):
+                os.replace(draft, path)
+    with contextlib.suppress(OSError):
+        os.unlink(draft)
+    return _read(path)
+
+
+def _calling_shell() -> int:
+    import psutil
+
+    with contextlib.suppress(psutil.Error):
+        parents = psutil.Process().parents()
+        for process, parent in zip(parents, [*parents[1:], None], strict=True):
+            # A subshell, as in $(...), has its parent's command line and lives for one command only.
+            if process.name().lstrip("-") in _SHELLS and not (parent and parent.cmdline() == process.cmdline()):
+                return process.pid
+    return os.getppid()
