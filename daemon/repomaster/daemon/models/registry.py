@@ -1,0 +1,55 @@
+"""The daemon's one door to language models. Cheap to import: SDKs load on first use."""
+
+from collections.abc import Mapping
+
+from repomaster.daemon.models import sdk
+from repomaster.daemon.models.anthropic_format import ANTHROPIC
+from repomaster.daemon.models.dialect import Dialect
+from repomaster.daemon.models.openai_format import OPENAI
+from repomaster.daemon.models.pool import Pool
+from repomaster.daemon.models.protocol import Model
+from repomaster.daemon.models.quirks import Quirks
+from repomaster.daemon.models.served import ServedModel
+from repomaster.daemon.models.windows import Windows
+from repomaster.shared.paths import Paths
+from repomaster.shared.report import Reporter
+from repomaster.shared.settings import ModelChoice
+
+_DIALECTS = {"anthropic": ANTHROPIC}  # every other provider speaks OpenAI's
+
+
+def _dialect(choice: ModelChoice) -> Dialect:
+    return _DIALECTS.get(choice.provider, OPENAI)
+
+
+class Models:
+    def __init__(self, paths: Paths) -> None:
+        self._pool = Pool()
+        self._windows = Windows(f"{paths.cache}/windows.json")
+
+    async def open(self, choice: ModelChoice, network: Mapping[str, str], reporter: Reporter) -> Model:
+        """The model for one turn. Downloads nothing and starts no process."""
+        return await self._served(choice, network)
+
+    def preload(self, choice: ModelChoice) -> None:
+        """Import the provider's SDK. Blocks, so run it in a thread."""
+        sdk.load(_dialect(choice).sdk)
+
+    async def check(self, choice: ModelChoice, network: Mapping[str, str]) -> str:
+        """One line on whether the model answers, or a ModelError."""
+        return await (await self._served(choice, network)).check()
+
+    def embedded_status(self) -> str | None:
+        return None
+
+    async def sweep(self) -> None:
+        """Unload the embedded model once it is idle."""
+
+    async def close(self) -> None:
+        await self._pool.close()
+
+    async def _served(self, choice: ModelChoice, network: Mapping[str, str]) -> ServedModel:
+        dialect = _dialect(choice)
+        server = await self._pool.get(dialect.sdk, choice, network)
+        quirks = server.quirks.setdefault(choice.name, Quirks())
+        return ServedModel(choice, dialect, server.endpoint, quirks, self._windows)
