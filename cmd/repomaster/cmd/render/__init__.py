@@ -1,1 +1,13 @@
 """What the user sees."""
+
+from repomaster.cmd.render.console import Console
+from repomaster.cmd.render.display import Approval, Display
+from repomaster.cmd.render.safety import safe
+from repomaster.cmd.render.streams import echo
+
+__all__ = ["Approval", "Display", "echo", "open_display", "safe"]
+
+
+def open_display(answer: bool = True) -> Display:
+    """The display of one request, to be closed after it. With `answer` false it drops the answer's text."""
+    return Console(answer)

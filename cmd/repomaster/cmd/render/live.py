@@ -1,0 +1,77 @@
+"""The part of the display that moves: the end of the answer and the status row."""
+
+import contextlib
+import sys
+import threading
+import time
+
+from repomaster.cmd.render.keyboard import no_echo
+from repomaster.cmd.render.markdown import MarkdownStream
+from repomaster.cmd.render.screen import Screen
+from repomaster.cmd.render.spans import DIM, clip, paint
+from repomaster.cmd.render.status import Status
+
+_FRAME = 1 / 30  # seconds between redraws, however fast the chunks come
+
+
+class Live:
+    """Draws on stdout when it shows the answer there, and on stderr when it has only a status to show.
+
+    A thread draws what the caller cannot while it waits: the spinner, and the last chunk before a silence.
+    """
+
+    def __init__(self, status: Status | None, answer: bool) -> None:
+        self._screen = Screen(sys.stdout if answer else sys.stderr)
+        self._status = status
+        self._answer = answer
+        self._markdown = MarkdownStream(self._screen.unicode)
+        self._preview: list[str] | None = []  # None when more text has come since it was laid out
+        self._next_frame = 0.0
+        self._lock = threading.Lock()
+        self._running: contextlib.ExitStack | None = None
+
+    def start(self) -> None:
+        if self._running is None:
+            self._running = contextlib.ExitStack()
+            if self._answer:  # in a pipeline the terminal's modes may belong to a pager
+                self._running.enter_context(no_echo(sys.stdout.fileno()))
+            stopped = threading.Event()
+            self._running.callback(stopped.set)
+            threading.Thread(target=self._animate, args=(stopped,), daemon=True).start()
+
+    def feed(self, text: str) -> None:
+        self.start()
+        with self._lock:
+            self._markdown.width = self._screen.size()[0]
+            self._markdown.feed(text)
+            self._preview = None
+            if time.monotonic() >= self._next_frame:
+                self._draw()
+
+    def stop(self) -> None:
+        """Leave the text so far on the screen for good, and the cursor at the start of an empty row."""
+        running, self._running = self._running, None
+        if running:
+            with self._lock, running:
+                self._markdown.flush()
+                self._preview = []
+                self._screen.draw(self._markdown.take(), [])
+
+    def _animate(self, stopped: threading.Event) -> None:
+        with contextlib.suppress(OSError):  # a terminal that hung up fails the caller's next write too
+            while not stopped.wait(_FRAME):
+                with self._lock:
+                    if not stopped.is_set() and time.monotonic() >= self._next_frame:
+                        self._draw()
+
+    def _draw(self) -> None:
+        width, height = self._screen.size()
+        if self._preview is None or width != self._markdown.width:
+            self._markdown.width = width
+            self._preview = self._markdown.preview(height)
+        status = []
+        if self._status and (parts := self._status.parts(width, self._screen.unicode)):
+            label, figures = parts
+            status = [paint([(clip(label, max(width - len(figures), 4)) + figures, DIM)])]
+        self._screen.draw(self._markdown.take(), self._preview + status)
+        self._next_frame = time.monotonic() + _FRAME

@@ -1,0 +1,154 @@
+"""Markdown that is laid out as it arrives.
+
+A parser of whole documents would have to start again at each chunk, and could change rows that have
+scrolled away. Here a line is final once it ends; only a table waits for its last line.
+"""
+
+import re
+
+from repomaster.cmd.render.highlight import Highlighter
+from repomaster.cmd.render.prose import ITEM, Prose
+from repomaster.cmd.render.spans import DIM, chop, paint
+from repomaster.cmd.render.table import is_divider, table_rows
+
+_FENCE = re.compile(rf"( *(?:{ITEM})?)(`{{3,}}(?=[^`]*$)|~{{3,}}) *([\w+#-]*)")
+_RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,} *")
+_MARKS_ONLY = re.compile(r"[\s`~*_#>+-]*")
+_UNDECIDED = 120  # characters after which an unfinished line is no fence or rule
+
+
+class MarkdownStream:
+    """Takes safe text. `take` gives the rows that are final, and `preview` those that may yet change."""
+
+    def __init__(self, unicode: bool = True) -> None:
+        self.width = 79
+        self._unicode = unicode
+        self._rows: list[str] = []
+        self._line = ""  # the unfinished line, until it is known to be prose
+        self._prose: Prose | None = None
+        self._table: list[str] = []
+        self._code: Highlighter | None = None
+        self._fence, self._fence_indent = "", 0
+        self._started = self._gap = self._in_list = self._indented = self._cut = False
+
+    def feed(self, text: str) -> None:
+        if self._cut and text:
+            text, self._cut = text.removeprefix("\n"), False
+        *lines, rest = text.split("\n")
+        for line in lines:
+            self._extend(line)
+            self._end_line()
+        self._extend(rest)
+
+    def flush(self) -> None:
+        """Make all text so far final, as something else is about to be printed. A code block stays open."""
+        if self._line or self._prose:
+            self._end_line()
+            self._cut = True
+        self._end_table()
+
+    def take(self) -> list[str]:
+        rows, self._rows = self._rows, []
+        return rows
+
+    def preview(self, height: int) -> list[str]:
+        line = "" if _MARKS_ONLY.fullmatch(self._line) else self._line
+        if self._prose:
+            rows = self._prose.rows(self.width, live=True)
+        elif self._table:
+            lines = self._table[:2] + self._table[2:][-height:]
+            rows = self._table_rows(lines, live=True) if len(lines) > 1 else []
+        elif line and (self._code or self._is_indented_code(line)):
+            line = self._dedent(line)[-self.width * height :].expandtabs()
+            spans = self._code.line(line, finished=False) if self._code else [(line, "")]
+            rows = [paint(row) for row in chop(spans, self.width)]
+        elif line and not _FENCE.match(line) and not line.lstrip().startswith("|"):
+            rows = Prose(line.expandtabs(4), self.width, self._unicode).rows(self.width, live=True)
+        else:
+            rows = []
+        return ["", *rows] if rows and self._gap else rows
+
+    def _extend(self, text: str) -> None:
+        if self._prose:
+            self._prose.add(text.replace("\t", "    "))
+        else:
+            self._line += text
+            if self._code or not self._line.strip() or self._continues_table(self._line):
+                return
+            self._end_table()
+            if len(self._line) < _UNDECIDED or self._is_indented_code(self._line):
+                return
+            if self._line.lstrip().startswith("|") or _FENCE.match(self._line):
+                return
+            self._prose, self._line = self._begin_prose(self._line), ""
+        self._add(self._prose.settle(self.width))
+
+    def _end_line(self) -> None:
+        line, prose, self._line, self._prose = self._line, self._prose, "", None
+        if prose:
+            self._add(prose.rows(self.width))
+        elif self._code:
+            self._code_line(self._code, line)
+        elif self._continues_table(line):
+            self._table.append(line)
+            if len(self._table) == 2 and not is_divider(line):
+                self._end_table()
+        else:
+            self._end_table()
+            self._block_line(line)
+
+    def _block_line(self, line: str) -> None:
+        if not line.strip():
+            self._gap = self._started
+        elif fence := _FENCE.match(line.expandtabs(4)):
+            if fence[1].strip():
+                self._add(self._begin_prose(fence[1]).rows(self.width))
+            self._code = Highlighter(fence[3].lower())
+            self._fence, self._fence_indent, self._gap = fence[2], len(fence[1]), self._started
+        elif self._is_indented_code(line):
+            self._indented = True
+            self._add([line])
+        elif _RULE.fullmatch(line):
+            self._add([paint([(("─" if self._unicode else "-") * self.width, DIM)])])
+        elif line.lstrip().startswith("|"):
+            self._table = [line]
+        else:
+            self._add(self._begin_prose(line).rows(self.width))
+
+    def _begin_prose(self, line: str) -> Prose:
+        self._indented = False
+        self._in_list = bool(re.match(rf"\s*{ITEM}", line)) or (self._in_list and line[0].isspace())
+        return Prose(line.replace("\t", "    "), self.width, self._unicode)
+
+    def _is_indented_code(self, line: str) -> bool:
+        may_begin = self._gap or self._indented or not self._started
+        return line.startswith(("    ", "\t")) and may_begin and not self._in_list
+
+    def _code_line(self, code: Highlighter, line: str) -> None:
+        marks, indent = line.strip(), len(line) - len(line.lstrip())
+        if marks.startswith(self._fence) and not marks.strip(marks[0]) and indent < self._fence_indent + 4:
+            self._code, self._fence_indent, self._gap = None, 0, self._started
+        else:
+            # No margin, and the terminal folds a long line, so that what is copied is the code.
+            self._add([paint(code.line(self._dedent(line)))])
+
+    def _dedent(self, line: str) -> str:
+        return line[: self._fence_indent].lstrip(" \t") + line[self._fence_indent :]
+
+    def _continues_table(self, line: str) -> bool:
+        return bool(self._table) and line.lstrip().startswith("|")
+
+    def _end_table(self) -> None:
+        lines, self._table = self._table, []
+        self._add(self._table_rows(lines))
+
+    def _table_rows(self, lines: list[str], live: bool = False) -> list[str]:
+        if len(lines) > 1 and is_divider(lines[1]) and (rows := table_rows(lines, self.width)):
+            return rows if self._unicode else [row.replace("─", "-") for row in rows]
+        as_prose = (Prose(line.expandtabs(4), self.width, self._unicode) for line in lines)
+        return [row for prose in as_prose for row in prose.rows(self.width, live)]
+
+    def _add(self, rows: list[str]) -> None:
+        if rows:
+            self._rows += ["", *rows] if self._gap else rows
+            self._started, self._gap = True, False

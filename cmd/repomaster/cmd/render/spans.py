@@ -1,0 +1,106 @@
+"""Styled text, and fitting it into rows."""
+
+import os
+import re
+from collections.abc import Iterable, Iterator
+
+Span = tuple[str, str]  # text, and its SGR parameters joined by ";"
+
+BOLD, DIM, ITALIC, UNDERLINE, STRIKE = "1", "2", "3", "4", "9"
+# The terminal's own palette, which its user has matched to a light or dark background.
+RED, GREEN, YELLOW, BLUE, MAGENTA, CYAN = _COLOURS = ("31", "32", "33", "34", "35", "36")
+
+
+def has_colour() -> bool:
+    return not os.environ.get("NO_COLOR")
+
+
+def paint(spans: Iterable[Span]) -> str:
+    runs: list[Span] = []
+    for text, style in spans:
+        if runs and runs[-1][1] == style:
+            text = runs.pop()[0] + text
+        runs.append((text, style))
+    unwanted = ("",) if has_colour() else ("", *_COLOURS)
+    parts = []
+    for text, style in runs:
+        codes = ";".join(code for code in style.split(";") if code not in unwanted)
+        parts.append(f"\x1b[{codes}m{text}\x1b[0m" if codes and text else text)
+    return "".join(parts)
+
+
+def cells(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def chop(spans: Iterable[Span], width: int) -> list[list[Span]]:
+    """Rows of at most `width` cells, broken anywhere."""
+    rows: list[list[Span]] = [[]]
+    used = 0
+    for text, style in spans:
+        for piece in _characters(text):
+            size = cells(piece)
+            if used and used + size > width:
+                rows.append([])
+                used = 0
+            rows[-1].append((piece, style))
+            used += size
+    return rows
+
+
+def _characters(text: str) -> Iterable[str]:
+    if text.isascii():
+        return text
+    from rich.cells import split_graphemes
+
+    return (text[start:end] for start, end, _ in split_graphemes(text)[0])
+
+
+def clip(text: str, width: int) -> str:
+    """The start of a text, on one row."""
+    text = " ".join(text.split())
+    if cells(text) <= width:
+        return text
+    return "".join(piece for piece, _ in chop([(text[: 4 * width], "")], width - 3)[0]) + "..."
+
+
+def wrap(spans: Iterable[Span], width: int) -> list[list[Span]]:
+    """Rows of at most `width` cells, broken between words.
+
+    A word that is longer than a row, such as an address, gets a row of its own and stays whole.
+    """
+    rows: list[list[Span]] = [[]]
+    used = 0
+    for gap, word in _words(spans):
+        space, size = (sum(cells(text) for text, _ in part) for part in (gap, word))
+        if word and used and used + space + size > width:
+            rows.append([])
+            used = 0
+        elif used + space + size <= width or not word:
+            rows[-1] += gap
+            used += space
+        rows[-1] += word
+        used += size
+    return rows
+
+
+# Chinese and Japanese have no spaces: a row may end before any ideograph or kana.
+_WIDE = "\u3040-\u30ff\u3400-\u9fff"
+_PIECE = re.compile(f"( +)|([{_WIDE}])|[^ {_WIDE}]+")
+
+
+def _words(spans: Iterable[Span]) -> Iterator[tuple[list[Span], list[Span]]]:
+    """Each word with the spaces before it. A word may change its style midway."""
+    gap: list[Span] = []
+    word: list[Span] = []
+    for text, style in spans:
+        for piece in _PIECE.finditer(text):
+            if word and piece.lastindex:
+                yield gap, word
+                gap, word = [], []
+            (gap if piece[1] else word).append((piece[0], style))
+    yield gap, word

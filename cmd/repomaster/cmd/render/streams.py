@@ -1,0 +1,36 @@
+"""Writing to stdout and stderr, whatever they are connected to."""
+
+import os
+import sys
+from typing import TextIO
+
+from repomaster.cmd.render.safety import safe
+
+
+def is_terminal(stream: TextIO | None) -> bool:
+    return stream is not None and not stream.closed and stream.isatty()
+
+
+def can_draw(stream: TextIO | None) -> bool:
+    """Whether the stream understands cursor movement and styles."""
+    return is_terminal(stream) and os.environ.get("TERM") not in ("dumb", "unknown")
+
+
+def write(stream: TextIO | None, text: str) -> None:
+    """Write and flush. A terminal gets its own encoding; a pipe gets UTF-8, in which nothing is lost."""
+    if stream is None or not text:
+        return
+    if not hasattr(stream, "buffer"):
+        stream.write(text)
+        return
+    stream.flush()
+    data = memoryview(text.encode(stream.encoding if stream.isatty() else "utf-8", "replace"))
+    while data:  # under PYTHONUNBUFFERED the buffer is a raw file, which may take only a part
+        data = data[stream.buffer.write(data) :]
+    stream.buffer.flush()
+
+
+def echo(text: str = "", err: bool = False) -> None:
+    """Print a line: exactly into a pipe, and without control characters on a terminal."""
+    stream = sys.stderr if err else sys.stdout
+    write(stream, (safe(text) if is_terminal(stream) else text) + "\n")
