@@ -1,0 +1,104 @@
+"""What every format's reader fills: conversations, and a count of what was left out."""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from repomaster.cmd.transfer.faults import Fault, as_record, quote
+from repomaster.cmd.transfer.times import iso_time
+from repomaster.shared.messages import MAX_MESSAGE_BYTES, Message
+
+_ROLES = {"user": "user", "human": "user", **dict.fromkeys(("assistant", "ai", "bot", "model"), "assistant")}
+_SKIPPED_ROLES = {
+    **dict.fromkeys(("system", "developer"), "system messages"),
+    **dict.fromkeys(("tool", "function"), "tool messages"),
+}
+_SKIPPED_PARTS = {
+    **dict.fromkeys(("thinking", "redacted_thinking", "reasoning"), "reasoning blocks"),
+    **dict.fromkeys(("tool_use", "tool_result"), "tool messages"),
+}
+_KEYS = ("role", "content", "time", "status", "model")
+_THINKING = re.compile(r"\s*<think>.*?</think>\s*", re.DOTALL)
+
+
+class Thread(NamedTuple):
+    title: str  # empty where the format has none
+    messages: list[Message]
+
+
+class Imported(NamedTuple):
+    conversations: list[Thread]  # none of them empty
+    skipped: dict[str, int]  # by reason, a plural such as "system messages"
+    format: str
+
+
+class Collector:
+    def __init__(self) -> None:
+        self.threads: list[Thread] = []
+        self.skipped: Counter[str] = Counter()
+
+    def thread(self, title: object = "") -> Thread:
+        self.threads.append(Thread(" ".join(title.split()) if isinstance(title, str) else "", []))
+        return self.threads[-1]
+
+    def add(self, thread: Thread, item: object, verbatim: bool = False) -> None:
+        """Add a `role` and `content` object. Unless it is `verbatim`, a reply loses its <think> block."""
+        fields = {_key(key): value for key, value in as_record(item, "a message").items()}
+        if not any(fields.values()):
+            self.skipped["empty messages"] += 1
+            return
+        if "role" not in fields:
+            raise Fault('the message has no "role"')
+        name = str(fields["role"]).strip().lower()
+        if name in _SKIPPED_ROLES:
+            self.skipped[_SKIPPED_ROLES[name]] += 1
+            return
+        if name not in _ROLES:
+            raise Fault(f"the role {quote(fields['role'])} is neither user nor assistant")
+        if not fields.get("content") and (fields.get("tool_calls") or fields.get("function_call")):
+            self.skipped["tool messages"] += 1
+            return
+        if "content" not in fields:
+            raise Fault('the message has no "content"')
+
+        role, content = _ROLES[name], self._text(fields["content"])
+        if role == "assistant" and not verbatim and (thinking := _THINKING.match(content)):
+            content = content[thinking.end() :]
+            self.skipped["reasoning blocks"] += 1
+        if not content.strip():
+            self.skipped["empty messages"] += 1
+            return
+        if len(content.encode("utf-8", "surrogatepass")) > MAX_MESSAGE_BYTES:
+            raise Fault(f"the message is larger than {MAX_MESSAGE_BYTES >> 20} MiB")
+        message = {"role": role, "content": content}
+        if time := iso_time(fields.pop("time", None)):
+            message["time"] = time
+        extras = {key: value for key, value in fields.items() if isinstance(value, str)}
+        thread.messages.append(message | {key: value for key, value in extras.items() if key not in message})
+
+    def _text(self, content: object) -> str:
+        if content is None or isinstance(content, str):
+            return content or ""
+        if not isinstance(content, list):
+            raise Fault(f"the content should be text or a list of parts, not {quote(content)}")
+        texts = []
+        for part in content:
+            if part is None or isinstance(part, str):
+                texts.append(part)
+                continue
+            part = as_record(part, "a part of the content")
+            if reason := _SKIPPED_PARTS.get(str(part.get("type"))):
+                self.skipped[reason] += 1
+            elif "text" not in part:
+                self.skipped["attachments"] += 1
+            elif isinstance(part["text"], str):
+                texts.append(part["text"])
+            else:
+                raise Fault(f"the text of a part should be a string, not {quote(part['text'])}")
+        return "\n".join(text for text in texts if text)
+
+
+def _key(key: object) -> str:
+    """Our own keys in any letter case; others as they are."""
+    plain = str(key).strip().lower()
+    return plain if plain in _KEYS else str(key)

@@ -1,0 +1,47 @@
+"""Saying what is wrong with a file, and where."""
+
+import contextlib
+import reprlib
+from collections.abc import Iterator
+from typing import Any
+
+Record = dict[str, Any]
+
+
+class Fault(Exception):
+    """What is wrong. Each level that knows more about the place adds it on the way up."""
+
+    def __init__(self, cause: str, *places: str) -> None:
+        super().__init__(cause)
+        self.cause, self.places = cause, places
+
+    def within(self, place: str) -> "Fault":
+        return Fault(self.cause, place, *self.places) if place else self
+
+
+@contextlib.contextmanager
+def at(place: str) -> Iterator[None]:
+    try:
+        yield
+    except Fault as fault:
+        raise fault.within(place) from None
+
+
+def quote(value: object) -> str:
+    """A value from the file, short and on one line."""
+    short = reprlib.Repr()
+    short.maxstring, short.maxlevel = 60, 1
+    return short.repr(value)
+
+
+def as_record(value: object, what: str) -> Record:
+    if not isinstance(value, dict):
+        raise Fault(f"{what} should be an object, not {quote(value)}")
+    return value
+
+
+def as_list(value: object, what: str) -> list[Any]:
+    """The list, which may be missing or null."""
+    if value is not None and not isinstance(value, list):
+        raise Fault(f"{what} should be a list, not {quote(value)}")
+    return value or []

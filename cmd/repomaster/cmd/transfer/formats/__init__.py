@@ -1,0 +1,29 @@
+"""The formats that can be imported. A new one is a module here and a line in FORMATS."""
+
+from collections.abc import Iterator
+from typing import Protocol
+
+from repomaster.cmd.transfer.collector import Collector
+from repomaster.cmd.transfer.faults import Record
+from repomaster.cmd.transfer.formats import aichat, chatgpt, llm, messages, sessions, shell_gpt
+
+
+class Format(Protocol):
+    NAME: str  # empty when the syntax, such as JSON Lines, is the better name
+
+    def recognises(self, record: Record, syntax: str) -> bool:
+        """Whether a file with this record in it is of this format."""
+
+    def read(self, records: Iterator[Record], into: Collector) -> None:
+        """Take one record at a time: a Fault is reported at the place of the last one taken."""
+
+
+# The first to recognise a record reads the file, so the more general come last.
+FORMATS: tuple[Format, ...] = (
+    chatgpt,
+    llm,
+    aichat,
+    shell_gpt,
+    messages,
+    sessions,
+)

@@ -1,0 +1,65 @@
+"""The bytes of a file, of standard input, or of the histories inside a zip."""
+
+import io
+import re
+import sys
+import zipfile
+import zlib
+from collections.abc import Iterator
+from typing import IO
+
+from repomaster.cmd.transfer.faults import Fault
+
+MAX_IMPORT_BYTES = 512 * 2**20
+_TOO_LARGE = f"it is larger than {MAX_IMPORT_BYTES >> 20} MiB; split it and import the parts"
+_HISTORY = re.compile(r"(?:.*/)?conversations(?:-\d+)?\.json", re.IGNORECASE)
+
+
+def documents(path: str) -> Iterator[tuple[str, bytes]]:
+    """Each document, with its name inside the archive if it came from one."""
+    try:
+        if path != "-":
+            with open(path, "rb") as file:
+                yield from _contents(file)
+        elif sys.stdin is None:
+            raise Fault("it is closed")
+        else:
+            yield from _contents(sys.stdin.buffer)
+    except IsADirectoryError:
+        raise Fault("it is a folder; name a file in it") from None
+    except OSError as error:
+        raise Fault(error.strerror or str(error)) from None
+
+
+def _contents(file: IO[bytes]) -> Iterator[tuple[str, bytes]]:
+    start = file.read(4)
+    if start != b"PK\x03\x04":
+        yield "", _rest(file, start)
+    else:
+        # An export is mostly pictures, which stay on disk and do not count towards the limit.
+        yield from _members(file if file.seekable() else io.BytesIO(_rest(file, start)))
+
+
+def _rest(file: IO[bytes], start: bytes) -> bytes:
+    chunks, size = [start], len(start)
+    while chunk := file.read(2**20):
+        chunks.append(chunk)
+        size += len(chunk)
+        if size > MAX_IMPORT_BYTES:
+            raise Fault(_TOO_LARGE)
+    return b"".join(chunks)
+
+
+def _members(file: IO[bytes]) -> Iterator[tuple[str, bytes]]:
+    try:
+        with zipfile.ZipFile(file) as archive:
+            members = [member for member in archive.infolist() if _HISTORY.fullmatch(member.filename)]
+            if not members:
+                raise Fault("the zip holds no conversations.json; unpack it and name the file to import")
+            if sum(member.file_size for member in members) > MAX_IMPORT_BYTES:
+                raise Fault(_TOO_LARGE)
+            for member in sorted(members, key=lambda member: member.filename):
+                with archive.open(member) as content:
+                    yield member.filename, _rest(content, b"")
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise Fault(f"the zip cannot be unpacked ({error}); download it again") from None
