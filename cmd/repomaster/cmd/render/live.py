@@ -28,16 +28,16 @@ class Live:
         self._preview: list[str] | None = []  # None when more text has come since it was laid out
         self._next_frame = 0.0
         self._lock = threading.Lock()
-        self._running: contextlib.ExitStack | None = None
+        self._stopped = threading.Event()
+        self._stopped.set()
+        self._modes = contextlib.ExitStack()
 
     def start(self) -> None:
-        if self._running is None:
-            self._running = contextlib.ExitStack()
+        if self._stopped.is_set():
+            self._stopped = threading.Event()  # a new one, as the last thread may not have seen its own yet
             if self._answer:  # in a pipeline the terminal's modes may belong to a pager
-                self._running.enter_context(no_echo(sys.stdout.fileno()))
-            stopped = threading.Event()
-            self._running.callback(stopped.set)
-            threading.Thread(target=self._animate, args=(stopped,), daemon=True).start()
+                self._modes.enter_context(no_echo(sys.stdout.fileno()))
+            threading.Thread(target=self._animate, args=(self._stopped,), daemon=True).start()
 
     def feed(self, text: str) -> None:
         self.start()
@@ -50,9 +50,9 @@ class Live:
 
     def stop(self) -> None:
         """Leave the text so far on the screen for good, and the cursor at the start of an empty row."""
-        running, self._running = self._running, None
-        if running:
-            with self._lock, running:
+        if not self._stopped.is_set():
+            self._stopped.set()
+            with self._modes, self._lock:
                 self._markdown.flush()
                 self._preview = []
                 self._screen.draw(self._markdown.take(), [])

@@ -11,7 +11,7 @@ from repomaster.cmd.render.prose import ITEM, Prose
 from repomaster.cmd.render.spans import DIM, chop, paint
 from repomaster.cmd.render.table import is_divider, table_rows
 
-_FENCE = re.compile(rf"( *(?:{ITEM})?)(`{{3,}}(?=[^`]*$)|~{{3,}}) *([\w+#-]*)")
+_FENCE = re.compile(rf"([ \t]*(?:{ITEM})?)(`{{3,}}(?=[^`]*$)|~{{3,}}) *([\w+#-]*)")
 _RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,} *")
 _MARKS_ONLY = re.compile(r"[\s`~*_#>+-]*")
 _UNDECIDED = 120  # characters after which an unfinished line is no fence or rule
@@ -28,11 +28,11 @@ class MarkdownStream:
         self._prose: Prose | None = None
         self._table: list[str] = []
         self._code: Highlighter | None = None
-        self._fence, self._fence_indent = "", 0
+        self._fence = self._fence_indent = ""
         self._started = self._gap = self._in_list = self._indented = self._cut = False
 
     def feed(self, text: str) -> None:
-        if self._cut and text:
+        if self._cut and text:  # `flush` has ended this line already
             text, self._cut = text.removeprefix("\n"), False
         *lines, rest = text.split("\n")
         for line in lines:
@@ -100,11 +100,12 @@ class MarkdownStream:
     def _block_line(self, line: str) -> None:
         if not line.strip():
             self._gap = self._started
-        elif fence := _FENCE.match(line.expandtabs(4)):
+        elif fence := _FENCE.match(line):
             if fence[1].strip():
                 self._add(self._begin_prose(fence[1]).rows(self.width))
             self._code = Highlighter(fence[3].lower())
-            self._fence, self._fence_indent, self._gap = fence[2], len(fence[1]), self._started
+            self._fence, self._fence_indent = fence[2], re.sub(r"\S", " ", fence[1])
+            self._gap = self._started
         elif self._is_indented_code(line):
             self._indented = True
             self._add([line])
@@ -125,15 +126,21 @@ class MarkdownStream:
         return line.startswith(("    ", "\t")) and may_begin and not self._in_list
 
     def _code_line(self, code: Highlighter, line: str) -> None:
-        marks, indent = line.strip(), len(line) - len(line.lstrip())
-        if marks.startswith(self._fence) and not marks.strip(marks[0]) and indent < self._fence_indent + 4:
-            self._code, self._fence_indent, self._gap = None, 0, self._started
+        line = self._dedent(line)
+        marks = line.strip()
+        if (
+            marks.startswith(self._fence)
+            and not marks.strip(marks[0])
+            and not line.startswith(("    ", "\t"))
+        ):
+            self._code, self._fence_indent, self._gap = None, "", self._started
         else:
             # No margin, and the terminal folds a long line, so that what is copied is the code.
-            self._add([paint(code.line(self._dedent(line)))])
+            self._add([paint(code.line(line))])
 
     def _dedent(self, line: str) -> str:
-        return line[: self._fence_indent].lstrip(" \t") + line[self._fence_indent :]
+        indent = self._fence_indent
+        return line.removeprefix(indent) if line.startswith(indent) else line.lstrip(" ")
 
     def _continues_table(self, line: str) -> bool:
         return bool(self._table) and line.lstrip().startswith("|")

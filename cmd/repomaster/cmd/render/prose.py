@@ -55,9 +55,10 @@ class Prose:
 
     def rows(self, width: int, live: bool = False) -> list[str]:
         """What has not been settled. Finished rows leave a long word for the terminal to fold."""
-        rows = self._indent(
-            wrap(self._parsed + spans_of(self._source.rstrip(), self._style), self._room(width))
-        )
+        rows = wrap(self._parsed + spans_of(self._source, self._style), self._room(width))
+        while rows[-1] and rows[-1][-1][0].isspace():
+            rows[-1].pop()
+        rows = self._indent(rows)
         return [paint(part) for row in rows for part in (chop(row, width) if live else [row])]
 
     def _room(self, width: int) -> int:

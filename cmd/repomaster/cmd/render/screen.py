@@ -1,9 +1,13 @@
 """A terminal as finished rows that scroll away, above a few live rows that are redrawn in place."""
 
 import os
+import re
 from typing import TextIO
 
+from repomaster.cmd.render.spans import cells
 from repomaster.cmd.render.streams import write
+
+_UP, _ERASE = "\x1b[A", "\x1b[K"
 
 
 class Screen:
@@ -27,29 +31,32 @@ class Screen:
     def draw(self, finished: list[str], live: list[str]) -> None:
         """Add rows for good, of any length, and replace the live ones, each of which must fit the width.
 
-        It is one write that touches only what changed and never blanks a row first, so nothing flickers.
+        It is one write that touches only the rows that changed, so nothing flickers.
         """
-        live = live[-self.size()[1] :]
-        old, new = self._live, finished + (live or [""])
-        if not finished and live == old:
+        width, height = self.size()
+        live = live[-height:]
+        if not finished and live == self._live:
             return
-        old = old or [""]
-        same = 0
-        while same < min(len(old), len(new)) - 1 and old[same] == new[same]:
+        old, new = self._live or [""], finished + (live or [""])
+        last, same = len(old) - 1, 0
+        while same < min(last, len(new) - 1) and old[same] == new[same]:
             same += 1
-        if same == len(old) - 1 and new[same].startswith(old[same]):
+        if same == last and new[same].startswith(old[same]):
             output = "\n".join(new[same:])[len(old[same]) :]
         else:
-            up = len(old) - 1 - same
-            output = f"\x1b[{up}A\r" if up else "\r"
-            output += "\n".join(_over(row, n < len(old)) for n, row in enumerate(new[same:], same))
-            output += "\x1b[J" if len(new) < len(old) else ""
+            covered = same
+            while covered < min(len(old), len(new)) and _covers(new[covered], width):
+                covered += 1
+            # Row by row, because tmux answers "erase below" at the top by copying the screen to its history.
+            erased = (_ERASE if n >= covered else "" for n in range(last, same - 1, -1))
+            output = "\r" + _UP.join(erased)
+            output += "\n".join(
+                row + (_ERASE if n < covered else "") for n, row in enumerate(new[same:], same)
+            )
         self._live = live
         write(self._stream, output)
 
 
-def _over(row: str, covers_text: bool) -> str:
-    if not covers_text:
-        return row
-    # A tab skips over what is beneath it.
-    return f"\x1b[K{row}" if "\t" in row else f"{row}\x1b[K"
+def _covers(row: str, width: int) -> bool:
+    """Whether a row can be written over an old one. A tab skips what is beneath it, and a long row folds."""
+    return "\t" not in row and cells(re.sub(r"\x1b\[[0-9;]*m", "", row)) <= width

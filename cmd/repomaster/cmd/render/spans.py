@@ -1,5 +1,6 @@
 """Styled text, and fitting it into rows."""
 
+import itertools
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -16,16 +17,15 @@ def has_colour() -> bool:
 
 
 def paint(spans: Iterable[Span]) -> str:
-    runs: list[Span] = []
-    for text, style in spans:
-        if runs and runs[-1][1] == style:
-            text = runs.pop()[0] + text
-        runs.append((text, style))
     unwanted = ("",) if has_colour() else ("", *_COLOURS)
+
+    def codes(span: Span) -> str:
+        return ";".join(code for code in span[1].split(";") if code not in unwanted)
+
     parts = []
-    for text, style in runs:
-        codes = ";".join(code for code in style.split(";") if code not in unwanted)
-        parts.append(f"\x1b[{codes}m{text}\x1b[0m" if codes and text else text)
+    for style, run in itertools.groupby((span for span in spans if span[0]), codes):
+        text = "".join(text for text, _ in run)
+        parts.append(f"\x1b[{style}m{text}\x1b[0m" if style else text)
     return "".join(parts)
 
 
@@ -80,7 +80,7 @@ def wrap(spans: Iterable[Span], width: int) -> list[list[Span]]:
         if word and used and used + space + size > width:
             rows.append([])
             used = 0
-        elif used + space + size <= width or not word:
+        elif used + space + size <= width or not word:  # trailing spaces part this text from what follows
             rows[-1] += gap
             used += space
         rows[-1] += word

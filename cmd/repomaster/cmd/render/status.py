@@ -43,14 +43,15 @@ class Status:
     def parts(self, width: int, unicode: bool) -> tuple[str, str] | None:
         """The spinner with the label, and the figures that follow them; None while nothing is due."""
         now = time.monotonic()
-        if not self._label or now < self._waiting_since + DELAY:
+        label, done, total = self._label, self._done, self._total  # another thread may update them
+        if not label or now < self._waiting_since + DELAY:
             return None
         frames, (full, empty) = ("⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏", "█░") if unicode else ("|/-\\", "#.")
         figures = ""
-        if self._total > 0:
-            filled = _BAR * self._done // self._total
+        if total > 0:
+            filled = _BAR * done // total
             bar = f" {full * filled}{empty * (_BAR - filled)}" if width >= 60 else ""
-            figures = f"{bar} {100 * self._done // self._total}%"
+            figures = f"{bar} {100 * done // total}%"
         elif (seconds := int(now - self._label_since)) >= 2:
             figures = f" {seconds}s"
-        return f"{frames[int(now * 10) % len(frames)]} {self._label}", figures
+        return f"{frames[int(now * 10) % len(frames)]} {label}", figures

@@ -32,7 +32,7 @@ def parse(text: str) -> tuple[list[int], list[Message]]:
     line, counted = 1, 0
     for heading, end in zip(headings, ends, strict=False):
         line, counted = line + text.count("\n", counted, heading.start()), heading.start()
-        content = re.sub(rf"(?im)^\\(?=\\*{_HEADING})", "", text[heading.end() : end].strip("\n"))
+        content = re.sub(rf"(?im)^\\(?=\\*{_HEADING})", "", text[heading.end() : end].lstrip("\n").rstrip())
         details = re.findall(rf"(?i)({_KEY}): (.*?)(?:, (?={_KEY}: )|$)", heading[2] or "")
         lines.append(line)
         messages.append({"role": heading[1], "content": content, **dict(details)})

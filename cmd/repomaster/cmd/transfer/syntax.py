@@ -14,7 +14,6 @@ UNKNOWN = "it is not a history from RepoMaster, llm, aichat, shell-gpt or ChatGP
 _DECODER = json.JSONDecoder()
 _CONTENT = re.compile(r"\S")
 _NEXT_ITEM = re.compile(r"[^\s,]")
-_DEEPEST_YAML = 100
 
 
 class Document(NamedTuple):
@@ -91,7 +90,8 @@ def _values(text: str) -> Iterator[tuple[int, Any]]:
         except json.JSONDecodeError as error:
             # A line that is cut short shows only when the parser has reached the next one.
             so_far = text[start : error.pos].rstrip()
-            cut = len(so_far) > 1 and "\n" not in so_far
+            at_next_record = error.pos == len(text) or text.startswith("\n{", error.pos - 1)
+            cut = at_next_record and so_far.startswith("{") and "\n" not in so_far
             cause = error.msg.removesuffix(" at").removesuffix(" starting")
             place = _line(text, start if cut else error.pos)
             raise Fault(f"this is not valid JSON ({cause[0].lower()}{cause[1:]})", place) from None
@@ -113,11 +113,6 @@ def _yaml(text: str) -> Any:
     # The base loader keeps every scalar as text, so a reply of `42` or `no` stays what it was.
     loader = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
     try:
-        depth = 0
-        for event in yaml.parse(text, loader):  # building the values recurses in C, with no limit
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
-            if depth > _DEEPEST_YAML:
-                raise Fault("this YAML is nested too deeply")
         return yaml.load(text, loader)
     except yaml.MarkedYAMLError as error:
         places = [f"line {error.problem_mark.line + 1}"] if error.problem_mark else []

@@ -41,8 +41,11 @@ def _from_epoch(number: float) -> datetime:
 def _from_words(text: str) -> datetime:
     from dateutil import parser
 
+    if len(text) > 100:
+        raise ValueError(text)
     # dateutil reads "UTC+2" as POSIX does, two hours west; people mean east.
-    spelling = re.sub(r"\b(?:UTC|GMT) ?(?=[+-]\d)", "", text[:100])
+    # JavaScript follows the offset with the zone's name in brackets.
+    spelling = re.sub(r"\b(?:UTC|GMT) ?([+-][\d:]+)(?: \(.*\))?", r"\1", text)
     year_first = bool(re.match(r"\d{4}", spelling))
     with warnings.catch_warnings():
         warnings.simplefilter("error", parser.UnknownTimezoneWarning)

@@ -12,7 +12,7 @@ _CITATION = "\ue200[^\ue200\ue201]*\ue201"  # a widget's placeholder, which mean
 
 
 def recognises(record: Record, syntax: str) -> bool:
-    return "mapping" in record
+    return "mapping" in record and "role" not in record
 
 
 def read(records: Iterator[Record], into: Collector) -> None:

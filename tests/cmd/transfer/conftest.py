@@ -1,0 +1,31 @@
+import json
+
+import pytest
+
+from repomaster.cmd import transfer
+from repomaster.shared.errors import RepoMasterError
+
+
+@pytest.fixture
+def read(tmp_path, monkeypatch):
+    """Import bytes, text, or a value as JSON, from a file whose name gives nothing away."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(content):
+        if not isinstance(content, str | bytes):
+            content = json.dumps(content, indent=1)
+        (tmp_path / "file").write_bytes(content.encode() if isinstance(content, str) else content)
+        return transfer.read("file")
+
+    return run
+
+
+@pytest.fixture
+def refusal(read):
+    def run(content):
+        with pytest.raises(RepoMasterError) as caught:
+            read(content)
+        assert "\n" not in str(caught.value)
+        return str(caught.value)
+
+    return run
