@@ -1,0 +1,30 @@
+"""A model's arguments, checked."""
+
+import math
+from collections.abc import Mapping
+
+from repomaster.cmd.workspace.outcome import Refusal
+
+
+def text(arguments: Mapping[str, object], name: str, limit: int, default: str | None = None) -> str:
+    value = arguments.get(name)
+    if value is None and default is not None:
+        return default
+    if not isinstance(value, str):
+        raise Refusal(f"`{name}` is missing." if value is None else f"`{name}` must be a string.")
+    if len(value) > limit:
+        raise Refusal(f"`{name}` is over the limit of {limit:,} characters.")
+    if "\0" in value:
+        raise Refusal(f"`{name}` holds a NUL character.")
+    return value
+
+
+def number(arguments: Mapping[str, object], name: str) -> int | None:
+    """An optional whole number. Models often quote theirs."""
+    value = arguments.get(name)
+    if value is None or value == "":
+        return None
+    try:
+        return math.ceil(float(str(value)))
+    except (ValueError, OverflowError):
+        raise Refusal(f"`{name}` must be a number.") from None

@@ -1,0 +1,100 @@
+"""Which files a turn made, changed or deleted."""
+
+import os
+from collections import deque
+from typing import NamedTuple
+
+from repomaster.cmd.workspace.boundary import Boundary
+
+MAX_ENTRIES = 50_000
+_GENERATED = frozenset(
+    {"__pycache__", "node_modules", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis", ".tox"}
+)
+
+Signature = tuple[int, int, int, int]
+
+
+def is_generated(folder: str) -> bool:
+    """Whether a folder is a tool's cache or an installed environment, which nobody wants listed."""
+    return os.path.basename(folder) in _GENERATED or os.path.exists(f"{folder}/pyvenv.cfg")
+
+
+class Survey(NamedTuple):
+    files: dict[str, Signature]
+    repositories: frozenset[str]  # git's own folders, and the .git files that point to them
+    unvisited: frozenset[str]  # folders beyond the limit
+
+
+def survey(boundary: Boundary, limit: int = MAX_ENTRIES) -> Survey:
+    """Look at the work folder level by level, so that the limit cuts off only what lies deepest."""
+    files: dict[str, Signature] = {}
+    repositories: set[str] = set()
+    unvisited: set[str] = set()
+    private = {path for path in (*boundary.private, boundary.config) if boundary.is_private(path)}
+    waiting = deque([boundary.folder])
+    while waiting and limit > 0:
+        folder = waiting.popleft()
+        try:
+            with os.scandir(folder) as listing:
+                entries = [entry for entry, _ in zip(listing, range(limit + 1), strict=False)]
+        except OSError:
+            entries = []
+            unvisited.add(folder)
+        limit -= len(entries)
+        if limit < 0:
+            unvisited.add(folder)
+        if {"HEAD", "objects", "refs"} <= {entry.name for entry in entries}:
+            repositories.add(folder)
+            continue
+        for entry in entries:
+            if entry.name == ".git":
+                repositories.add(entry.path)
+            elif entry.path in private:
+                continue
+            elif not entry.is_dir(follow_symlinks=False):
+                if found := _signature(entry.path):
+                    files[entry.path] = found
+            elif not is_generated(entry.path) and not boundary.is_home_setting(entry.path):
+                waiting.append(entry.path)
+    return Survey(files, frozenset(repositories), frozenset({*unvisited, *waiting}))
+
+
+class Changes:
+    """One work folder during one turn. Only a command makes it worth a walk through the folder."""
+
+    def __init__(self, boundary: Boundary, limit: int = MAX_ENTRIES) -> None:
+        self._boundary = boundary
+        self._limit = limit
+        self._written: dict[str, Signature | None] = {}
+        self._before: Survey | None = None
+
+    def before_write(self, path: str) -> None:
+        known = self._before.files.get(path) if self._before else None
+        self._written.setdefault(path, known or _signature(path))
+
+    def before_command(self) -> Survey:
+        self._before = self._before or survey(self._boundary, self._limit)
+        return self._before
+
+    def paths(self) -> set[str]:
+        found = {path for path, old in self._written.items() if _signature(path) != old}
+        if before := self._before:
+            after = survey(self._boundary, self._limit)
+            differing = {path for path, old in before.files.items() if _now(path, after) != old}
+            new = (after.files.keys() - before.files.keys()) | (after.repositories - before.repositories)
+            differing |= {path for path in new if before.unvisited.isdisjoint(self._boundary.parents(path))}
+            # A file that was written before the first command has an older state than the survey's.
+            found |= {path for path in differing if path not in self._written or os.path.lexists(path)}
+        return found
+
+
+def _now(path: str, after: Survey) -> Signature | None:
+    return after.files.get(path) or _signature(path)
+
+
+def _signature(path: str) -> Signature | None:
+    try:
+        info = os.lstat(path)
+    except OSError:
+        return None
+    return info.st_mtime_ns, info.st_size, info.st_mode, info.st_ino

@@ -1,0 +1,170 @@
+"""Changing a file: work out the new bytes, show them as a diff, then replace the file in one step."""
+
+import contextlib
+import difflib
+import os
+import re
+import stat
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from repomaster.cmd.workspace.files import load
+from repomaster.cmd.workspace.outcome import Refusal
+
+_BOM = "\ufeff"
+_MAX_COMPARED_LINES = 2_000  # difflib is quadratic at worst
+_CONTEXT = 3
+
+
+class Edit(NamedTuple):
+    path: str
+    label: str
+    before: bytes | None  # None when the file does not exist
+    after: bytes
+
+
+def plan_write(path: str, label: str, content: str) -> Edit:
+    before = _current(path, label)
+    text = _decode(before or b"")
+    if _is_crlf(text):
+        content = _to_crlf(content)
+    if text.startswith(_BOM):
+        content = _BOM + content.removeprefix(_BOM)
+    return Edit(path, label, before, _encode(content))
+
+
+def plan_edit(path: str, label: str, old: str, new: str) -> Edit:
+    before = _current(path, label)
+    if before is None:
+        raise Refusal(f"{label} does not exist. Use write_file to create it.")
+    if not old:
+        raise Refusal("`old` is empty. Give the text to replace, or use write_file for the whole file.")
+    text = _decode(before)
+    # The model saw the file through read_file: without carriage returns, and with U+FFFD for stray bytes.
+    seen = _as_read(text)
+    wanted = _as_read(old)
+    start = seen.find(wanted)
+    if start < 0:
+        raise Refusal(f"`old` is not in {label}. {_hint(seen, wanted)}")
+    if (again := seen.find(wanted, start + 1)) >= 0:
+        first, second = (seen.count("\n", 0, position) + 1 for position in (start, again))
+        raise Refusal(
+            f"`old` is in {label} more than once, first at lines {first} and {second}. "
+            "Add neighbouring lines to it so that it matches one place."
+        )
+    # Only what differs is rewritten, so stray bytes and line ends in the quoted context survive.
+    new = _as_read(new)
+    head, tail = _shared_ends(wanted, new)
+    middle = new[head : len(new) - tail]
+    if _is_crlf(text):
+        middle = _to_crlf(middle)
+    begin, end = _position(text, start + head), _position(text, start + len(wanted) - tail)
+    return Edit(path, label, before, _encode(text[:begin] + middle + text[end:]))
+
+
+def diff(edit: Edit) -> str:
+    old, new = _lines(edit.before or b""), _lines(edit.after)
+    head, tail = _shared_ends(old, new)
+    skipped, dropped = max(head - _CONTEXT, 0), max(tail - _CONTEXT, 0)
+    old, new = old[skipped : len(old) - dropped], new[skipped : len(new) - dropped]
+    if max(len(old), len(new)) > _MAX_COMPARED_LINES:
+        rows = [f"@@ -1,{len(old)} +1,{len(new)} @@", *(f"-{x}" for x in old), *(f"+{x}" for x in new)]
+    else:
+        rows = list(difflib.unified_diff(old, new, n=_CONTEXT, lineterm=""))[2:]
+    rows = [
+        re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + skipped), row) if row[0] == "@" else row
+        for row in rows
+    ]
+    source = os.devnull if edit.before is None else f"a/{edit.label}"
+    return "\n".join([f"--- {source}", f"+++ b/{edit.label}", *rows])
+
+
+def apply(edit: Edit) -> None:
+    if _current(edit.path, edit.label) != edit.before:
+        raise Refusal(f"{edit.label} changed while the edit waited for approval. Read it again.")
+    folder = os.path.dirname(edit.path)
+    os.makedirs(folder, exist_ok=True)
+    temporary = f"{folder}/.repomaster-{os.urandom(6).hex()}"
+    try:
+        with open(temporary, "xb") as file:
+            if edit.before is not None:
+                info = os.stat(edit.path)
+                with contextlib.suppress(PermissionError):  # only root may give a file away
+                    os.fchown(file.fileno(), info.st_uid, info.st_gid)
+                os.fchmod(file.fileno(), stat.S_IMODE(info.st_mode))
+            file.write(edit.after)
+            file.flush()
+            os.fsync(file.fileno())
+        os.replace(temporary, edit.path)
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(temporary)
+
+
+def _current(path: str, label: str) -> bytes | None:
+    if not os.path.lexists(path):
+        return None
+    data = load(path, label)
+    # A rename would replace a file that the user has protected.
+    if not os.stat(path).st_mode & 0o222 or not os.access(path, os.W_OK):
+        raise Refusal(f"{label} is read-only.")
+    return data
+
+
+def _shared_ends(old: Sequence[str], new: Sequence[str]) -> tuple[int, int]:
+    """How many items two sequences have in common at the start, and then at the end."""
+    most = min(len(old), len(new))
+    head = next((i for i in range(most) if old[i] != new[i]), most)
+    return head, next((i for i in range(most - head) if old[-1 - i] != new[-1 - i]), most - head)
+
+
+def _decode(data: bytes) -> str:
+    return data.decode("utf-8", "surrogateescape")
+
+
+def _encode(text: str) -> bytes:
+    return text.encode("utf-8", "surrogateescape")
+
+
+def _is_crlf(text: str) -> bool:
+    return text.count("\r\n") * 2 > text.count("\n")
+
+
+def _to_crlf(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\n", "\r\n")
+
+
+def _as_read(text: str) -> str:
+    return re.sub("[\udc80-\udcff]", "\ufffd", text.replace("\r\n", "\n"))
+
+
+def _position(text: str, position: int) -> int:
+    """Where a position of `_as_read(text)` lies in the text itself."""
+    for line_end in re.finditer("\r\n", text):
+        if line_end.start() >= position:
+            break
+        position += 1
+    return position
+
+
+def _lines(data: bytes) -> list[str]:
+    text = _decode(data).replace("\r\n", "\n")
+    if text and not text.endswith("\n"):
+        return [*text.split("\n"), "\\ No newline at end of file"]
+    return text.split("\n")[:-1]
+
+
+def _hint(text: str, wanted: str) -> str:
+    """Point at the likeliest place, so that the model needs no further read to try again."""
+    if re.match(r"\d+\t", wanted):
+        return "Leave out the line numbers that read_file adds."
+    lines = text.split("\n")
+    stripped = [line.strip()[:200] for line in lines[:20_000]]
+    quoted = [line.strip()[:200] for line in wanted.split("\n")]
+    anchor = max(quoted, key=len)
+    close = difflib.get_close_matches(anchor, set(stripped), n=1, cutoff=0.7) if anchor else []
+    if not close:
+        return "Read the file again and copy the text exactly."
+    first = max(stripped.index(close[0]) - quoted.index(anchor), 0)
+    nearest = "\n".join(lines[first : first + len(quoted)])[:2_000]
+    return f"Whitespace must match too. The nearest text, from line {first + 1}, is:\n{nearest}"

@@ -1,0 +1,88 @@
+"""Reading and listing files."""
+
+import os
+import stat
+from collections import deque
+
+from repomaster.cmd.workspace.boundary import Boundary
+from repomaster.cmd.workspace.changes import is_generated
+from repomaster.cmd.workspace.outcome import Outcome, Refusal
+
+MAX_FILE_BYTES = 20_000_000
+_MAX_LINES = 400
+_MAX_LINE_CHARS = 2_000
+_MAX_CHARS = 16_000
+_MAX_ENTRIES = 300
+
+
+def load(path: str, label: str) -> bytes:
+    """The bytes of a text file. A pipe or a device would block, so it is never opened."""
+    info = os.stat(path)
+    if stat.S_ISDIR(info.st_mode):
+        raise Refusal(f"{label} is a folder. Use list_files.")
+    if not stat.S_ISREG(info.st_mode):
+        raise Refusal(f"{label} is not a regular file.")
+    if info.st_size > MAX_FILE_BYTES:
+        raise Refusal(f"{label} is over {MAX_FILE_BYTES // 10**6} MB. Use a command such as head or grep.")
+    with open(path, "rb") as file:
+        data = file.read(MAX_FILE_BYTES)
+    if b"\0" in data:
+        raise Refusal(f"{label} is binary ({len(data):,} bytes). Use a command that understands it.")
+    return data
+
+
+def read_file(boundary: Boundary, name: str, start: int | None, end: int | None) -> Outcome:
+    text = load(boundary.readable(name), name).decode("utf-8-sig", "surrogateescape")
+    if not text:
+        return Outcome(f"{name} is empty.")
+    # Only \n ends a line, so that the numbers agree with those of editors and tracebacks.
+    lines = text.removesuffix("\n").split("\n")
+    first = max(start or 1, 1)
+    last = min(end, len(lines)) if end and end > 0 else len(lines)
+    if first > last:
+        raise Refusal(f"That range is empty: {name} has lines 1 to {len(lines)}.")
+
+    shown: list[str] = []
+    room = _MAX_CHARS
+    for number in range(first, min(last, first + _MAX_LINES - 1) + 1):
+        line = lines[number - 1].removesuffix("\r")
+        if len(line) > _MAX_LINE_CHARS:
+            line = f"{line[:_MAX_LINE_CHARS]} [{len(line) - _MAX_LINE_CHARS:,} more characters]"
+        row = f"{number}\t{line}"
+        room -= len(row) + 1
+        if room < 0:
+            break
+        shown.append(row)
+    following = first + len(shown)
+    if following <= last:
+        shown.append(f"[{name} has {len(lines)} lines. Continue with start={following}.]")
+    return Outcome("\n".join(shown))
+
+
+def list_files(boundary: Boundary, name: str) -> Outcome:
+    """List level by level, so that a large tree shows its top and not one deep corner."""
+    root = boundary.readable(name)
+    if os.path.isfile(root):
+        return Outcome(f"{boundary.label(root)} ({os.path.getsize(root):,} bytes)")
+
+    found: list[str] = []
+    waiting = deque([root])
+    while waiting and len(found) <= _MAX_ENTRIES:
+        folder = waiting.popleft()
+        try:
+            entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
+        except OSError:
+            if folder == root:
+                raise
+            continue
+        for entry in entries[: _MAX_ENTRIES + 1]:
+            if entry.name == ".git" or boundary.is_private(entry.path):
+                continue
+            is_folder = entry.is_dir(follow_symlinks=False)
+            found.append(boundary.label(entry.path) + ("/" if is_folder else ""))
+            if is_folder and not entry.name.startswith(".") and not is_generated(entry.path):
+                waiting.append(entry.path)
+    lines = sorted(found[:_MAX_ENTRIES])
+    if len(found) > _MAX_ENTRIES:
+        lines.append(f"[Only the {_MAX_ENTRIES} entries nearest the top. List a subfolder for more.]")
+    return Outcome("\n".join(lines) or "The folder is empty.")

@@ -1,0 +1,33 @@
+"""A task's own temporary folder, cache and Python environments, kept from turn to turn."""
+
+import contextlib
+import os
+import shutil
+import time
+from typing import NamedTuple
+
+from repomaster.shared.paths import Paths, make_private, short_hash
+
+_KEEP_SECONDS = 30 * 24 * 3600
+
+
+class Scratch(NamedTuple):
+    """Commands write inside these folders, so outside the sandbox nothing in them is run or written."""
+
+    temporary: str
+    cache: str
+    python: str
+
+
+def prepare(paths: Paths, folder: str) -> Scratch:
+    tasks = os.path.realpath(f"{paths.cache}/tasks")
+    root = f"{tasks}/{short_hash(folder)}"
+    scratch = Scratch(f"{root}/tmp", f"{root}/cache", f"{root}/python")
+    for path in scratch:
+        make_private(path)
+    os.utime(root)
+    for name in os.listdir(tasks):
+        with contextlib.suppress(FileNotFoundError):  # another client is clearing up too
+            if os.stat(f"{tasks}/{name}").st_mtime < time.time() - _KEEP_SECONDS:
+                shutil.rmtree(f"{tasks}/{name}", ignore_errors=True)
+    return scratch
