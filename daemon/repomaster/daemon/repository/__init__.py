@@ -1,0 +1,7 @@
+"""The repository index: search, a ranked map, outlines, symbols and references."""
+
+from repomaster.daemon.repository.repositories import Repositories
+from repomaster.daemon.repository.repository import Repository
+from repomaster.daemon.repository.results import Definition, Hit, Outline, Passage, render_map
+
+__all__ = ["Definition", "Hit", "Outline", "Passage", "Repositories", "Repository", "render_map"]

@@ -1,0 +1,54 @@
+"""All that the index keeps of one file. The text itself is read again when it is shown."""
+
+import re
+
+import numpy as np
+from msgspec import Struct
+
+from repomaster.daemon.repository.chunks import cut
+from repomaster.daemon.repository.languages import language_of
+from repomaster.daemon.repository.results import Definition
+from repomaster.daemon.repository.source import split_lines
+from repomaster.daemon.repository.syntax import parse
+from repomaster.daemon.repository.terms import terms
+
+TERM = np.dtype("<u4")
+COUNT = np.dtype("<u2")
+
+_MINIFIED_LINE = 2000
+_PRIVATE_KEY = re.compile(r"PRIVATE KEY(?: BLOCK)?-----(?:\\n|\s)+[A-Za-z0-9+/]{40}")
+
+
+class Record(Struct, frozen=True, array_like=True, gc=False):
+    definitions: tuple[Definition, ...]
+    uses: dict[str, int]
+    imports: tuple[str, ...]
+    terms: bytes  # TERM: the distinct terms of the first chunk, then those of the second...
+    counts: bytes  # COUNT: how often each occurs in its chunk
+    sizes: bytes  # TERM: how many of them each chunk has
+
+
+def analyse(path: str, text: str) -> Record | None:
+    """None for a text that is minified, or is a private key under an innocent name."""
+    lines = split_lines(text)
+    if len(text) > _MINIFIED_LINE * max(len(lines), 5):
+        return None
+    if language_of(path) is None and _PRIVATE_KEY.search(text):
+        return None
+    syntax = parse(path, text)
+    found: list[int] = []
+    lengths = []
+    for start, end, owner in cut(lines, syntax.definitions):
+        before = len(found)
+        found += terms("\n".join(lines[start - 1 : end]))
+        if owner:  # a method is about its class, even where it never names it
+            found += terms(owner.qualified)
+        lengths.append(len(found) - before)
+    chunks = np.repeat(np.arange(len(lengths), dtype=np.int64), lengths)
+    pairs, counts = np.unique(chunks << 32 | np.array(found, np.int64), return_counts=True)
+    return Record(
+        *syntax,
+        terms=pairs.astype(TERM).tobytes(),
+        counts=counts.clip(max=2**16 - 1).astype(COUNT).tobytes(),
+        sizes=np.bincount(pairs >> 32, minlength=len(lengths)).astype(TERM).tobytes(),
+    )

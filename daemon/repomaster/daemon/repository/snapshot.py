@@ -1,0 +1,140 @@
+"""One state of a tree's index, joined to the files on disk. It never changes, so threads can share it."""
+
+import os
+import re
+from functools import cached_property
+
+import numpy as np
+
+from repomaster.daemon.repository.chunks import with_preamble
+from repomaster.daemon.repository.corpus import Corpus
+from repomaster.daemon.repository.graph import Graph
+from repomaster.daemon.repository.modules import module_key
+from repomaster.daemon.repository.overview import overview
+from repomaster.daemon.repository.passages import best_passages
+from repomaster.daemon.repository.ranking import rank
+from repomaster.daemon.repository.record import TERM
+from repomaster.daemon.repository.results import Definition, Hit, Outline, Passage
+from repomaster.daemon.repository.source import read_text, split_lines
+from repomaster.daemon.repository.syntax import lines_naming
+from repomaster.daemon.repository.terms import terms
+from repomaster.shared.errors import RepoMasterError
+
+_MAX_SYMBOLS = 20
+_MAX_LINE_CHARS = 200
+_QUALIFIER = re.compile(r"::|->|\.|(?<=\w)#")
+
+
+class Snapshot:
+    def __init__(self, root: str, corpus: Corpus) -> None:
+        self.root = root
+        self._corpus = corpus
+
+    @cached_property
+    def _graph(self) -> Graph:
+        return Graph(self._corpus)
+
+    def search(self, query: str, limit: int) -> list[Hit]:
+        corpus = self._corpus
+        scores, weights = rank(corpus, query)
+        hits = []
+        for file in np.argsort(-scores, kind="stable")[: min(limit, int(np.count_nonzero(scores)))].tolist():
+            lines = self._lines(file)
+            # The file may have been cut short since it was indexed.
+            definitions = [each for each in corpus.records[file].definitions if each.end <= len(lines)]
+            passages = best_passages(lines, definitions, weights)
+            hits.append(Hit(corpus.paths[file], round(float(scores[file]), 4), passages))
+        return hits
+
+    def map(self, budget_chars: int, focus: str, limit: int) -> list[Outline]:
+        return overview(self._corpus, self._graph, rank(self._corpus, focus), budget_chars, limit)
+
+    def outline(self, path: str) -> Outline:
+        file = self._locate(path)
+        return Outline(self._corpus.paths[file], 0.0, self._corpus.records[file].definitions)
+
+    def symbol(self, name: str, path: str) -> list[tuple[str, Passage]]:
+        corpus = self._corpus
+        parts = _parts(name)
+        found = [
+            (file, definition)
+            for file in ([self._locate(path)] if path else range(len(corpus.paths)))
+            for definition in corpus.records[file].definitions
+            if definition.name == parts[-1] and _is_within(parts[:-1], corpus.paths[file], definition)
+        ]
+
+        def likelihood(match: tuple[int, Definition]) -> tuple[int, ...]:
+            file, definition = match
+            is_secondary = definition.kind in ("declaration", "impl", "constructor")
+            depth = definition.qualified.count(".")
+            return (corpus.roles[file], is_secondary, depth, definition.start - definition.end)
+
+        passages = []
+        for file, definition in sorted(found, key=likelihood)[:_MAX_SYMBOLS]:
+            lines = self._lines(file)
+            if definition.end <= len(lines):
+                start = with_preamble(lines, definition.start)
+                text = "\n".join(lines[start - 1 : definition.end])
+                passages.append((corpus.paths[file], Passage(start, definition.end, text)))
+        return passages
+
+    def references(self, name: str, limit: int) -> list[tuple[str, int, str]]:
+        corpus = self._corpus
+        *scope, word = _parts(name)
+        # Types are not inferred, so for `Class.method` the files that name the class come first.
+        likely = self._holding(" ".join(scope))
+        found: list[tuple[str, int, str]] = []
+        for file in sorted(
+            self._holding(word), key=lambda file: (file not in likely, corpus.roles[file], file)
+        ):
+            path = corpus.paths[file]
+            text = read_text(self.root, path) or ""
+            lines = split_lines(text)
+            for line in lines_naming(path, text, word):
+                found.append((path, line, _around(lines[line - 1].strip(), word)))
+            if len(found) >= limit:
+                break
+        return found[:limit]
+
+    def _holding(self, text: str) -> set[int]:
+        """The files that have every term of `text`; all of them, if it has no terms."""
+        corpus = self._corpus
+        wanted = np.array(sorted(set(terms(text))), TERM)
+        if not len(wanted):
+            return set(range(len(corpus.paths)))
+        matches = corpus.by_file(corpus.chunks.find(wanted), len(wanted))
+        return set(np.flatnonzero(np.bincount(matches.document) == len(wanted)).tolist())
+
+    def _lines(self, file: int) -> list[str]:
+        return split_lines(read_text(self.root, self._corpus.paths[file]) or "")
+
+    def _locate(self, path: str) -> int:
+        try:
+            real = os.path.realpath(os.path.join(self.root, path))
+            return self._corpus.numbers[os.path.relpath(real, self.root)]
+        except (KeyError, ValueError):
+            raise RepoMasterError(
+                f"{path!r} is not an indexed file of this repository; search for the file to get its path."
+            ) from None
+
+
+def _parts(name: str) -> list[str]:
+    """["Parser", "parse"] for `Parser.parse`, `Parser::parse()` and the like."""
+    plain = name.encode(errors="replace").decode().strip(" \t\n`").removesuffix("()")
+    parts = [part for part in _QUALIFIER.split(plain) if part]
+    if not parts:
+        raise RepoMasterError(f"{name!r} is not a name; give one such as `parse` or `Parser.parse`.")
+    return parts
+
+
+def _is_within(qualifiers: list[str], path: str, definition: Definition) -> bool:
+    """Whether the qualifiers are among the definition's folders, module and scopes, in order."""
+    around = iter((*module_key(path), *definition.scope.split(".")))
+    return all(qualifier in around for qualifier in qualifiers)
+
+
+def _around(line: str, word: str) -> str:
+    if len(line) <= _MAX_LINE_CHARS:
+        return line
+    start = max(line.find(word) - _MAX_LINE_CHARS // 2, 0)
+    return line[start : start + _MAX_LINE_CHARS]
