@@ -3,8 +3,11 @@ import json
 import zipfile
 
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from repomaster.cmd.transfer import source
+from repomaster.shared.errors import RepoMasterError
 
 
 def contents(imported):
@@ -133,6 +136,29 @@ def test_a_damaged_tree_is_named(refusal, damage, message):
     error = refusal([tree(), damaged])
     assert "item 2, conversation 'Second'" in error
     assert message in error
+
+
+def slots(value):
+    """Every place in a document, as its container and key."""
+    for key in value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ():
+        yield value, key
+        yield from slots(value[key])
+
+
+@given(st.data(), st.sampled_from([None, 7, -1e300, True, "", "text", [], [[]], {}, {"text": {}}]))
+def test_any_wrong_value_gives_clean_messages_or_one_line(read, data, wrong):
+    parts = [{"role": "user", "content": [{"type": "text", "text": "a"}], "time": 1740839400}]
+    document = data.draw(st.sampled_from([[tree()], [exchange("a", "q", "r")], parts, {"messages": parts}]))
+    document = json.loads(json.dumps(document))
+    container, key = data.draw(st.sampled_from(list(slots(document))))
+    container[key] = wrong
+    try:
+        messages = [message for thread in read(document).conversations for message in thread.messages]
+    except RepoMasterError as error:
+        assert str(error).startswith("Cannot import file") and "\n" not in str(error)
+    else:
+        assert all(message["role"] in ("user", "assistant") for message in messages)
+        assert all(isinstance(value, str) for message in messages for value in message.values())
 
 
 def zipped(members):

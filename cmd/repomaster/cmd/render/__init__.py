@@ -8,6 +8,9 @@ from repomaster.cmd.render.streams import echo
 __all__ = ["Approval", "Display", "echo", "open_display", "safe"]
 
 
-def open_display(answer: bool = True) -> Display:
-    """The display of one request, to be closed after it. With `answer` false it drops the answer's text."""
-    return Console(answer)
+def open_display(answer: bool = True, heading: str = "") -> Display:
+    """The display of one request, to be closed after it.
+
+    With `answer` false it drops the answer's text. A `heading` goes to stderr just before that text.
+    """
+    return Console(answer, heading)

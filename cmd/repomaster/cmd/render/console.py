@@ -16,8 +16,9 @@ if TYPE_CHECKING:
 
 
 class Console:
-    def __init__(self, answer: bool) -> None:
+    def __init__(self, answer: bool, heading: str) -> None:
         self._answer = answer
+        self._heading = heading
         self._rendered = answer and can_draw(sys.stdout)
         self._animated = can_draw(sys.stderr)
         self._filter = SafeStream() if is_terminal(sys.stdout) else None
@@ -30,6 +31,9 @@ class Console:
         if not self._answer or not chunk:
             return
         self._status.clear()
+        if self._heading:
+            self.notice(self._heading)
+            self._heading = ""
         self._put(self._filter.feed(chunk) if self._filter else chunk)
 
     def notice(self, text: str) -> None:
