@@ -77,7 +77,8 @@ class Endpoint:
     async def fetch(self, path: str, body: object = None) -> dict[str, Any]:
         """A small JSON document, such as the list of models. With a body, the request is a POST."""
         async with (
-            self._request_scope(), asyncio.timeout(_LOOKUP_SECONDS),
+            self._request_scope(),
+            asyncio.timeout(_LOOKUP_SECONDS),
             contextlib.aclosing(await self._send(path, body)) as response,
         ):
             documents = [event async for event in read_events(response) if event]

@@ -9,8 +9,8 @@ from repomaster.daemon.models.faults import Fault, Kind, overflow_sizes
 
 _OPTIONAL = ("temperature", "stream_options", "max_tokens", "max_completion_tokens")
 _NO_TOOLS = re.compile(
-    r"not support (tool|function)|(tools?|tool use|(tool|function) calling) (is |are )?not (supported|enabled)"
-    r"|enable-auto-tool-choice|requires --jinja|support tool use",
+    r"(tools?|tool use|(tool|function) calling) (is |are )?not (supported|enabled)"
+    r"|not support (tool|function)|enable-auto-tool-choice|requires --jinja|support tool use",
     re.IGNORECASE,
 )
 _CAP = re.compile(r"max_(completion_|output_)?tokens|in the completion|output tokens")

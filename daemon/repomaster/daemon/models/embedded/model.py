@@ -1,0 +1,125 @@
+"""The `local:` provider."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+
+from repomaster.daemon.models import hub, openai_format
+from repomaster.daemon.models.dialect import Request
+from repomaster.daemon.models.embedded import source
+from repomaster.daemon.models.embedded.host import Host
+from repomaster.daemon.models.embedded.process import Weights
+from repomaster.daemon.models.pool import Server, connect
+from repomaster.daemon.models.protocol import ModelError, Prompt, Reply
+from repomaster.daemon.models.quirks import Quirks
+from repomaster.daemon.models.served import ServedModel
+from repomaster.daemon.models.windows import Windows
+from repomaster.shared.paths import Paths
+from repomaster.shared.report import Reporter
+from repomaster.shared.settings import ModelChoice
+
+# Two cores read about 130 characters a second with the default model. Recent turns come from the prompt
+# cache, but recalled passages are new to it, and their share of this is what a follow-up waits for.
+HISTORY_CHARS = 2000
+_WINDOW = 4096  # each token of it costs the default model 0.2 MB
+_WINDOW_WITH_TOOLS = 16_384
+# The small models that we convert ramble at llama.cpp's default temperature, and can loop for minutes.
+_CONVERTED_TEMPERATURE = 0.2
+_CONVERTED_MAX_TOKENS = 1024
+
+
+def _request(choice: ModelChoice, prompt: Prompt, refused: frozenset[str]) -> Request:
+    # Progress on the prompt shows that a slow start is no stall, and lets the server notice a hang-up.
+    request = openai_format.request(choice, prompt, refused)
+    return replace(request, body=request.body | {"return_progress": True})
+
+
+_LLAMA_CPP = replace(openai_format.OPENAI, request=_request)
+
+
+class Embedded:
+    """What outlives a turn."""
+
+    def __init__(self, paths: Paths, windows: Windows) -> None:
+        self.host = Host(paths)
+        self.windows = windows
+        self.models_dir = f"{paths.cache}/models"
+        self.wanted: source.Source | None = None  # by the last question
+        self._server: Server | None = None
+
+    async def served(self, choice: ModelChoice) -> ServedModel:
+        self._server = self._server or Server(await connect("openai", choice, {}, self.host.socket))
+        return ServedModel(choice, _LLAMA_CPP, self._server.endpoint, Quirks(), self.windows)
+
+    def status(self) -> str | None:
+        if process := self.host.running:
+            state = "loaded" if process.listening else "loading"
+            return f"{process.weights.label} is {state} (pid {process.pid})"
+        if self.wanted and (progress := hub.progress_in(self.wanted.folder)):
+            label, done, total = progress
+            return f"{label}: {done / total:.0%}" if total else label
+        return None
+
+    def check(self, choice: ModelChoice) -> str:
+        found = source.locate(choice.name, self.models_dir)
+        source.require_own_file(found)
+        if not found.ready:
+            return f"{choice.label} is not downloaded yet; the first question fetches {found.download}"
+        try:
+            with open(found.gguf, "rb") as file:
+                magic = file.read(4)
+        except OSError as error:
+            raise ModelError(
+                f"Cannot read {found.gguf} ({error.strerror}); check its permissions."
+            ) from error
+        if magic != b"GGUF":
+            raise ModelError(f"{found.gguf} is not a GGUF file; remove it, or choose another model with -m.")
+        process = self.host.running
+        loaded = process and process.listening and process.weights.gguf == found.gguf
+        return f"{choice.label} is {'loaded' if loaded else 'on disk, and loads at the next question'}"
+
+    async def close(self) -> None:
+        await self.host.unload()
+        if self._server:
+            await self._server.endpoint.retire()
+
+
+class EmbeddedModel:
+    """Lives for one turn, and touches neither disk nor network before `complete`."""
+
+    def __init__(self, embedded: Embedded, choice: ModelChoice, network: Mapping[str, str]) -> None:
+        self._embedded = embedded
+        self._network = network
+        self._source = source.locate(choice.name, embedded.models_dir)
+        window = choice.context_window or (_WINDOW_WITH_TOOLS if choice.tools else _WINDOW)
+        choice = choice._replace(base_url="http://embedded/v1", api_key="", context_window=window)
+        if self._source.convert:
+            choice = choice._replace(
+                temperature=_CONVERTED_TEMPERATURE if choice.temperature is None else choice.temperature,
+                max_tokens=choice.max_tokens or _CONVERTED_MAX_TOKENS,
+            )
+        self._choice = choice
+        self._weights = Weights(choice.label, self._source.gguf, window)
+        self._served: ServedModel | None = None
+        self.label = choice.label
+        self.uses_tools = bool(choice.tools)
+
+    @property
+    def prompt_chars(self) -> int:
+        return (
+            self._served.prompt_chars if self._served else self._embedded.windows.prompt_chars(self._choice)
+        )
+
+    @property
+    def history_chars(self) -> int:
+        return min(HISTORY_CHARS, self.prompt_chars // 2)
+
+    async def complete(self, prompt: Prompt, on_text: Callable[[str], None], reporter: Reporter) -> Reply:
+        async def call() -> Reply:
+            self._served = self._served or await self._embedded.served(self._choice)
+            return await self._served.complete(prompt, on_text, reporter)
+
+        if prompt.background:
+            return await self._embedded.host.answer_if_free(self._weights, call)
+        self._embedded.wanted = self._source
+        await source.obtain(self._source, self._network, reporter)
+        return await self._embedded.host.answer(self._weights, call, reporter)

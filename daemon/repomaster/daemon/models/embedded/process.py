@@ -1,0 +1,73 @@
+"""One run of the llama.cpp child, from loading its weights to its end."""
+
+import asyncio
+import contextlib
+import os
+from dataclasses import dataclass
+from pathlib import Path
+
+from repomaster.daemon.models import child
+from repomaster.daemon.models.protocol import ModelError
+from repomaster.shared.paths import guard_socket_folder, make_private
+
+
+@dataclass(frozen=True)
+class Weights:
+    label: str
+    gguf: Path
+    window: int
+
+
+class ServerProcess:
+    def __init__(self, weights: Weights, process: asyncio.subprocess.Process, socket: str, log: Path) -> None:
+        self.weights = weights
+        self.pid = process.pid
+        self.listening = False
+        self._process = process
+        self._socket = socket
+        self._log = log
+
+    @classmethod
+    async def start(cls, weights: Weights, socket: str, log: Path) -> "ServerProcess":
+        guard_socket_folder(socket)
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(socket)
+        make_private(log.parent)
+        order = {"gguf": str(weights.gguf), "window": weights.window, "socket": socket}
+        with open(log, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as stderr:
+            process = await child.spawn("repomaster.daemon.models.embedded.server_worker", order, {}, stderr)
+        return cls(weights, process, socket, log)
+
+    @property
+    def alive(self) -> bool:
+        return self._process.returncode is None
+
+    async def wait_until_listening(self) -> None:
+        """Loading goes on if this is cancelled, and the next call picks up the wait."""
+        assert self._process.stdout
+        while not self.listening:
+            line = await self._process.stdout.readline()
+            if not line:
+                raise await self._load_failure()
+            self.listening = line.startswith(b'{"listening"')
+
+    async def crash(self) -> ModelError | None:
+        """The error to report if the process has just died. Its socket closes a moment before we know."""
+        try:
+            status = await asyncio.wait_for(self._process.wait(), 0.5)
+        except TimeoutError:
+            return None
+        cause = child.how_it_ended(status)
+        return ModelError(f"The embedded model crashed ({cause}); `repomaster retry` starts it again.")
+
+    async def stop(self) -> None:
+        await child.end(self._process)
+        with contextlib.suppress(FileNotFoundError):
+            os.unlink(self._socket)
+
+    async def _load_failure(self) -> ModelError:
+        cause = child.how_it_ended(await self._process.wait())
+        return ModelError(
+            f"llama.cpp could not load {self.weights.gguf} ({cause}); check that it is a whole GGUF file "
+            f"that fits in memory. The details are in {self._log}."
+        )

@@ -1,0 +1,98 @@
+"""The child process behind `hub.download`."""
+
+import contextlib
+import fcntl
+import re
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import httpx2
+from huggingface_hub import constants, errors, hf_hub_download
+from huggingface_hub.utils import logging, tqdm
+
+from repomaster.daemon.models.child import take_order, tell
+from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.paths import make_private
+
+
+def fetch(repo: str, files: Sequence[str], folder: Path) -> None:
+    """Each file appears whole or not at all."""
+    for leftover in folder.rglob("*.incomplete"):  # of a worker that was killed; nothing resumes it
+        leftover.unlink()
+    for name in files:
+        if not (folder / name).is_file():
+            hf_hub_download(
+                repo, name, local_dir=folder, tqdm_class=_progress(f"Downloading {repo} ({name})")
+            )
+
+
+def _progress(label: str) -> type[tqdm]:
+    class Progress(tqdm):
+        def __init__(self, *, total: int | None = None, initial: int = 0, **_: Any) -> None:
+            super().__init__(total=total, disable=True)  # type: ignore[no-untyped-call]
+            self.n, self._told = initial, 0.0
+
+        def update(self, n: float | None = 1) -> None:
+            self.n += int(n or 0)
+            if time.monotonic() - self._told > 0.2 or self.n == self.total:
+                self._told = time.monotonic()
+                tell(label=label, done=self.n, total=self.total or 0)
+
+    return Progress
+
+
+@contextlib.contextmanager
+def working_in(folder: Path, repo: str) -> Iterator[None]:
+    """Hold the folder against other daemons, and turn a failure into a report."""
+    logging.set_verbosity_error()
+    tell(label=f"Looking up {repo}", done=0, total=0)
+    try:
+        make_private(folder)
+        with open(folder / ".lock", "w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            yield
+    except (
+        OSError,
+        ValueError,
+        RepoMasterError,
+        httpx2.HTTPError,
+        errors.XetDownloadError,
+    ) as error:
+        tell(failure=" ".join(re.sub(r"(?<=://)[^/@\s]*@", "", _cause(error)).split()).rstrip(".")[:300])
+        sys.exit(1)
+
+
+def _cause(error: BaseException) -> str:
+    hub = constants.ENDPOINT
+    match error:
+        case errors.LocalEntryNotFoundError(__cause__=BaseException() as inner):
+            return _cause(inner)
+        case errors.OfflineModeIsEnabled():
+            return "HF_HUB_OFFLINE is set"
+        case errors.GatedRepoError():
+            return f"it is gated; accept its terms at {hub} and set HF_TOKEN"
+        case errors.RepositoryNotFoundError():
+            return f"{hub} has no such repository (a private one needs HF_TOKEN)"
+        case errors.RemoteEntryNotFoundError():
+            return f"it has no file {error.response.url.path.partition('/resolve/main/')[2]}"
+        case errors.HfHubHTTPError():
+            return f"{hub} answered HTTP {error.response.status_code}"
+        case httpx2.HTTPError():
+            return f"cannot reach {hub} ({error or type(error).__name__}); check the network and HTTPS_PROXY"
+        case OSError(strerror=str(reason)):
+            return f"{reason} ({error.filename or 'in the cache folder'})"
+    return str(error)
+
+
+def main() -> None:
+    order = take_order()
+    folder = Path(order["folder"])
+    with working_in(folder, order["repo"]):
+        fetch(order["repo"], order["files"], folder)
+
+
+if __name__ == "__main__":
+    main()
