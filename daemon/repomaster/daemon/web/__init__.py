@@ -1,0 +1,19 @@
+"""Searching the web and reading its pages. HTTP and parsing libraries load on first use."""
+
+from repomaster.daemon.web.github import search_github
+from repomaster.daemon.web.pages import fetch
+from repomaster.daemon.web.passages import best_passages, rank_passages
+from repomaster.daemon.web.services import search
+from repomaster.daemon.web.values import Page, RepositoryResult, Result, WebError
+
+__all__ = [
+    "Page",
+    "RepositoryResult",
+    "Result",
+    "WebError",
+    "best_passages",
+    "fetch",
+    "rank_passages",
+    "search",
+    "search_github",
+]

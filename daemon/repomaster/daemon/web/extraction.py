@@ -1,0 +1,103 @@
+"""The title and text of an HTML, PDF or plain document. It runs in a parser's process, not in the daemon."""
+
+import io
+import re
+import time
+
+import trafilatura
+from lxml.html import HtmlElement  # type: ignore[import-untyped]
+from w3lib.encoding import html_to_unicode
+
+from repomaster.daemon.web.passages import HEADING
+from repomaster.daemon.web.values import one_line, printable
+
+MAX_CHARS = 500_000
+_PDF_SECONDS = 10  # of processor time; a long book yields its first pages rather than nothing
+_TEXT_TYPES = re.compile(r"text/.*|application/(.*[-+])?(json|xml|yaml|toml|javascript|sh|octet-stream)|")
+_HTML_START = re.compile(r"\s*<(!doctype html|html|head|body)", re.IGNORECASE)
+_PREFORMATTED = re.compile(r"REPOMASTERBLOCK(\d+)X")
+
+
+class Unreadable(Exception):
+    pass
+
+
+def extract(body: bytes, content_type: str) -> tuple[str, str]:
+    kind = content_type.partition(";")[0].strip().lower()
+    if body.startswith(b"%PDF-") or kind == "application/pdf":
+        title, text = _from_pdf(body)
+    elif not _TEXT_TYPES.fullmatch(kind):
+        raise Unreadable(f"it is {kind[:60]}, and only HTML, PDF and text are read")
+    else:
+        title, text = "", html_to_unicode(content_type, body)[1]
+        if "html" in kind or (not kind and _HTML_START.match(text)):
+            title, text = _from_html(text)
+        elif "\0" in text:
+            raise Unreadable("it is binary, and only HTML, PDF and text are read")
+    text = printable(text).strip()
+    if not text:
+        raise Unreadable("it has no text; it may be a scan, or need JavaScript")
+    if len(text) > MAX_CHARS:
+        text = f"{text[:MAX_CHARS]}\n[The rest of the document was not read.]"
+    return one_line(title, 200), text
+
+
+def _from_html(html: str) -> tuple[str, str]:
+    # trafilatura takes a page without this tag for something else, but browsers do not need it.
+    tree = trafilatura.load_html(html if "<html" in html[:2000].lower() else f"<html>{html}")
+    if tree is None:
+        return "", ""
+    title = tree.findtext(".//title") or ""
+    blocks = _keep_structure(tree)
+    text = trafilatura.extract(tree, favor_recall=True) or ""
+    text = _PREFORMATTED.sub(lambda match: blocks.get(match[1], ""), text)
+    return title, re.sub(r"\n{3,}", "\n\n", text)
+
+
+def _keep_structure(tree: HtmlElement) -> dict[str, str]:
+    """Mark headings, and lift out code blocks, whose lines trafilatura joins when they lie within a list."""
+    for anchor in tree.xpath('//a[normalize-space()="¶"]'):
+        anchor.drop_tree()
+    blocks: dict[str, str] = {}
+    for number, block in enumerate(tree.xpath("//pre[not(ancestor::pre)]")):
+        for line_break in block.iter("br"):
+            line_break.tail = f"\n{line_break.tail or ''}"
+        code = block.text_content().strip("\n")
+        blocks[str(number)] = f"\n```\n{code}\n```\n"
+        _replace(block, "p", f"REPOMASTERBLOCK{number}X")
+    for element in tree.iter("*"):  # the line breaks of the source are not the page's
+        element.text, element.tail = (
+            text and re.sub(r"\s+", " ", printable(text)) for text in (element.text, element.tail)
+        )
+    # Reference manuals give each function a term in a definition list, which is a heading in all but name.
+    for term in tree.xpath("//dt[@id]"):
+        term.tag = "h6"
+    for part in tree.xpath("//dl[h6] | //dl[h6]/dd | //dl[h6]/dt"):
+        part.tag = "p" if part.tag == "dt" else "div"
+        part.attrib.clear()
+    for heading in tree.xpath("//h1 | //h2 | //h3 | //h4 | //h5 | //h6"):
+        if words := " ".join(heading.text_content().split()):
+            _replace(heading, heading.tag, HEADING + words)
+    return blocks
+
+
+def _replace(element: HtmlElement, tag: str, text: str) -> None:
+    element.clear(keep_tail=True)
+    element.tag, element.text = tag, text
+
+
+def _from_pdf(body: bytes) -> tuple[str, str]:
+    import pypdf
+
+    try:
+        reader = pypdf.PdfReader(io.BytesIO(body))
+        deadline = time.process_time() + _PDF_SECONDS
+        pages: list[str] = []
+        for page in reader.pages:
+            if time.process_time() > deadline or sum(map(len, pages)) > MAX_CHARS:
+                pages.append("[The rest of the document was not read.]")
+                break
+            pages.append(page.extract_text())
+    except (pypdf.errors.FileNotDecryptedError, pypdf.errors.DependencyError) as error:
+        raise Unreadable("it is an encrypted PDF") from error
+    return str(reader.metadata.title or "") if reader.metadata else "", "\n\n".join(pages)
