@@ -38,7 +38,7 @@ message = st.fixed_dictionaries(
 
 
 def exported(messages, format):
-    return "".join(f"{piece}\n" for piece in export(messages, format))
+    return "".join(export(messages, format))
 
 
 @pytest.mark.parametrize("format", ["json", "jsonl"])

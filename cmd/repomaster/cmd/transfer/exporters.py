@@ -36,7 +36,7 @@ EXPORT_FORMATS = tuple(_EXPORTERS)
 
 
 def export(messages: Iterable[Message], format: str) -> Iterator[str]:
-    """The document in pieces, each to be printed with a newline after it."""
+    """The document in pieces, each of which ends in a newline."""
     if format not in _EXPORTERS:
         raise UsageError(f"Unknown format {format!r}; the formats are {', '.join(EXPORT_FORMATS)}.")
-    return _EXPORTERS[format](messages)
+    return (f"{piece}\n" for piece in _EXPORTERS[format](messages))
