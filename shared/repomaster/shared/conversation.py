@@ -107,7 +107,9 @@ class ConversationManager:
             return None
 
     def _simple_history_summary(self) -> str:
-        return "\n".join(f"{speaker(message)}: {clip(message['content'], 200)}" for message in self.messages[-4:])
+        return "\n".join(
+            f"{speaker(message)}: {clip(message['content'], 200)}" for message in self.messages[-4:]
+        )
 
     def _load_conversation(self) -> None:
         """Replace the messages by those on disk."""

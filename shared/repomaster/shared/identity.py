@@ -21,7 +21,9 @@ def get_user_id_for_cli() -> str:
     places = [*shared, _copy()]
     user_id = next(filter(None, map(_read, places)), None)
     # The copy goes first: there, first commands that run at the same moment agree on one id.
-    user_id = user_id or next(filter(None, (_claim(place, os.urandom(4).hex()) for place in places[::-1])), None)
+    user_id = user_id or next(
+        filter(None, (_claim(place, os.urandom(4).hex()) for place in places[::-1])), None
+    )
     if user_id is None:
         return f"cli_user_{_calling_shell()}"
     for place in places:
@@ -81,6 +83,8 @@ def _calling_shell() -> int:
         parents = psutil.Process().parents()
         for process, parent in zip(parents, [*parents[1:], None], strict=True):
             # A subshell, as in $(...), has its parent's command line and lives for one command only.
-            if process.name().lstrip("-") in _SHELLS and not (parent and parent.cmdline() == process.cmdline()):
+            if process.name().lstrip("-") in _SHELLS and not (
+                parent and parent.cmdline() == process.cmdline()
+            ):
                 return process.pid
     return os.getppid()

@@ -1,6 +1,6 @@
 """What a conversation is made of."""
 
-from repomaster.shared.errors import UsageError
+from repomaster.shared.errors import RepoMasterError, UsageError
 
 # `role` and `content`; the daemon and importers may add `time` (ISO 8601), `status` and `model`.
 Message = dict[str, str]
@@ -41,7 +41,9 @@ def overview(last: list[Message], total: int) -> str:
         return "📝 No conversation history"
     rule = "-" * 50
     lines = [f"\n📚 Conversation History ({total} messages):", rule]
-    lines += (f"{n}. {speaker(message)}: {clip(message['content'], 100)}" for n, message in enumerate(last, 1))
+    lines += (
+        f"{n}. {speaker(message)}: {clip(message['content'], 100)}" for n, message in enumerate(last, 1)
+    )
     if total > len(last):
         lines.append(f"... and {total - len(last)} earlier messages")
     return "\n".join([*lines, rule])
@@ -63,3 +65,8 @@ def split_repository_task(stored: str) -> tuple[str, str]:
 def current_question(prompt: str) -> str:
     """The question alone, from a prompt that `with_history` may have made."""
     return prompt.rpartition("\n[Current User Question]:\n")[2].strip()
+
+
+def check_size(content: str) -> None:
+    if len(content) > MAX_MESSAGE_BYTES // 4 and len(content.encode("utf-8", "replace")) > MAX_MESSAGE_BYTES:
+        raise RepoMasterError(f"A message can have at most {MAX_MESSAGE_BYTES >> 20} MiB; send less of it.")

@@ -31,7 +31,9 @@ def file_name(user_id: str, mode: str) -> str:
 
 def check_name(name: str) -> str:
     if not name.strip() or name.startswith(".") or "/" in name or not name.isprintable():
-        raise UsageError(f"{name!r} cannot name a conversation: use printable text with no '/' or leading '.'.")
+        raise UsageError(
+            f"{name!r} cannot name a conversation: use printable text with no '/' or leading '.'."
+        )
     if len(name.encode()) > _MAX_NAME_BYTES:
         raise UsageError(f"A conversation's name can have at most {_MAX_NAME_BYTES} bytes.")
     return name

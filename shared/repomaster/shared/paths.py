@@ -1,6 +1,7 @@
 """Where things live. Plain strings, because importing pathlib would slow every command."""
 
 import os
+import pwd
 import stat
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -37,6 +38,10 @@ class Paths(NamedTuple):
         return f"{self.cache}/daemon.log"
 
     @property
+    def pid_file(self) -> str:
+        return f"{self.run}/daemon.pid"
+
+    @property
     def socket(self) -> str:
         return socket_path(self.run, "daemon")
 
@@ -54,11 +59,20 @@ def locate(env: Mapping[str, str] = os.environ) -> Paths:
         return os.path.join(value if os.path.isabs(value) else default, "repomaster")
 
     data = xdg("XDG_DATA_HOME", f"{home}/.local/share")
-    # A daemon serves one data folder, so a shell with another HOME must not reach it.
-    run = f"{xdg('XDG_RUNTIME_DIR', f'{home}/.local/state')}/{short_hash(data)}"
+    run = xdg("XDG_RUNTIME_DIR", f"{home}/.local/state")
+    # A daemon serves one data folder, so a shell with another HOME or XDG_DATA_HOME must not reach it.
+    if data != f"{_account_home()}/.local/share/repomaster":
+        run = f"{run}/{short_hash(data)}"
     return Paths(
         xdg("XDG_CONFIG_HOME", f"{home}/.config"), data, xdg("XDG_CACHE_HOME", f"{home}/.cache"), run
     )
+
+
+def _account_home() -> str:
+    try:
+        return pwd.getpwuid(os.getuid()).pw_dir
+    except KeyError:  # a container can run under a uid that has no account
+        return ""
 
 
 def short_hash(text: str) -> str:

@@ -25,7 +25,12 @@ PUTS = {pickle.BINPUT[0]: 1, pickle.LONG_BINPUT[0]: 4}
 
 # Programs could put a timestamp or a flag of their own beside the text. Such values are read as text.
 _CONSTANTS = {pickle.NONE[0]: "", pickle.NEWTRUE[0]: "True", pickle.NEWFALSE[0]: "False"}
-_NUMBERS = {pickle.BININT1[0]: "<B", pickle.BININT2[0]: "<H", pickle.BININT[0]: "<i", pickle.BINFLOAT[0]: ">d"}
+_NUMBERS = {
+    pickle.BININT1[0]: "<B",
+    pickle.BININT2[0]: "<H",
+    pickle.BININT[0]: "<i",
+    pickle.BINFLOAT[0]: ">d",
+}
 
 BATCH = 1000  # the most items that one APPENDS adds, in pickle's output and in ours
 _MAX_STACK = 4 * BATCH
@@ -121,7 +126,9 @@ def parse(data: bytes) -> Parsed:
             elif layout := _NUMBERS.get(opcode):
                 stack.append(str(struct.unpack_from(layout, data, at)[0]))
                 at += struct.calcsize(layout)
-            elif opcode == STOP and len(stack) == 1 and stack[0] is messages and not marks and frame_end <= at:
+            elif (
+                opcode == STOP and len(stack) == 1 and stack[0] is messages and not marks and frame_end <= at
+            ):
                 return Parsed(messages, start)
             else:
                 break

@@ -1,0 +1,37 @@
+"""Who gets to listen on the daemon's socket. Clients and the daemon decide it by this one rule."""
+
+import _socket  # `socket` builds enums for a millisecond or two, and every command comes through here
+import os
+
+from repomaster.shared.paths import guard_socket_folder
+
+
+def is_listening(path: str) -> bool:
+    """ZeroMQ cannot tell: it would connect to nothing, and deliver the request to some later daemon."""
+    probe = _socket.socket(_socket.AF_UNIX)
+    try:
+        probe.setblocking(False)
+        probe.connect(path)
+    except BlockingIOError:
+        return True  # its backlog is full
+    except (FileNotFoundError, ConnectionRefusedError, NotADirectoryError):
+        return False
+    finally:
+        probe.close()
+    return True
+
+
+def claim(path: str) -> int | None:
+    """A descriptor that listens at the path, or None when somebody already does."""
+    from repomaster.shared.disk import locked, remove
+
+    guard_socket_folder(path)
+    with locked(os.path.dirname(path)):
+        if is_listening(path):
+            return None
+        remove(path)
+        listener = _socket.socket(_socket.AF_UNIX)
+        listener.bind(path)
+        os.chmod(path, 0o600)
+        listener.listen(512)
+        return listener.detach()

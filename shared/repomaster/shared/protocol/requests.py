@@ -1,0 +1,88 @@
+"""Every request but Ask, apart so that `repomaster ask` need not build them."""
+
+from typing import NamedTuple
+
+from repomaster.shared.messages import Message
+from repomaster.shared.naming import Address
+from repomaster.shared.settings import Settings
+
+
+class Status(NamedTuple):
+    pass
+
+
+class Stop(NamedTuple):
+    pass
+
+
+class CheckModel(NamedTuple):
+    settings: Settings
+
+
+class Show(NamedTuple):
+    address: Address
+    last: int = 0  # 0 is every message
+    role: str = ""
+
+
+class ListConversations(NamedTuple):
+    user_id: str
+
+
+class Search(NamedTuple):
+    user_id: str
+    text: str
+    mode: str | None = None
+    name: str | None = None
+    since: float | None = None  # seconds since the epoch
+    until: float | None = None
+    limit: int = 0
+
+
+class Clear(NamedTuple):
+    address: Address
+
+
+class Delete(NamedTuple):
+    address: Address
+    messages: dict[str, Message]  # by number, as the user saw them; refused if the history has moved since
+
+
+class Forget(NamedTuple):
+    text: str
+
+
+class Fork(NamedTuple):
+    address: Address
+    name: str
+
+
+class Import(NamedTuple):
+    """Followed by `batches` Batch messages, so that no file is too large for one request."""
+
+    address: Address
+    batches: int
+
+
+class Batch(NamedTuple):
+    thread: int  # which of the file's conversations it continues
+    name: str
+    messages: list[Message]
+
+
+class Reindex(NamedTuple):
+    address: Address
+    settings: Settings
+
+
+class RepoSearch(NamedTuple):
+    root: str
+    query: str
+    limit: int
+
+
+class RepoMap(NamedTuple):
+    root: str
+    budget: int
+    focus: str = ""
+    limit: int = 0
