@@ -1,0 +1,101 @@
+"""The path of a model without tools: we retrieve first, and it answers once from what we found."""
+
+import asyncio
+
+from repomaster.daemon import web
+from repomaster.daemon.agents import routing
+from repomaster.daemon.models.protocol import Model
+from repomaster.daemon.repository import Passage, render_map
+from repomaster.daemon.tools import Task, research
+from repomaster.daemon.tools.task import urls_in
+from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.messages import split_repository_task
+
+_PAGES = 4
+_FILES = 4
+_MAX_QUERY_CHARS = 300
+_FOLLOW_UP_WORDS = 5
+
+
+async def ground(mode: str, task: Task, model: Model) -> str:
+    """The question, behind the passages that should answer it."""
+    place, request = task.place, task.request
+    way = routing.route(mode, request, bool(place.repository), place.attached)
+    if place.inputs or (not place.attached and routing.asks_for_action(request, way == "repository")):
+        task.client.notice(
+            f"{model.label} cannot use tools, so it runs nothing and changes no file. "
+            "For that, choose a model that can (see `repomaster doctor`)."
+        )
+    if way == "direct":
+        return task.question
+    budget = min(model.history_chars // 2, model.prompt_chars // 3)
+    # "And in 3.12?" finds nothing by itself.
+    earlier = split_repository_task(task.previous_question)[0][:_MAX_QUERY_CHARS]
+    query = (
+        f"{request} {earlier}" if len(request.split()) < _FOLLOW_UP_WORDS and request.isascii() else request
+    )
+    if way == "web":
+        found = await _from_web(task, query.strip(), budget)
+        return f"{found}\n\nAnswer from the pages above.\nQuestion: {task.question}"
+    found = await _from_repository(task, query.strip(), budget)
+    return f"{found}\n\nAnswer from the repository's code above.\nQuestion: {task.question}"
+
+
+async def _from_repository(task: Task, query: str, budget: int) -> str:
+    repository = await task.repository()
+    hits = await repository.search(query, _FILES)
+    # The best passage of each file comes before the second best of any.
+    ranked = sorted(
+        ((rank, hit.path, passage) for hit in hits for rank, passage in enumerate(hit.passages)),
+        key=lambda p: p[0],
+    )
+    blocks: list[str] = []
+    for _, path, whole in ranked:
+        passage = _head(whole, budget if blocks else budget * 2 // 3)
+        if passage:
+            blocks.append(f"{path}:{passage.start}\n```\n{passage.text}\n```")
+            budget -= len(blocks[-1])
+            task.sources.append({"path": path, "line": passage.start, "end_line": passage.end})
+    return (
+        "\n\n".join(blocks)
+        or render_map(await repository.map(max(budget, 1)))
+        or "(The repository is empty.)"
+    )
+
+
+def _head(passage: Passage, budget: int) -> Passage | None:
+    """As many whole lines as fit, unless that leaves only a stump."""
+    if len(passage.text) <= budget:
+        return passage
+    text = passage.text[: max(budget, 0)].rpartition("\n")[0]
+    return Passage(passage.start, passage.start + text.count("\n"), text) if text.count("\n") >= 4 else None
+
+
+async def _from_web(task: Task, question: str, budget: int) -> str:
+    if not task.settings.web.enabled:
+        raise RepoMasterError(
+            "This question needs the web, which REPOMASTER_WEB or config.toml has turned off."
+        )
+    query = routing.search_query(question)[:_MAX_QUERY_CHARS]
+    urls = urls_in(task.request) or [result.url for result in await research.search(task, query)]
+    if not urls:
+        raise RepoMasterError("The search found nothing, so there is no researched answer; try other words.")
+
+    async def read(url: str) -> web.Page | None:
+        try:
+            return await research.fetch(task, url)
+        except web.WebError:
+            return None  # the user has been told, and the other pages may do
+
+    pages: list[web.Page] = []
+    for batch in (urls[:_PAGES], urls[_PAGES : 2 * _PAGES]):
+        pages = pages or [page for page in await asyncio.gather(*map(read, batch)) if page]
+    if not pages:
+        raise RepoMasterError(f"No page could be read, so there is no researched answer. {task.web_failure}")
+    passages: dict[int, list[str]] = {}
+    for index, text in await asyncio.to_thread(web.rank_passages, pages, query, budget):
+        passages.setdefault(index, []).append(text)
+    return "\n\n".join(
+        f"[{task.cite(pages[index].url, pages[index].title)}] {pages[index].title}\n" + "\n".join(texts)
+        for index, texts in passages.items()
+    )
