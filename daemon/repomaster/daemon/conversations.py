@@ -1,0 +1,192 @@
+"""The conversations that are in memory: one ConversationManager each, and a queue for its turns."""
+
+import asyncio
+import contextlib
+import fcntl
+import os
+import time
+from collections.abc import AsyncIterator, Callable
+from pathlib import Path
+from typing import TypeVar
+
+from repomaster.daemon.memory import Memories, Memory
+from repomaster.shared.conversation import ConversationManager
+from repomaster.shared.messages import Message
+from repomaster.shared.naming import Address
+from repomaster.shared.paths import Paths, make_private, short_hash
+from repomaster.shared.report import Reporter
+
+T = TypeVar("T")
+Edit = Callable[[list[Message]], list[Message]]
+
+MAX_LOADED = 32
+IDLE_SECONDS = 15 * 60
+_WAITING = "Waiting for another turn in this conversation"
+
+
+class _Manager(ConversationManager):
+    """Loads on first use, and keeps its warnings for the client that caused them. Every method blocks."""
+
+    def __init__(self, address: Address, folder: Path) -> None:
+        self.warnings: list[str] = []
+        super().__init__(address.user_id, address.mode, data_dir=folder)
+        self.persistent = True
+
+    def read(self) -> list[Message]:
+        with self._lock:
+            self._refresh()
+            return list(self.messages)
+
+    def append(self, messages: list[Message]) -> list[Message]:
+        with self._lock:
+            self._extend(messages)
+            return list(self.messages)
+
+    def rewrite(self, edit: Edit) -> None:
+        with self._lock:
+            self._store.rewrite(self.messages, edit)
+
+    def is_saved(self) -> bool:
+        return not self._store.is_behind(self.messages)
+
+    def _warn(self, text: str) -> None:
+        self.warnings.append(text)
+
+
+class Conversation:
+    def __init__(self, address: Address, file: Path, memories: Memories) -> None:
+        self.address, self.file = address, file
+        self.queue = asyncio.Lock()
+        self.users = 0
+        self.last_used = time.monotonic()
+        self._manager = _Manager(address, file.parent)
+        self._memories = memories
+        self._memory: Memory | None = None
+
+    @property
+    def memory(self) -> Memory:
+        self._memory = self._memory or self._memories.open(self.file)
+        return self._memory
+
+    @property
+    def size(self) -> int:
+        return len(self._manager.messages)
+
+    @property
+    def is_needed(self) -> bool:
+        """In use, or holding messages that a full disk kept from being saved."""
+        return self.users > 0 or not self._manager.is_saved()
+
+    @property
+    def is_busy(self) -> bool:
+        return self._memory is not None and self._memory.busy
+
+    async def read(self, reporter: Reporter) -> list[Message]:
+        return await self._on_disk(self._manager.read, reporter)
+
+    async def append(self, messages: list[Message], reporter: Reporter) -> list[Message]:
+        """Store messages and return all of them. A failure is a warning, and the next save catches up."""
+        return await self._on_disk(lambda: self._manager.append(messages), reporter)
+
+    async def rewrite(self, edit: Edit, reporter: Reporter) -> None:
+        """Raises OSError, having changed nothing, when the file cannot be written."""
+        await self._on_disk(lambda: self._manager.rewrite(edit), reporter)
+
+    async def close_memory(self) -> None:
+        memory, self._memory = self._memory, None
+        if memory:
+            await memory.close()
+
+    async def save(self) -> None:
+        if not self._manager.is_saved():
+            await asyncio.to_thread(self._manager.append, [])
+            self._manager.warnings.clear()
+
+    async def _on_disk(self, work: Callable[[], T], reporter: Reporter) -> T:
+        future = asyncio.get_running_loop().run_in_executor(None, work)
+        try:
+            return await asyncio.shield(future)
+        except asyncio.CancelledError:
+            await asyncio.wait(
+                [future]
+            )  # the thread goes on regardless, and the next turn must come after it
+            raise
+        finally:
+            while self._manager.warnings:
+                reporter.notice(f"Warning: {self._manager.warnings.pop(0)}")
+
+
+class Conversations:
+    def __init__(self, paths: Paths, memories: Memories) -> None:
+        self._paths, self._memories = paths, memories
+        self._loaded: dict[Address, Conversation] = {}  # least recently used first
+        self._turn_locks: int | None = None
+
+    @property
+    def loaded(self) -> list[Conversation]:
+        return list(self._loaded.values())
+
+    def peek(self, address: Address) -> Conversation:
+        """For reading through many conversations without keeping them."""
+        return self._loaded.get(address) or Conversation(
+            address, Path(self._paths.conversations, address.relative_path), self._memories
+        )
+
+    @contextlib.asynccontextmanager
+    async def reading(self, address: Address) -> AsyncIterator[Conversation]:
+        conversation = self.peek(address)
+        self._loaded.pop(address, None)
+        self._loaded[address] = conversation
+        conversation.users += 1
+        try:
+            await self._evict(lambda idle: len(self._loaded) > MAX_LOADED * (2 if idle.is_busy else 1))
+            yield conversation
+        finally:
+            conversation.users -= 1
+            conversation.last_used = time.monotonic()
+
+    @contextlib.asynccontextmanager
+    async def writing(self, address: Address, reporter: Reporter) -> AsyncIterator[Conversation]:
+        """Waits for the conversation's earlier turns."""
+        async with self.reading(address) as conversation:
+            if conversation.queue.locked():
+                reporter.progress(_WAITING)
+            async with conversation.queue, self._among_daemons(address, reporter):
+                yield conversation
+
+    async def sweep(self) -> None:
+        for conversation in self.loaded:
+            if not conversation.users:
+                await conversation.save()
+        await self._evict(lambda idle: time.monotonic() - idle.last_used > IDLE_SECONDS and not idle.is_busy)
+
+    async def close(self) -> None:
+        for conversation in self.loaded:
+            await conversation.save()
+            await conversation.close_memory()
+
+    async def _evict(self, unwanted: Callable[[Conversation], bool]) -> None:
+        for conversation in self.loaded:
+            held = self._loaded.get(conversation.address) is conversation  # closing another one takes time
+            if held and unwanted(conversation) and not conversation.is_needed:
+                del self._loaded[conversation.address]
+                await conversation.close_memory()
+
+    @contextlib.asynccontextmanager
+    async def _among_daemons(self, address: Address, reporter: Reporter) -> AsyncIterator[None]:
+        """A daemon that is being replaced may still be finishing a turn here. One byte locks each."""
+        if self._turn_locks is None:
+            make_private(self._paths.run)
+            self._turn_locks = os.open(f"{self._paths.run}/turns.lock", os.O_RDWR | os.O_CREAT, 0o600)
+        offset = int(short_hash(address.relative_path), 16)
+        while True:
+            try:
+                fcntl.lockf(self._turn_locks, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, offset)
+                break
+            except (BlockingIOError, PermissionError):
+                reporter.progress(_WAITING)
+                await asyncio.sleep(0.05)
+        try:
+            yield
+        finally:
+            fcntl.lockf(self._turn_locks, fcntl.LOCK_UN, 1, offset)

@@ -1,0 +1,36 @@
+"""One function for each request. Its return value is the request's result."""
+
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from repomaster.daemon import turn
+from repomaster.daemon.call import Call
+from repomaster.daemon.handlers import erasing, health, importing, reading, repo
+from repomaster.daemon.services import Services
+from repomaster.shared.errors import UsageError
+from repomaster.shared.protocol import requests
+from repomaster.shared.protocol.turn import Ask
+from repomaster.shared.protocol.wire import AnyMessage
+
+HANDLERS: dict[type, Callable[[Any, Call, Services], Awaitable[Any]]] = {
+    Ask: turn.ask,
+    requests.Status: health.status,
+    requests.CheckModel: health.check_model,
+    requests.Show: reading.show,
+    requests.ListConversations: reading.list_conversations,
+    requests.Search: reading.search,
+    requests.Clear: erasing.clear,
+    requests.Delete: erasing.delete,
+    requests.Forget: erasing.forget,
+    requests.Fork: importing.fork,
+    requests.Import: importing.import_threads,
+    requests.Reindex: importing.reindex,
+    requests.RepoSearch: repo.search,
+    requests.RepoMap: repo.overview,
+}
+
+
+async def handle(request: AnyMessage, call: Call, services: Services) -> Any:
+    if type(request) not in HANDLERS:
+        raise UsageError(f"{type(request).__name__} is not a request.")
+    return await HANDLERS[type(request)](request, call, services)

@@ -1,0 +1,36 @@
+"""How the daemon and the model are doing."""
+
+import os
+import time
+from typing import Any
+
+from repomaster.daemon.call import Call
+from repomaster.daemon.services import Services
+from repomaster.shared.protocol.requests import CheckModel, Status
+from repomaster.shared.version import VERSION
+
+
+async def status(request: Status, call: Call, services: Services) -> dict[str, Any]:
+    import psutil  # not needed on the way to a first answer
+
+    process, loaded = psutil.Process(), services.conversations.loaded
+    return {
+        "running": True,
+        "pid": os.getpid(),
+        "version": VERSION,
+        "uptime_seconds": round(time.monotonic() - services.started, 1),
+        "memory_bytes": process.memory_info().rss,
+        "open_files": process.num_fds(),
+        "conversations": len(loaded),
+        "messages": sum(conversation.size for conversation in loaded),
+        "running_turns": sum(conversation.queue.locked() for conversation in loaded),
+        "background_jobs": sum(conversation.is_busy for conversation in loaded),
+        "model": services.last_model,
+        "embedded_model": services.models.embedded_status(),
+        "socket": services.paths.socket,
+    }
+
+
+async def check_model(request: CheckModel, call: Call, services: Services) -> str:
+    call.progress(f"Asking {request.settings.model.label}")
+    return await services.models.check(request.settings.model, request.settings.network)

@@ -1,0 +1,160 @@
+"""One turn: store the question, run the mode's agent, store the answer however it ended."""
+
+import asyncio
+import logging
+import time
+from dataclasses import asdict
+from datetime import datetime
+from typing import Any
+
+from repomaster.daemon.agents import Agent, Recollect
+from repomaster.daemon.call import Call
+from repomaster.daemon.conversations import Conversation
+from repomaster.daemon.memory import Context
+from repomaster.daemon.models.protocol import Model
+from repomaster.daemon.services import Services
+from repomaster.daemon.tools import Task
+from repomaster.shared.errors import RepoMasterError, UsageError
+from repomaster.shared.messages import Message, check_mode, check_size, clip, repository_task
+from repomaster.shared.protocol.turn import Answer, Ask
+
+# Stands between a question that got no answer and the next one, which a model would take for one question.
+_NO_ANSWER: Message = {"role": "assistant", "content": "(no answer)"}
+_MAX_RECORDS = 20
+
+_log = logging.getLogger(__name__)
+
+
+async def ask(request: Ask, call: Call, services: Services) -> Answer | dict[str, Any]:
+    check_mode(request.address.mode)
+    check_size(request.question)
+    if not request.question.strip():
+        raise UsageError("The question is empty.")
+    turn = _Turn(request, call, services)
+    if request.dry_run:
+        async with services.conversations.reading(request.address) as conversation:
+            return await turn.preview(conversation, await conversation.read(call) if request.history else [])
+    if not request.history:
+        return await turn.answer(None, [])
+    async with services.conversations.writing(request.address, call) as conversation:
+        return await turn.answer_and_store(conversation)
+
+
+class _Turn:
+    def __init__(self, request: Ask, call: Call, services: Services) -> None:
+        self._request, self._call, self._services = request, call, services
+        self._task = Task(
+            request.question.strip(), request.place, request.settings, call, services.repositories
+        )
+        self._model: Model | None = None
+
+    async def preview(self, conversation: Conversation, earlier: list[Message]) -> dict[str, Any]:
+        prompt = await (await self._agent(conversation, earlier)).first_prompt()
+        return {
+            "model": self._request.settings.model.label,
+            "messages": [{"role": message.role, "content": message.content} for message in prompt.messages],
+            "tools": [tool.name for tool in prompt.tools],
+        }
+
+    async def answer_and_store(self, conversation: Conversation) -> Answer:
+        question = self._question()
+        if self._request.retry:
+            messages = await conversation.read(self._call)
+            at = max((n for n, message in enumerate(messages) if message["role"] == "user"), default=None)
+            if at is None:
+                raise RepoMasterError("This conversation has no question to ask again.")
+        else:
+            messages = await conversation.append([question], self._call)
+            at = len(messages) - 1
+        superseded = [
+            message for message in messages[at + 1 :] if message.get("status", "complete") != "complete"
+        ]
+        del messages[at:]
+
+        answer = await self.answer(conversation, messages)
+
+        if reply := self._reply(answer):
+            messages = await conversation.append([reply], self._call)
+            if superseded and answer["status"] == "complete":
+                await conversation.rewrite(lambda held: [m for m in held if m not in superseded], self._call)
+                messages = await conversation.read(self._call)
+            if self._model:
+                conversation.memory.after_turn(messages, self._request.settings, self._model, self._call)
+        return answer
+
+    async def answer(self, conversation: Conversation | None, earlier: list[Message]) -> Answer:
+        """Never raises: whatever arrived before a failure or a cancellation is part of the result."""
+        started, address, task = time.monotonic(), self._request.address, self._task
+        status, error = "complete", None
+        try:
+            await (await self._agent(conversation, earlier)).run()
+        except asyncio.CancelledError:
+            status, error = "interrupted", self._call.cancelled_because
+        except (RepoMasterError, OSError) as failure:
+            status, error = "incomplete" if task.answer else "failed", str(failure)
+        except Exception as bug:
+            _log.exception("A turn failed")
+            status = "incomplete" if task.answer else "failed"
+            error = f"Internal error ({type(bug).__name__}); see `repomaster daemon logs`."
+        label = self._services.last_model = self._request.settings.model.label
+        _log.info("Turn %s in %.2f s: %s, %s", status, time.monotonic() - started, address.mode, label)
+        return Answer(
+            answer=task.answer,
+            status=status,
+            error=error,
+            mode=address.mode,
+            conversation=address.name if conversation else None,
+            model=label,
+            sources=task.sources,
+            usage=asdict(task.usage),
+            files=list(task.files),
+        )
+
+    async def _agent(self, conversation: Conversation | None, earlier: list[Message]) -> Agent:
+        settings = self._request.settings
+        self._model = await self._services.models.open(settings.model, settings.network, self._call)
+        self._task.previous_question = next(
+            (m["content"] for m in reversed(earlier) if m["role"] == "user"), ""
+        )
+        return Agent(
+            self._request.address.mode, self._task, self._model, self._recollect(conversation, earlier)
+        )
+
+    def _recollect(self, conversation: Conversation | None, earlier: list[Message]) -> Recollect:
+        settings = self._request.settings
+
+        async def recollect(budget: int) -> Context:
+            filler = [_NO_ANSWER] if earlier and earlier[-1]["role"] == "user" else []
+            budget -= len(_NO_ANSWER["content"]) * len(filler)
+            if conversation is None or not earlier or budget <= 0:
+                return Context("", [], "")
+            steady = settings.model.provider == "local"
+            found = await conversation.memory.context(
+                earlier, self._task.question, budget, settings, self._call, steady=steady
+            )
+            return Context(found.summary, [*found.recent, *filler] if found.recent else [], found.recalled)
+
+        return recollect
+
+    def _question(self) -> Message:
+        place, text = self._request.place, self._task.question
+        content = repository_task(text, place.repository) if place.repository else text
+        inputs = {"inputs": "\n".join(place.inputs)} if place.inputs else {}
+        return {"role": "user", "content": content, "time": _now(), **inputs}
+
+    def _reply(self, answer: Answer) -> Message | None:
+        records = self._task.records
+        if len(records) > _MAX_RECORDS:
+            records = [f"{len(records) - _MAX_RECORDS} earlier steps", *records[-_MAX_RECORDS:]]
+        done = f"[Actions: {'; '.join(clip(record, 160) for record in records)}]" if records else ""
+        content = f"{answer['answer']}\n\n{done}".strip()
+        status = {} if answer["status"] == "complete" else {"status": answer["status"]}
+        return (
+            {"role": "assistant", "content": content, "time": _now(), "model": answer["model"], **status}
+            if content
+            else None
+        )
+
+
+def _now() -> str:
+    return datetime.now().astimezone().isoformat(timespec="seconds")
