@@ -4,6 +4,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from support.environment import clean_environment
+from support.product import Product
 from support.scripted import ScriptedModel
 
 settings.register_profile(
@@ -32,3 +33,9 @@ def isolated(tmp_path_factory, monkeypatch):
 def model():
     with ScriptedModel() as server:
         yield server
+
+
+@pytest.fixture
+def app(tmp_path, model):
+    with Product(tmp_path, model.url) as product:
+        yield product

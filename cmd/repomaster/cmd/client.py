@@ -1,0 +1,169 @@
+"""Sends one request to the daemon and follows it to its end."""
+
+import json
+import os
+import time
+from collections.abc import Callable, Iterable
+from typing import Any
+
+import zmq
+
+from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.listener import is_listening
+from repomaster.shared.paths import Paths, guard_socket_folder
+from repomaster.shared.protocol.events import EVENTS, Done, Failed, Notice, Progress, Retiring
+from repomaster.shared.protocol.turn import Cancel
+from repomaster.shared.protocol.wire import MAX_REQUEST_BYTES, AnyMessage, encode
+from repomaster.shared.report import Reporter
+
+_SILENCE_SECONDS = 60  # a running request ticks four times a second
+_CANCEL_SECONDS = 3
+_HANDOVER_SECONDS = 0.1
+
+Listener = Callable[[Any], AnyMessage | None]
+
+
+class NoDaemon(RepoMasterError):
+    """None is running, and the caller asked not to start one."""
+
+
+class DaemonGone(RepoMasterError):
+    """The connection ended before the request did."""
+
+
+class DaemonSilent(RepoMasterError):
+    """It is there, but stopped or stuck."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, with the result that the daemon sent once it had stored what there was."""
+
+    def __init__(self, result: Any) -> None:
+        self.result = result
+
+
+def request(
+    paths: Paths,
+    message: AnyMessage,
+    reporter: Reporter,
+    listener: Listener = lambda event: None,
+    *,
+    then: Iterable[AnyMessage] = (),
+    start: bool = True,
+    patience: float = _SILENCE_SECONDS,
+) -> Any:
+    """The request's result. `listener` gets the events that are no reports, and may return a reply."""
+    request_id = os.urandom(8).hex()
+    frames = [_frame(request_id, each) for each in (message, *then)]
+    handovers = 0
+    while True:
+        guard_socket_folder(paths.socket)
+        if not is_listening(paths.socket):
+            if not start:
+                raise NoDaemon("The daemon is not running.")
+            from repomaster.cmd.launch import start_daemon
+
+            start_daemon(paths)
+        connection = _Connection(paths.socket, request_id, patience)
+        try:
+            last = connection.exchange(frames, reporter, listener)
+        except DaemonGone:
+            # Only a request that a retiring daemon turned away is certain not to have run.
+            if not handovers or connection.heard:
+                raise
+            last, handovers = Retiring(), -1
+        finally:
+            connection.close()
+        if isinstance(last, Done):
+            return last.result
+        if isinstance(last, Failed):
+            error = RepoMasterError(last.message)
+            error.exit_code = last.exit_code
+            raise error
+        handovers += 1
+        if handovers * _HANDOVER_SECONDS > _SILENCE_SECONDS:
+            raise RepoMasterError(
+                "A daemon of another version is in the way; run `repomaster daemon restart`."
+            )
+        reporter.progress("Waiting for the daemon to restart")
+        time.sleep(_HANDOVER_SECONDS)
+
+
+def _frame(request_id: str, message: AnyMessage) -> bytes:
+    frame = encode(request_id, message)
+    if len(frame) > MAX_REQUEST_BYTES:
+        raise RepoMasterError(f"The request is larger than the limit of {MAX_REQUEST_BYTES >> 20} MiB.")
+    return frame
+
+
+class _Connection:
+    def __init__(self, path: str, request_id: str, patience: float) -> None:
+        self._id, self._patience = request_id, patience
+        self._socket: zmq.Socket[bytes] = zmq.Context.instance().socket(zmq.DEALER)
+        self._socket.setsockopt(zmq.LINGER, 0)
+        # No high-water marks: a slow reader must lose nothing and must not hold the daemon up.
+        self._socket.setsockopt(zmq.RCVHWM, 0)
+        self._socket.setsockopt(zmq.SNDHWM, 0)
+        # Reconnecting would replay the turn to a later daemon; turning it off would drop unread events.
+        self._socket.setsockopt(zmq.RECONNECT_IVL, 2**30)
+        self._monitor: zmq.Socket[bytes] = self._socket.get_monitor_socket(
+            zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED, f"inproc://monitor-{os.urandom(8).hex()}"
+        )
+        self._socket.connect(f"ipc://{path}")
+        self._poller = zmq.Poller()
+        self._poller.register(self._socket, zmq.POLLIN)
+        self._poller.register(self._monitor, zmq.POLLIN)
+        self.heard = False
+
+    def exchange(
+        self, frames: list[bytes], reporter: Reporter, listener: Listener
+    ) -> Done | Failed | Retiring:
+        try:
+            for frame in frames:
+                self._socket.send(frame)
+            while True:
+                event = self._receive(self._patience)
+                if isinstance(event, Done | Failed | Retiring):
+                    return event
+                if isinstance(event, Notice):
+                    reporter.notice(event.text)
+                elif isinstance(event, Progress):
+                    reporter.progress(*event)
+                elif (reply := listener(event)) is not None:
+                    self._socket.send(_frame(self._id, reply))
+        except KeyboardInterrupt:
+            raise Interrupted(self._cancel()) from None
+        except BrokenPipeError:
+            self._cancel()
+            raise
+
+    def close(self) -> None:
+        self._socket.disable_monitor()
+        self._monitor.close(0)
+        self._socket.close()
+
+    def _cancel(self) -> Any:
+        """Wait a moment for the daemon to store the partial answer, so that the next command sees it."""
+        self._socket.send(_frame(self._id, Cancel()))
+        deadline = time.monotonic() + _CANCEL_SECONDS
+        try:
+            while time.monotonic() < deadline:
+                event = self._receive(_CANCEL_SECONDS)
+                if isinstance(event, Done | Failed | Retiring):
+                    return event.result if isinstance(event, Done) else None
+        except RepoMasterError:
+            pass
+        return None
+
+    def _receive(self, seconds: float) -> Any:
+        ready = dict(self._poller.poll(int(seconds * 1000)))
+        if not ready:
+            raise DaemonSilent("The daemon does not answer; run `repomaster daemon restart`.")
+        # Events that arrived before the disconnection still count.
+        if self._socket not in ready and not self._socket.poll(20):
+            raise DaemonGone(
+                "The daemon stopped before it had finished; `repomaster daemon logs` may say why."
+            )
+        self.heard = True
+        envelope = json.loads(self._socket.recv())
+        return EVENTS[envelope["type"]](**envelope["body"])

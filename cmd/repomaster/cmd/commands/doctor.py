@@ -1,0 +1,95 @@
+"""`repomaster doctor`."""
+
+import os
+import shutil
+from collections.abc import Callable
+from typing import Any
+
+import click
+
+from repomaster.cmd import control, render, service
+from repomaster.cmd.commands import options
+from repomaster.cmd.workspace import sandbox
+from repomaster.cmd.workspace.checkout import redact
+from repomaster.shared.config import load_settings
+from repomaster.shared.errors import EXIT_FAILED, RepoMasterError
+from repomaster.shared.identity import current_user_id
+from repomaster.shared.naming import stored_addresses
+from repomaster.shared.paths import Paths, locate, make_private
+from repomaster.shared.protocol.requests import CheckModel
+from repomaster.shared.settings import Settings
+
+_LOW_SPACE_BYTES = 50e6
+
+
+@click.command()
+@options.model_option
+@options.json_option
+@click.pass_context
+def doctor(ctx: click.Context, model: str | None, as_json: bool) -> None:
+    """Show what is configured, reachable and confined. Exits with 1 when something is wrong."""
+    paths = locate()
+    rows: list[dict[str, Any]] = []
+
+    def check(name: str, describe: Callable[[], str]) -> bool:
+        try:
+            ok, detail = True, describe()
+        except (RepoMasterError, OSError) as error:
+            ok, detail = False, str(error)
+        rows.append({"check": name, "ok": ok, "detail": detail})
+        if not as_json:
+            render.echo(f"{'ok  ' if ok else 'FAIL'}  {name:<9}{detail}")
+        return ok
+
+    if check("Model", lambda: _model(load_settings(paths, model))):
+        settings = load_settings(paths, model)
+        check("Answers", lambda: str(options.send(CheckModel(settings))))
+        check("Web", lambda: _web(settings))
+    check("Config", lambda: paths.config_file + ("" if os.path.exists(paths.config_file) else " (not there)"))
+    check("Daemon", lambda: "running, pid {pid}, version {version}".format(**control.start(paths)))
+    check("Units", lambda: _units(paths))
+    check("Data", lambda: _data(paths))
+    check("Sandbox", sandbox.describe)
+    if as_json:
+        options.print_json(rows)
+    ctx.exit(0 if all(row["ok"] for row in rows) else EXIT_FAILED)
+
+
+def _model(settings: Settings) -> str:
+    model = settings.model
+    if model.provider == "local":
+        other = "For tools and stronger answers, run `repomaster keys set PROVIDER` or set OPENAI_BASE_URL."
+        return f"{model.label} ({model.reason}). {other}"
+    return f"{model.label} at {redact(model.base_url)} ({model.reason})"
+
+
+def _web(settings: Settings) -> str:
+    web = settings.web
+    if not web.enabled:
+        return "off"
+    if web.searxng_url:
+        return f"search through SearXNG at {redact(web.searxng_url)}"
+    return "search through Serper" if web.serper_key else "search through ddgs"
+
+
+def _units(paths: Paths) -> str:
+    if not os.path.exists(service.unit_path(service.SOCKET)):
+        return "systemd units not installed; the daemon starts on demand"
+    if not service.owns(paths):
+        return "systemd units installed, but for another data folder"
+    state = (
+        service.systemctl("is-active", service.SOCKET).stdout.strip() or "unknown: no user manager answers"
+    )
+    return f"systemd units installed; the socket is {state}"
+
+
+def _data(paths: Paths) -> str:
+    folder = paths.conversations
+    make_private(folder)
+    free = shutil.disk_usage(folder).free
+    if not os.access(folder, os.W_OK):
+        raise RepoMasterError(f"{folder} is not writable, so new messages are not saved.")
+    if free < _LOW_SPACE_BYTES:
+        raise RepoMasterError(f"{folder} has only {options.byte_size(free)} free.")
+    files = options.count(len(stored_addresses(folder)), "conversation")
+    return f"{folder}: {files}, {free / 1e9:,.1f} GB free, user id {current_user_id()}"

@@ -1,0 +1,33 @@
+"""The values of `--since` and `--until`."""
+
+import re
+from datetime import date, datetime, time, timedelta
+
+from repomaster.cmd.transfer.faults import Fault
+from repomaster.cmd.transfer.times import iso_time
+from repomaster.shared.errors import UsageError
+
+_HOURS = {"h": 1, "d": 24, "w": 24 * 7, "mo": 24 * 30, "y": 24 * 365}
+_AGE = re.compile(
+    r"(\d{1,4})\s*(?:(h)(?:ours?)?|(d)(?:ays?)?|(w)(?:eeks?)?|(mo)(?:nths?)?|(y)(?:ears?)?)(?: ago)?"
+)
+_DAYS_BACK = {"today": 0, "yesterday": 1}
+
+
+def parse_moment(typed: str, end: bool = False) -> float:
+    """Seconds since the epoch. A day without a time stands for its start, or with `end` for its end."""
+    text = typed.strip().lower()
+    if age := _AGE.fullmatch(text):
+        return datetime.now().timestamp() - int(age[1]) * _HOURS[age[age.lastindex or 0]] * 3600
+    try:
+        if text in _DAYS_BACK:
+            moment = datetime.combine(date.today() - timedelta(_DAYS_BACK[text]), time())
+        else:
+            moment = datetime.fromisoformat(iso_time(typed.strip()) or "")
+        return (moment + timedelta(1) if end and ":" not in text else moment).timestamp()
+    except Fault as fault:
+        raise UsageError(f"Cannot use that date: {fault}.") from None
+    except (ValueError, OverflowError):
+        raise UsageError(
+            f"{typed!r} is no date; write it as 2026-03-01, or give an age such as 7d."
+        ) from None

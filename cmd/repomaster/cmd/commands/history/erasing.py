@@ -1,0 +1,92 @@
+"""`history clear`, `delete` and `forget`."""
+
+import sys
+
+import click
+
+from repomaster.cmd import render
+from repomaster.cmd.commands import options
+from repomaster.cmd.commands.history.viewing import heading
+from repomaster.shared.errors import RepoMasterError, UsageError
+from repomaster.shared.messages import CLEARED, clip
+from repomaster.shared.protocol.requests import Clear, Delete, Forget, Show
+
+_PREVIEWED = 10
+
+_yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
+
+
+@click.command()
+@options.conversation_options
+@_yes_option
+def clear(mode: str | None, name: str | None, yes: bool) -> None:
+    """Erase every message of one conversation."""
+    address = options.address_for(mode, name)
+    if not yes and (total := options.send(Show(address, 1))["total"]):
+        _confirm(
+            f"Erase {options.count(total, 'message')} of {options.display_name(address.name)} ({address.mode})?"
+        )
+    options.send(Clear(address))
+    render.echo(CLEARED)
+
+
+@click.command()
+@click.argument("numbers", metavar="N...", nargs=-1, required=True)
+@options.conversation_options
+@_yes_option
+def delete(numbers: tuple[str, ...], mode: str | None, name: str | None, yes: bool) -> None:
+    """Erase messages by the numbers that `history show` gives them, such as 3 4 or 3-8."""
+    address = options.address_for(mode, name)
+    messages = options.send(Show(address))["messages"]
+    chosen = {number: messages[number - 1] for number in _numbers(numbers, len(messages))}
+    if not yes:
+        for number, message in list(chosen.items())[:_PREVIEWED]:
+            render.echo(
+                f"{heading(number, message)} {clip(' '.join(message['content'].split()), 80)}", err=True
+            )
+        _confirm(f"Erase {options.count(len(chosen), 'message')}?")
+    deleted = options.send(Delete(address, {str(number): message for number, message in chosen.items()}))
+    render.echo(f"Deleted {options.count(deleted, 'message')}.")
+
+
+@click.command(cls=options.LiteralCommand)
+@click.argument("text", nargs=-1, required=True)
+@options.conversation_options
+@_yes_option
+def forget(text: tuple[str, ...], mode: str | None, name: str | None, yes: bool) -> None:
+    """Erase TEXT, in any letter case, from every conversation, whatever --mode and -c say.
+
+    The rest of each message stays. Give - to read TEXT from stdin and keep it out of your shell's history.
+    """
+    phrase = sys.stdin.read().strip() if text == ("-",) else " ".join(text)
+    if not yes:
+        _confirm(f"Erase {clip(phrase, 60)!r} from every conversation?")
+    found = options.send(Forget(phrase))
+    where = f"{options.count(found['messages'], 'message')} in {options.count(found['conversations'], 'conversation')}"
+    render.echo(f"Erased it from {where}.")
+    for folder in found["names"]:
+        render.echo(f"The name of this folder still holds it; rename it: {folder}", err=True)
+
+
+def _numbers(typed: tuple[str, ...], total: int) -> list[int]:
+    numbers: set[int] = set()
+    for word in " ".join(typed).replace(",", " ").split():
+        first, dash, last = word.partition("-")
+        ends = (first, last if dash else first)
+        if not all(end.isdecimal() for end in ends) or int(ends[0]) > int(ends[1]):
+            raise UsageError(f"{word!r} is neither a message number nor a range such as 3-8.")
+        if int(ends[0]) < 1 or int(ends[1]) > total:
+            raise UsageError(
+                f"There is no message {word}; this conversation has {total}. Nothing was deleted."
+            )
+        numbers.update(range(int(ends[0]), int(ends[1]) + 1))
+    if not numbers:
+        raise UsageError("Give the numbers of the messages to delete.")
+    return sorted(numbers)
+
+
+def _confirm(question: str) -> None:
+    if not sys.stdin.isatty():
+        raise UsageError(f"{question} There is no terminal to ask on; pass --yes.")
+    if not click.confirm(render.safe(question), err=True):
+        raise RepoMasterError("Nothing was erased.")

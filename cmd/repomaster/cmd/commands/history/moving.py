@@ -1,0 +1,97 @@
+"""`history fork`, `export`, `import` and `reindex`."""
+
+import contextlib
+from collections.abc import Iterator
+
+import click
+
+from repomaster.cmd import client, render, transfer
+from repomaster.cmd.commands import options
+from repomaster.shared.config import load_settings
+from repomaster.shared.messages import Message
+from repomaster.shared.naming import derived_name
+from repomaster.shared.paths import locate
+from repomaster.shared.protocol.requests import Batch, Fork, Import, Reindex, Show
+
+_BATCH_CHARS = 2**20
+_LISTED = 10
+
+
+@click.command()
+@click.argument("new_name", metavar="NAME")
+@options.conversation_options
+def fork(new_name: str, mode: str | None, name: str | None) -> None:
+    """Copy the conversation to a new one, which `-c NAME` then continues."""
+    copied = options.send(Fork(options.address_for(mode, name), new_name))
+    render.echo(f"Copied {options.count(copied, 'message')} to {new_name}.")
+
+
+@click.command()
+@options.conversation_options
+@click.option(
+    "--format", "form", type=click.Choice(list(transfer.EXPORT_FORMATS), case_sensitive=False), default="json"
+)
+def export(mode: str | None, name: str | None, form: str) -> None:
+    """Print the conversation. `import` reads JSON and JSON Lines back exactly."""
+    messages = options.send(Show(options.address_for(mode, name)))["messages"]
+    if text := "".join(transfer.export(messages, form)):
+        render.echo(text.removesuffix("\n"))
+
+
+@click.command("import")
+@click.argument("file", type=click.Path(allow_dash=True))
+@options.conversation_options
+def import_file(file: str, mode: str | None, name: str | None) -> None:
+    """Add the messages of FILE (or - for stdin) that are not here yet.
+
+    Reads our exports, RepoMaster pickles, and the histories of llm, aichat, shell-gpt and ChatGPT.
+    A file with many conversations becomes many, unless -c names one.
+    """
+    address = options.address_for(mode, name)
+    with contextlib.closing(render.open_display(answer=False)) as display:
+        display.progress(f"Reading {file}")
+        imported = transfer.read(file)
+        apart = name is None and len(imported.conversations) > 1
+        batches = [
+            Batch(number, _name_of(thread) if apart else address.name, messages)
+            for number, thread in enumerate(imported.conversations)
+            for messages in _portions(thread.messages)
+        ]
+        results = client.request(locate(), Import(address, len(batches)), display, then=batches)
+
+    names = [options.display_name(result["name"]) for result in results]
+    into = options.count(len(names), "conversation") if len(names) != 1 else names[0]
+    added = options.count(sum(result["added"] for result in results), "message")
+    render.echo(f"Imported {added} into {into} ({address.mode}) from {imported.format}.")
+    if 1 < len(names) <= _LISTED:
+        render.echo("\n".join(f"  {each}" for each in names))
+    skipped = {"already present": sum(result["present"] for result in results), **imported.skipped}
+    if any(skipped.values()):
+        render.echo(
+            f"Skipped {', '.join(f'{why}: {number:,}' for why, number in skipped.items() if number)}."
+        )
+
+
+@click.command()
+@options.conversation_options
+def reindex(mode: str | None, name: str | None) -> None:
+    """Finish the conversation's indexes now, rather than in the background."""
+    total = options.send(Reindex(options.address_for(mode, name), load_settings(locate())))
+    render.echo(f"Indexed {options.count(total, 'message')}.")
+
+
+def _name_of(thread: transfer.Thread) -> str:
+    """Titles repeat, so the first message tells threads apart, in a later export too."""
+    first = thread.messages[0]
+    identity = ascii(f"{first.get('time', '')} {first['content'][:200]}")
+    return derived_name(thread.title or first["content"][:100], identity)
+
+
+def _portions(messages: list[Message]) -> Iterator[list[Message]]:
+    start = size = 0
+    for at, message in enumerate(messages):
+        size += len(message["content"]) + 100
+        if size > _BATCH_CHARS and at > start:
+            yield messages[start:at]
+            start, size = at, len(message["content"])
+    yield messages[start:]

@@ -1,0 +1,103 @@
+"""What several commands share: their options, one request to the daemon, and small pieces of output."""
+
+import contextlib
+import itertools
+import json
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+from repomaster.cmd import client, render
+from repomaster.shared.identity import current_user_id
+from repomaster.shared.messages import MODES
+from repomaster.shared.naming import Address, check_name, derived_name, project_root, stored_addresses
+from repomaster.shared.paths import locate
+from repomaster.shared.protocol.wire import AnyMessage
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class LiteralCommand(click.Command):
+    """Takes any word that is not one of its own options as text, so that `--force` can be searched for."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        known = {name: p for p in self.get_params(ctx) if isinstance(p, click.Option) for name in p.opts}
+        flags: list[str] = []
+        text: list[str] = []
+        words = iter(args)
+        for word in words:
+            if word == "--":
+                text += words
+            elif word in known:
+                flags += [word] if known[word].is_flag else [word, *itertools.islice(words, 1)]
+            elif word.startswith("--") and word.partition("=")[0] in known:
+                flags.append(word)
+            else:
+                text.append(word)
+        return super().parse_args(ctx, args if ctx.resilient_parsing else [*flags, "--", *text])
+
+
+def _complete_name(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    names = {address.name for address in stored_addresses(locate().conversations)}
+    return sorted(name for name in names if name and name.startswith(typed))
+
+
+def conversation_options(command: F) -> F:
+    """`--mode` and `-c`, both None when they are not given."""
+    mode = click.option(
+        "--mode", type=click.Choice(MODES, case_sensitive=False), help="Which assistant.  [default: unified]"
+    )
+    name = click.option(
+        "-c",
+        "--conversation",
+        "name",
+        metavar="NAME",
+        shell_complete=_complete_name,
+        help="A named conversation, in place of this project's own.",
+    )
+    return mode(name(command))
+
+
+model_option = click.option(
+    "-m", "--model", metavar="PROVIDER:MODEL", help="The model, such as ollama:llama3.2."
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+consent_option = click.option("-y", "--yes", is_flag=True, help="Run commands and edit files without asking.")
+input_option = click.option(
+    "--input", "inputs", multiple=True, type=click.Path(), help="A file or folder that the task may read."
+)
+repo_option = click.option("--repo", metavar="PATH_OR_URL", help="The repository.  [default: this project]")
+
+
+def address_for(mode: str | None, name: str | None) -> Address:
+    if name is not None:
+        check_name(name)
+    elif root := project_root(os.getcwd()):
+        name = derived_name(os.path.basename(root), root)
+    return Address(current_user_id(), mode or "unified", name or "")
+
+
+def send(message: AnyMessage, **how: Any) -> Any:
+    """The result of one request, with its progress and warnings on stderr."""
+    with contextlib.closing(render.open_display(answer=False)) as display:
+        return client.request(locate(), message, display, **how)
+
+
+def display_name(name: str) -> str:
+    return name or "(default)"
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def byte_size(size: float) -> str:
+    return f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:.1f} kB"
+
+
+def print_json(value: object) -> None:
+    text = json.dumps(value, ensure_ascii=False, indent=2)
+    # Lone surrogates and C1 controls survive a pipe and a terminal only as escapes.
+    render.echo(text if text.replace("\n", "").isprintable() else json.dumps(value, indent=2))

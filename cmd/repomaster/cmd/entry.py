@@ -1,0 +1,19 @@
+"""The `repomaster` executable: the command line, with as little of Python around it as possible."""
+
+import gc
+import os
+import sys
+
+
+def main() -> None:
+    # A command lives for milliseconds; `chat` turns the collector back on.
+    gc.disable()
+    from repomaster.cmd.main import run
+
+    status = run(sys.argv[1:])
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except (OSError, AttributeError):  # a closed pipe, or no such stream
+            continue
+    os._exit(status)  # taking the interpreter apart would cost a tenth of the command

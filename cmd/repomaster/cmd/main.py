@@ -1,0 +1,71 @@
+"""The command group, and how a command's end becomes an exit status."""
+
+import contextlib
+import importlib
+
+import click
+
+from repomaster.cmd import render
+from repomaster.shared.errors import EXIT_FAILED, EXIT_INTERRUPTED, RepoMasterError
+from repomaster.shared.version import VERSION
+
+# Each is a module of `commands` with a function of the same name, imported only when it is used.
+COMMANDS = ("ask", "chat", "retry", "history", "repo", "daemon", "doctor", "keys", "completion")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(
+            importlib.import_module(f"repomaster.cmd.commands.{cmd_name}"), cmd_name
+        )
+        return command
+
+    def invoke(self, ctx: click.Context) -> object:
+        # Click would turn these two into exit status 1.
+        try:
+            return super().invoke(ctx)
+        except KeyboardInterrupt:
+            ctx.exit(EXIT_INTERRUPTED)
+        except BrokenPipeError:
+            ctx.exit(0)
+
+
+@click.group(
+    cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(VERSION, prog_name="repomaster", message="%(prog)s %(version)s")
+def cli() -> None:
+    """A terminal assistant that never loses a turn and remembers what was said months ago.
+
+    \b
+    Examples:
+      repomaster ask "How do I undo my last commit?"
+      git diff | repomaster ask "Review this"
+      repomaster ask --mode repository_agent "Where are retries handled?"
+      repomaster chat
+      repomaster history search "retry header"
+
+    With no API key it answers on an embedded model. `repomaster doctor` shows what is in use.
+    """
+
+
+def run(arguments: list[str]) -> int:
+    try:
+        status = cli.main(arguments, "repomaster", standalone_mode=False)
+    except click.ClickException as error:
+        error.show()
+        return error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        return EXIT_INTERRUPTED
+    except SystemExit as stop:
+        return stop.code if isinstance(stop.code, int) else 0
+    except (RepoMasterError, OSError) as error:
+        with contextlib.suppress(OSError):
+            render.echo(f"repomaster: {error}", err=True)
+        return error.exit_code if isinstance(error, RepoMasterError) else EXIT_FAILED
+    return status or 0
