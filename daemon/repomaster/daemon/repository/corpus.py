@@ -42,7 +42,7 @@ class Field:
         self.lengths[filled] = np.add.reduceat(counts, (self._ends - sizes)[filled], dtype=np.uint32)
 
     def find(self, wanted: NDArray[np.uint32]) -> Matches:
-        """`wanted` is sorted and not empty."""
+        """`wanted` is sorted."""
         # A table of the low 16 bits fits the processor's cache, and leaves few candidates to check.
         table = np.zeros(2**16, bool)
         table[wanted.astype(np.uint16)] = True
@@ -69,6 +69,7 @@ class Corpus:
         )
         chunk_counts = np.array([len(record.sizes) // TERM.itemsize for record in self.records], np.int64)
         self.file_of_chunk = np.repeat(np.arange(len(self.paths)), chunk_counts)
+        self.first_chunk = np.cumsum(chunk_counts) - chunk_counts
         self.lengths = totals(self.file_of_chunk, self.chunks.lengths, len(self.paths))
         self.path_terms = _sets([_path_terms(path) for path in self.paths])
 

@@ -1,13 +1,20 @@
 """Git's ignore rules, applied without running git, whose configuration can name commands to run."""
 
 import os
+import re
 from contextlib import suppress
 from itertools import pairwise
+from typing import NamedTuple
 
-from pathspec import GitIgnoreSpec
 from pathspec.patterns.gitignore.spec import GitIgnoreSpecPattern
 
 from repomaster.daemon.repository.source import read_text, split_lines
+
+
+class _Pattern(NamedTuple):
+    regex: re.Pattern[str]
+    ignores: bool
+    only_folders: bool
 
 
 class Rules:
@@ -21,7 +28,7 @@ class Rules:
         self._folder = folder
         self._text = text
         self._above = above
-        self._spec = _compile(text)
+        self._patterns = _compile(text)
         self._verdicts: dict[str, bool] = {}
         self._below: dict[str, Rules] = {}
 
@@ -40,9 +47,17 @@ class Rules:
         if self._above is None:
             return False
         if path not in self._verdicts:
-            verdict = self._spec.check_file(path.removeprefix(self._folder)).include
+            verdict = self._judge(path.removeprefix(self._folder).removesuffix("/"), path.endswith("/"))
             self._verdicts[path] = self._above.ignores(path) if verdict is None else verdict
         return self._verdicts[path]
+
+    def _judge(self, path: str, is_folder: bool) -> bool | None:
+        for regex, ignores, only_folders in reversed(self._patterns):
+            # pathspec also matches what lies below a matching folder, marking it with a group. Git does
+            # not: `!src` brings back the folder, and not the ignored files in it.
+            if (match := regex.search(path)) and match.lastgroup is None and (is_folder or not only_folders):
+                return ignores
+        return None
 
 
 def inherited(empty: Rules, root: str) -> Rules:
@@ -61,9 +76,12 @@ def inherited(empty: Rules, root: str) -> Rules:
     return rules
 
 
-def _compile(text: str) -> GitIgnoreSpec:
+def _compile(text: str) -> list[_Pattern]:
     patterns = []
     for line in split_lines(text):
-        with suppress(ValueError):  # git passes over a malformed line too
-            patterns.append(GitIgnoreSpecPattern(line))
-    return GitIgnoreSpec(patterns)
+        only_folders = line.rstrip().endswith("/")
+        with suppress(ValueError, re.error):  # git passes over a malformed line too
+            pattern = GitIgnoreSpecPattern(line.rstrip()[:-1] if only_folders else line)
+            if pattern.regex is not None:
+                patterns.append(_Pattern(pattern.regex, bool(pattern.include), only_folders))
+    return patterns

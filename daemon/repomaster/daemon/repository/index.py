@@ -3,10 +3,11 @@
 import asyncio
 from collections.abc import Callable, Collection
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
-from msgspec import msgpack
+from msgspec import DecodeError, msgpack
 
 from repomaster.daemon.repository.cache import Cache
 from repomaster.daemon.repository.corpus import Corpus
@@ -68,7 +69,8 @@ class Index:
         stamps = self._walker.walk()
         if not self._files:
             for key, stamp, record in self._cache.load():
-                self._files[key.decode()] = (msgpack.decode(stamp, type=Stamp), _RECORD.decode(record))
+                with suppress(DecodeError):
+                    self._files[key.decode()] = (msgpack.decode(stamp, type=Stamp), _RECORD.decode(record))
         if removed := self._files.keys() - stamps.keys():
             self._snapshot = None
             self._cache.save([], [path.encode() for path in removed])

@@ -37,7 +37,7 @@ _JAVASCRIPT = """
 (variable_declarator name: (identifier) @name value: (class)) @class
 (pair key: (property_identifier) @name value: [(arrow_function) (function_expression)]) @method
 (assignment_expression
-  left: [(identifier) @name (member_expression property: (_) @name)]
+  left: [(identifier) @name (member_expression object: (_) @scope property: (_) @name)]
   right: [(arrow_function) (function_expression)]) @function
 (export_statement (lexical_declaration (variable_declarator name: (identifier) @name) @variable))
 (program (lexical_declaration (variable_declarator name: (identifier) @name
@@ -55,6 +55,11 @@ _JAVASCRIPT = """
 _JAVASCRIPT_ONLY = """
 (class_heritage (identifier) @use)
 (field_definition property: (_) @name value: (arrow_function)) @method
+"""
+
+_JSX = """
+(jsx_opening_element name: (identifier) @use)
+(jsx_self_closing_element name: (identifier) @use)
 """
 
 _TYPESCRIPT_ONLY = """
@@ -158,9 +163,9 @@ _CPP_ONLY = """
 _TYPESCRIPT = _JAVASCRIPT + _TYPESCRIPT_ONLY
 _SUFFIXES = {
     "py pyi": Language("python", "tree_sitter_python", _PYTHON),
-    "js jsx mjs cjs": Language("javascript", "tree_sitter_javascript", _JAVASCRIPT + _JAVASCRIPT_ONLY),
+    "js jsx mjs cjs": Language("javascript", "tree_sitter_javascript", _JAVASCRIPT + _JAVASCRIPT_ONLY + _JSX),
     "ts mts cts": Language("javascript", "tree_sitter_typescript", _TYPESCRIPT, "language_typescript"),
-    "tsx": Language("javascript", "tree_sitter_typescript", _TYPESCRIPT, "language_tsx"),
+    "tsx": Language("javascript", "tree_sitter_typescript", _TYPESCRIPT + _JSX, "language_tsx"),
     "go": Language("go", "tree_sitter_go", _GO),
     "rs": Language("rust", "tree_sitter_rust", _RUST),
     "java": Language("java", "tree_sitter_java", _JAVA),

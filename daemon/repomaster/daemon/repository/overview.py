@@ -13,6 +13,7 @@ from repomaster.daemon.repository.roles import Role
 from repomaster.daemon.repository.terms import terms
 
 _INTEREST = {Role.SOURCE: 1.0, Role.TEST: 0.1, Role.DOCUMENT: 0.1, Role.DATA: 0.02, Role.DERIVED: 0.01}
+_RELIED_ON = 0.2
 _FOCUS_FILES = 10
 _SHORTEST_ENTRY = 20
 
@@ -21,11 +22,10 @@ def overview(corpus: Corpus, graph: Graph, focus: Ranking, budget_chars: int, li
     """Files by rank, each with its best definitions, such that `render_map` fits the budget."""
     if not corpus.paths:
         return []
-    ranks, flow = graph.rank(_interest(corpus, focus))
-    if focus.scores.any():  # what was asked for comes before what it relies on
-        ranks = ranks + _interest(corpus, focus) / _interest(corpus, focus).sum()
-    else:
-        ranks = ranks * np.sqrt(_by_role(corpus))
+    interest = _interest(corpus, focus)
+    central, flow = graph.rank(interest)
+    # Centrality alone favours the small helpers that everything calls, so it is blended with interest.
+    ranks = np.sqrt(central * interest / interest.sum()) + _RELIED_ON * central * _by_role(corpus)
     most = limit or budget_chars // _SHORTEST_ENTRY + 1
     files = [file for file in np.argsort(-ranks, kind="stable")[:most].tolist() if ranks[file] > 0]
 
@@ -65,10 +65,10 @@ def _by_role(corpus: Corpus) -> Floats:
 
 
 def _interest(corpus: Corpus, focus: Ranking) -> Floats:
-    if not focus.scores.any():
-        return _by_role(corpus) * np.sqrt(corpus.lengths + 1)
-    least = np.sort(focus.scores)[-_FOCUS_FILES:][0]
-    return np.where(focus.scores >= least, focus.scores**4, 0)
+    if not focus.files.any():
+        return _by_role(corpus) * (corpus.lengths + 1)
+    least = np.sort(focus.files)[-_FOCUS_FILES:][0]
+    return np.where(focus.files >= least, focus.files**4, 0)
 
 
 def _entries(
@@ -77,13 +77,16 @@ def _entries(
     """The file's definitions, best first, each with the one around it so that it reads in context."""
     definitions = corpus.records[file].definitions
     owners: dict[str, Definition] = {}
+    local: set[Definition] = set()
     most = max((flow.get((file, definition.name), 0) for definition in definitions), default=0) or 1
     most_wanted = max(wanted.values(), default=1)
     scored: list[tuple[float, tuple[Definition, ...]]] = []
     for definition in definitions:
         owner = owners.get(definition.scope)
         owners[definition.qualified] = definition
-        if definition.kind in ("impl", "module") or (owner and owner.kind in ("function", "method")):
+        if owner and (owner.is_callable or owner in local):
+            local.add(definition)
+        if definition.kind in ("impl", "module") or definition in local:
             continue
         # Size stands in for the uses that the graph cannot see: a library's callers are elsewhere.
         score = math.sqrt(flow.get((file, definition.name), 0) / most)

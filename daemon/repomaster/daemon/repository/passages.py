@@ -1,75 +1,132 @@
 """The few lines of a file that answer a question."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
 
-from repomaster.daemon.repository.chunks import Chunk, cut
-from repomaster.daemon.repository.results import Definition, Passage
+from repomaster.daemon.repository.chunks import Chunk
+from repomaster.daemon.repository.question import HEADLINE
+from repomaster.daemon.repository.results import Passage
 from repomaster.daemon.repository.terms import terms
 
-MAX_PASSAGE_CHARS = 1000
+MAX_PASSAGE_CHARS = 1200
+_WINDOW_CHARS = 800  # of a chunk that is too long to show whole
 _MAX_PASSAGES = 3
-_RUNNER_UP = 0.6  # of the best score; a weaker passage is not worth a slow model's time
-_NAME = 0.6
-_TYPICAL_CHARS = 600
+_SHORTLIST = 12
+_RUNNER_UP = 0.7  # of the best score; a weaker passage is not worth a slow model's time
+
+_TYPICAL_CHARS = 800
+_NAME_WORDS = 0.5
+_PHRASE = 0.25
+_BETWEEN_DEFINITIONS = 0.8  # imports and the like name things without saying anything about them
+_NAMED = 0.5
+_CITED = 1.0
+
+
+class Clues(NamedTuple):
+    weights: Mapping[int, float]
+    phrases: frozenset[tuple[int, int]]  # terms that are neighbours in the question
+    names: Mapping[str, float]
+    lines: Sequence[int]  # of this file that the question cites, the most telling first
 
 
 def best_passages(
-    lines: Sequence[str], definitions: Sequence[Definition], weights: Mapping[int, float]
+    lines: Sequence[str], chunks: Sequence[Chunk], rough: Sequence[float], clues: Clues
 ) -> tuple[Passage, ...]:
-    """Best first. A file that matched by its path alone shows its beginning."""
-    chunks = cut(lines, definitions)
-    scored = sorted(((_score(lines, chunk, weights), chunk) for chunk in chunks), key=lambda pair: -pair[0])
-    kept = scored[:1] + [pair for pair in scored[1:_MAX_PASSAGES] if pair[0] > _RUNNER_UP * scored[0][0]]
-    return tuple(_narrow(lines, chunk, weights) for _, chunk in kept)
+    """Best first. `rough` has the index's score of each chunk, which spares reading most of them."""
+    pointed = [_pointed_at(chunk, clues) for chunk in chunks]
+    # The file may have been cut short since it was indexed.
+    present = [at for at, chunk in enumerate(chunks) if chunk.end <= len(lines)]
+    shortlist = {*sorted(present, key=lambda at: -rough[at])[:_SHORTLIST]}
+    shortlist.update(sorted((at for at in present if pointed[at]), key=lambda at: -pointed[at])[:_SHORTLIST])
+    matches = {at: _match(lines, chunks[at], clues) for at in sorted(shortlist)}
+    most = max(matches.values(), default=0) or 1
+    scores = {at: match / most + pointed[at] for at, match in matches.items()}
+    best = sorted(scores, key=lambda at: -scores[at])[:_MAX_PASSAGES]
+    # A file that matched by its path alone shows its beginning.
+    kept = best[:1] + [at for at in best[1:] if scores[at] > _RUNNER_UP * scores[best[0]]]
+    return tuple(_narrow(lines, chunks[at], clues) for at in kept)
 
 
-def _score(lines: Sequence[str], chunk: Chunk, weights: Mapping[int, float]) -> float:
-    text = "\n".join(lines[chunk.start - 1 : chunk.end])
-    owner = chunk.owner.qualified if chunk.owner else ""
-    counts = Counter(filter(weights.__contains__, terms(f"{owner} {text}")))
-    damping = 0.6 + 0.6 * len(text) / _TYPICAL_CHARS
-    score = sum(weights[term] * count / (count + damping) for term, count in counts.items())
-    if chunk.owner and (name := set(terms(chunk.owner.name))):
-        # Code that is named for a thing answers better than code that mentions it.
-        named = name & weights.keys()
-        score += _NAME * sum(weights[term] for term in named) * len(named) / len(name)
+def _pointed_at(chunk: Chunk, clues: Clues) -> float:
+    """How plainly the question points here, by a line number or by a definition's name."""
+    cited = (1 / place for place, line in enumerate(clues.lines, 1) if chunk.start <= line <= chunk.end)
+    score = _CITED * next(cited, 0)
+    if (owner := chunk.owner) and chunk.start <= owner.start:
+        emphasis = clues.names.get(owner.name, 0) + clues.names.get(owner.member, 0)
+        # A class that is named is more often the setting of the question than its subject.
+        score += _NAMED * emphasis / HEADLINE * (1 if owner.end <= chunk.end or owner.is_callable else 0.4)
     return score
 
 
-def _narrow(lines: Sequence[str], chunk: Chunk, weights: Mapping[int, float]) -> Passage:
-    """The chunk if it is short, or else the stretch of it that holds most of the question."""
+def _match(lines: Sequence[str], chunk: Chunk, clues: Clues) -> float:
+    weights, owner = clues.weights, chunk.owner
+    text = "\n".join(lines[chunk.start - 1 : chunk.end])
+    found = list(terms(f"{owner.qualified if owner else ''} {text}"))
+    damping = 0.5 + 0.5 * len(text) / _TYPICAL_CHARS
+    counts = Counter(filter(weights.__contains__, found))
+    score = sum(weights[term] * times / (times + damping) for term, times in counts.items())
+    phrases = clues.phrases.intersection(pairwise(found))
+    score += _PHRASE * sum(min(weights[first], weights[second]) for first, second in phrases)
+    if owner is None:
+        return score * _BETWEEN_DEFINITIONS
+    if name := set(terms(owner.name)):
+        # Code that is named for a thing answers better than code that mentions it.
+        named = name & weights.keys()
+        score += _NAME_WORDS * sum(weights[term] for term in named) * math.sqrt(len(named) / len(name))
+    return score
+
+
+def _narrow(lines: Sequence[str], chunk: Chunk, clues: Clues) -> Passage:
     own = lines[chunk.start - 1 : chunk.end]
-    found = [list(filter(weights.__contains__, terms(line))) for line in own]
-    best = (-1.0, 0, 1)
-    for start in range(len(own)):
-        if start and not found[start] and not (start + 1 < len(own) and found[start + 1]):
-            continue
-        end, size = start + 1, len(own[start])
-        while end < len(own) and (size := size + len(own[end]) + 1) <= MAX_PASSAGE_CHARS:
-            end += 1
+    start, end = 0, len(own)
+    if len("\n".join(own)) > MAX_PASSAGE_CHARS:
+        cited = next((line - chunk.start for line in clues.lines if chunk.start <= line <= chunk.end), None)
+        start, end = _window(own, clues.weights, cited)
+    text = _clip("\n".join(own[start:end]), clues.weights)
+    return Passage(
+        chunk.start + start, chunk.start + end - 1, text, chunk.owner.qualified if chunk.owner else ""
+    )
+
+
+def _window(lines: Sequence[str], weights: Mapping[int, float], cited: int | None) -> tuple[int, int]:
+    """The slice that holds the cited line, or else most of the question, with what matches in its middle."""
+    found = [list(filter(weights.__contains__, terms(line))) for line in lines]
+
+    def around(middle: int) -> tuple[int, int]:
+        start, end, room = middle, middle + 1, _WINDOW_CHARS - len(lines[middle])
+        while True:
+            before = (start, end)
+            if end < len(lines) and len(lines[end]) < room:
+                room -= len(lines[end]) + 1
+                end += 1
+            if start > 0 and len(lines[start - 1]) < room:
+                start -= 1
+                room -= len(lines[start]) + 1
+            if (start, end) == before:
+                return before
+
+    def worth(middle: int) -> float:
+        start, end = around(middle)
         counts = Counter(term for line in found[start:end] for term in line)
-        score = sum(weights[term] * count / (count + 0.5) for term, count in counts.items())
-        if start == 0:
-            score *= 1.15  # the head says what the rest is
-        if score > best[0]:
-            best = (score, start, end)
-    _, start, end = best
-    while not own[start].strip() and start < end - 1:
-        start += 1
-    while not own[end - 1].strip() and start < end - 1:
-        end -= 1
-    text = "\n".join(own[start:end])
-    return Passage(chunk.start + start, chunk.start + end - 1, _clip(text, weights))
+        score = sum(weights[term] * times / (times + 0.5) for term, times in counts.items())
+        return score + 0.1 * sum(weights[term] for term in set(found[middle]))
+
+    middles = [at for at, line in enumerate(found) if line] or [0]
+    start, end = around(max(middles, key=worth) if cited is None else cited)
+    filled = [at for at in range(start, end) if lines[at].strip()] or [start]
+    return filled[0], filled[-1] + 1
 
 
 def _clip(text: str, weights: Mapping[int, float]) -> str:
     """Only a single line can still be too long: keep the part of it that matches best."""
     if len(text) <= MAX_PASSAGE_CHARS:
         return text
-    width = MAX_PASSAGE_CHARS - 2
     start = max(
-        range(0, len(text), width // 2),
-        key=lambda at: sum(weights.get(term, 0) for term in set(terms(text[at : at + width]))),
+        range(0, len(text), _WINDOW_CHARS // 2),
+        key=lambda at: sum(weights.get(term, 0) for term in set(terms(text[at : at + _WINDOW_CHARS]))),
     )
-    return f"{'…' if start else ''}{text[start : start + width]}{'…' if start + width < len(text) else ''}"
+    end = start + _WINDOW_CHARS
+    return f"{'…' if start else ''}{text[start:end]}{'…' if end < len(text) else ''}"

@@ -5,7 +5,7 @@ import re
 import numpy as np
 from msgspec import Struct
 
-from repomaster.daemon.repository.chunks import cut
+from repomaster.daemon.repository.chunks import Chunk, cut
 from repomaster.daemon.repository.languages import language_of
 from repomaster.daemon.repository.results import Definition
 from repomaster.daemon.repository.source import split_lines
@@ -26,6 +26,12 @@ class Record(Struct, frozen=True, array_like=True, gc=False):
     terms: bytes  # TERM: the distinct terms of the first chunk, then those of the second...
     counts: bytes  # COUNT: how often each occurs in its chunk
     sizes: bytes  # TERM: how many of them each chunk has
+    spans: bytes  # TERM: each chunk's first line, last line, and owner's number from 1, or 0
+
+    def chunks(self) -> list[Chunk]:
+        owners = (None, *self.definitions)
+        spans = np.frombuffer(self.spans, TERM).reshape(-1, 3).tolist()
+        return [Chunk(start, end, owners[owner]) for start, end, owner in spans]
 
 
 def analyse(path: str, text: str) -> Record | None:
@@ -37,13 +43,16 @@ def analyse(path: str, text: str) -> Record | None:
         return None
     syntax = parse(path, text)
     found: list[int] = []
-    lengths = []
+    lengths: list[int] = []
+    spans: list[int] = []
+    numbers = {definition: number for number, definition in enumerate((None, *syntax.definitions))}
     for start, end, owner in cut(lines, syntax.definitions):
         before = len(found)
         found += terms("\n".join(lines[start - 1 : end]))
         if owner:  # a method is about its class, even where it never names it
             found += terms(owner.qualified)
         lengths.append(len(found) - before)
+        spans += (start, end, numbers[owner])
     chunks = np.repeat(np.arange(len(lengths), dtype=np.int64), lengths)
     pairs, counts = np.unique(chunks << 32 | np.array(found, np.int64), return_counts=True)
     return Record(
@@ -51,4 +60,5 @@ def analyse(path: str, text: str) -> Record | None:
         terms=pairs.astype(TERM).tobytes(),
         counts=counts.clip(max=2**16 - 1).astype(COUNT).tobytes(),
         sizes=np.bincount(pairs >> 32, minlength=len(lengths)).astype(TERM).tobytes(),
+        spans=np.array(spans, TERM).tobytes(),
     )

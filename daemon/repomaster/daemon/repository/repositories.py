@@ -74,5 +74,6 @@ class Repositories:
             raise RepoMasterError(f"{root} is not a folder; name the repository with --repo.")
         # numpy and tree-sitter load here, where the event loop does not wait for them.
         importlib.import_module("repomaster.daemon.repository.index")
-        private = (*self._paths, self._paths.config_file, self._paths.keys_file)
+        paths = self._paths
+        private = (*paths, paths.config_file, paths.keys_file, paths.conversations, paths.input_history)
         return os.path.realpath(root), frozenset(map(os.path.realpath, private))

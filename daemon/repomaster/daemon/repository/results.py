@@ -9,6 +9,7 @@ class Passage(Struct, frozen=True):
     start: int
     end: int
     text: str
+    within: str = ""  # the definition that it is, or is part of, as in "Parser.parse"
 
 
 class Hit(Struct, frozen=True):
@@ -28,6 +29,15 @@ class Definition(Struct, frozen=True, gc=False):
     @property
     def qualified(self) -> str:
         return f"{self.scope}.{self.name}" if self.scope else self.name
+
+    @property
+    def member(self) -> str:
+        """The name with its nearest owner alone, as a question would write it."""
+        return f"{self.scope.rpartition('.')[2]}.{self.name}"
+
+    @property
+    def is_callable(self) -> bool:
+        return self.kind in ("function", "method", "constructor")
 
 
 class Outline(Struct, frozen=True):

@@ -24,8 +24,9 @@ _TEST = re.compile(
     r"(^|/)(tests|testing|__tests__|testdata|spec|e2e)/|^test/|/src/test/|^src/test/"
     r"|(^|/)(test_[^/]*|tests\.\w+|conftest\.py)$|[_.](test|spec|unittest)\.\w+$"
 )
+# Below `src/`, a folder named `example` is a package, as in Java's `com/example`.
 _DOCUMENT = re.compile(
-    r"^(?!(.*/)?src/)(.*/)?(docs?|examples?|samples|benchmarks?|benches)/|\.(md|mdx|rst|txt|adoc|ipynb)$|(^|/)readme$"
+    r"^((?!src/)[^/]+/)*(docs?|examples?|samples|benchmarks?|benches)/|\.(md|mdx|rst|txt|adoc|ipynb)$|(^|/)readme$"
 )
 _OTHER_CODE = re.compile(
     r"\.(sh|bash|rb|php|cs|kt|kts|scala|swift|m|mm|lua|pl|pm|r|jl|ex|exs|erl|hs|ml|clj|dart|zig|vue|svelte|sql"
@@ -41,6 +42,6 @@ def role_of(path: str) -> Role:
         return Role.DERIVED
     if _TEST.search(path):
         return Role.TEST
-    if _DOCUMENT.search(path):
+    if _DOCUMENT.search(path) and not path.endswith(("cmakelists.txt", "requirements.txt")):
         return Role.DOCUMENT
     return Role.SOURCE if is_code else Role.DATA

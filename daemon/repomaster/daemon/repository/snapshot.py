@@ -9,9 +9,11 @@ import numpy as np
 from repomaster.daemon.repository.chunks import with_preamble
 from repomaster.daemon.repository.corpus import Corpus
 from repomaster.daemon.repository.graph import Graph
+from repomaster.daemon.repository.languages import language_of
 from repomaster.daemon.repository.modules import module_key
 from repomaster.daemon.repository.overview import overview
-from repomaster.daemon.repository.passages import best_passages
+from repomaster.daemon.repository.passages import Clues, best_passages
+from repomaster.daemon.repository.question import understand
 from repomaster.daemon.repository.ranking import rank
 from repomaster.daemon.repository.record import TERM
 from repomaster.daemon.repository.results import Definition, Hit, Outline, Passage
@@ -36,18 +38,24 @@ class Snapshot:
 
     def search(self, query: str, limit: int) -> list[Hit]:
         corpus = self._corpus
-        scores, weights = rank(corpus, query)
-        hits = []
-        for file in np.argsort(-scores, kind="stable")[: min(limit, int(np.count_nonzero(scores)))].tolist():
-            lines = self._lines(file)
-            # The file may have been cut short since it was indexed.
-            definitions = [each for each in corpus.records[file].definitions if each.end <= len(lines)]
-            passages = best_passages(lines, definitions, weights)
-            hits.append(Hit(corpus.paths[file], round(float(scores[file]), 4), passages))
+        question = understand(query)
+        ranking = rank(corpus, question)
+        scores = ranking.files
+        hits: list[Hit] = []
+        for file in np.argsort(-scores, kind="stable").tolist():
+            if len(hits) == limit or not scores[file]:
+                break
+            chunks = corpus.records[file].chunks()
+            rough = ranking.chunks[corpus.first_chunk[file] :][: len(chunks)].tolist()
+            cited = [each.line for each in ranking.citations if each.file == file and each.line]
+            clues = Clues(ranking.weights, question.phrases, question.names, cited)
+            passages = best_passages(self._lines(file), chunks, rough, clues)
+            if passages:  # none if the file is empty, or has just gone
+                hits.append(Hit(corpus.paths[file], round(float(scores[file]), 4), passages))
         return hits
 
     def map(self, budget_chars: int, focus: str, limit: int) -> list[Outline]:
-        return overview(self._corpus, self._graph, rank(self._corpus, focus), budget_chars, limit)
+        return overview(self._corpus, self._graph, rank(self._corpus, understand(focus)), budget_chars, limit)
 
     def outline(self, path: str) -> Outline:
         file = self._locate(path)
@@ -75,18 +83,22 @@ class Snapshot:
             if definition.end <= len(lines):
                 start = with_preamble(lines, definition.start)
                 text = "\n".join(lines[start - 1 : definition.end])
-                passages.append((corpus.paths[file], Passage(start, definition.end, text)))
+                passages.append(
+                    (corpus.paths[file], Passage(start, definition.end, text, definition.qualified))
+                )
         return passages
 
     def references(self, name: str, limit: int) -> list[tuple[str, int, str]]:
         corpus = self._corpus
         *scope, word = _parts(name)
-        # Types are not inferred, so for `Class.method` the files that name the class come first.
         likely = self._holding(" ".join(scope))
+
+        def order(file: int) -> tuple[int, ...]:
+            # Types are not inferred, so for `Class.method` the files that name the class come first.
+            return (language_of(corpus.paths[file]) is None, corpus.roles[file], file not in likely, file)
+
         found: list[tuple[str, int, str]] = []
-        for file in sorted(
-            self._holding(word), key=lambda file: (file not in likely, corpus.roles[file], file)
-        ):
+        for file in sorted(self._holding(word), key=order):
             path = corpus.paths[file]
             text = read_text(self.root, path) or ""
             lines = split_lines(text)

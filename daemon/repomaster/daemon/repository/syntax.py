@@ -3,6 +3,7 @@
 import importlib
 import re
 from collections import Counter
+from collections.abc import Iterator
 from functools import cache
 from typing import NamedTuple
 
@@ -16,8 +17,8 @@ from repomaster.daemon.repository.results import Definition
 _MAX_SIGNATURE = 160
 _MAX_DEPTH = 200  # a query slows quadratically on the deep trees of generated code
 _PARTS = frozenset({"name", "scope", "declarator"})
-_CALLABLE = frozenset({"function", "method", "constructor"})
 _WRAPPERS = frozenset({"decorated_definition", "template_declaration", "export_statement"})
+_NOT_OWNERS = frozenset({"this", "module", "exports", "prototype"})  # as in `Stack.prototype.push = ...`
 _TYPE_ARGUMENTS = re.compile(r"(?<=\w)(?<!operator)[<\[].*?[>\]]+(?=::|$)", re.DOTALL)
 
 
@@ -95,7 +96,8 @@ def _define(data: bytes, kind: str, captures: dict[str, list[Node]]) -> Definiti
     named = captures["name"][0] if "name" in captures else _declared(captures["declarator"][0])
     *scope, name = _plain(_text(data, named)).split("::")
     if "scope" in captures:
-        scope = [_plain(_text(data, captures["scope"][0]))]
+        owner = _plain(_text(data, captures["scope"][0])).split(".")
+        scope = [part for part in owner if part.isidentifier() and part not in _NOT_OWNERS]
     outer = node.parent if node.parent is not None and node.parent.type in _WRAPPERS else node
     last_row, last_column = node.end_point
     end = last_row + 1 if last_column else last_row  # a `#define` takes its newline with it
@@ -120,10 +122,9 @@ def _signature(data: bytes, node: Node) -> str:
     body = value.child_by_field_name("body") or node.child_by_field_name("body")
     end = body.start_byte if body else node.end_byte
     pieces, position = [], node.start_byte
-    for child in node.children:
-        if child.type == "comment" and child.start_byte < end:
-            pieces.append(data[position : child.start_byte])
-            position = child.end_byte
+    for comment in _comments(node, end if body else node.start_byte):
+        pieces.append(data[position : comment.start_byte])
+        position = comment.end_byte
     head = b" ".join([*pieces, data[position : min(end, position + 2000)]]).decode(errors="replace")
     if body is None and not head.rstrip().endswith(");"):
         head = head.partition("\n")[0]
@@ -131,6 +132,17 @@ def _signature(data: bytes, node: Node) -> str:
     if node.type in ("type_spec", "type_alias"):
         head = f"type {head}"
     return head if len(head) <= _MAX_SIGNATURE else f"{head[: _MAX_SIGNATURE - 1]}…"
+
+
+def _comments(node: Node, end: int, depth: int = 3) -> Iterator[Node]:
+    """Those before byte `end`, as deep as a parameter list lies."""
+    for child in node.named_children:
+        if child.start_byte >= end:
+            return
+        if child.type.endswith("comment"):
+            yield child
+        elif depth > 1 and child.start_point[0] < child.end_point[0]:
+            yield from _comments(child, end, depth - 1)
 
 
 def _nest(found: dict[Node, Definition]) -> tuple[Definition, ...]:
@@ -144,9 +156,9 @@ def _nest(found: dict[Node, Definition]) -> tuple[Definition, ...]:
         is_member = bool(definition.scope)
         if around:
             owner = around[-1][1]
-            if owner.kind in _CALLABLE and definition.kind == "declaration":
+            if owner.is_callable and definition.kind == "declaration":
                 continue  # C++ reads the local `Lock guard(mutex);` as a function's declaration
-            is_member = is_member or owner.kind not in (*_CALLABLE, "module")
+            is_member = is_member or not (owner.is_callable or owner.kind == "module")
             definition = replace(definition, scope=f"{owner.qualified}.{definition.scope}".rstrip("."))
         if is_member and definition.kind == "function":
             definition = replace(definition, kind="method")

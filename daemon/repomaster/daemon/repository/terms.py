@@ -1,8 +1,8 @@
 """Text as search terms. `parseHTTPHeaders` is found by that name, and by "parsing an HTTP header"."""
 
 import re
+import threading
 from collections.abc import Iterator
-from functools import lru_cache
 from itertools import chain, pairwise
 from zlib import crc32
 
@@ -10,6 +10,7 @@ from Stemmer import Stemmer  # type: ignore[import-not-found]
 
 WORD = re.compile(r"\w+")
 
+_MAX_KNOWN = 200_000
 _MAX_WORD = 100  # anything longer is encoded data
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, kana, Han, Hangul
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
@@ -26,22 +27,39 @@ STOP_WORDS = frozenset(
 
 def terms(text: str) -> Iterator[int]:
     """A term is the 32-bit hash of a stem, so that files are indexed with no vocabulary in common."""
-    return chain.from_iterable(map(word_terms, WORD.findall(text)))
+    return chain.from_iterable(map(_KNOWN.__getitem__, WORD.findall(text)))
 
 
-@lru_cache(maxsize=2**17)
-def word_terms(word: str) -> tuple[int, ...]:
-    """The terms of a word's parts and, last, that of the whole if it has several."""
-    parts = [part.lower() for part in _PART.findall(word)]
-    if any(map(_IS_UNSPACED, parts)):
-        parts = [piece for part in parts for piece in (_bigrams(part) if _IS_UNSPACED(part) else [part])]
-    elif len(word) > _MAX_WORD:
-        return ()
-    elif len(parts) > 1:
-        parts.append("".join(parts))
-    # A stemmer must not be shared between threads, and costs nothing to make without its own cache.
-    stems = Stemmer("english", 0).stemWords([part for part in parts if part not in STOP_WORDS])
-    return tuple(crc32(stem.encode()) for stem in stems)
+class _Known(dict[str, tuple[int, ...]]):
+    """The terms of each word met lately. Looking them up is most of indexing, and `lru_cache` is slower."""
+
+    def __init__(self) -> None:
+        self._stemmer = Stemmer("english", 0)
+        self._lock = threading.Lock()  # the stemmer has state
+
+    def __missing__(self, word: str) -> tuple[int, ...]:
+        if len(self) > _MAX_KNOWN:
+            self.clear()
+        parts = [part for part in _parts(word) if part not in STOP_WORDS]
+        with self._lock:
+            stems = self._stemmer.stemWords(parts)
+        found = self[word] = tuple([crc32(stem.encode()) for stem in stems])
+        return found
+
+
+_KNOWN = _Known()
+
+
+def _parts(word: str) -> list[str]:
+    """The parts of a word and, if it has several, the whole."""
+    parts = _PART.findall(word)
+    if not word.isascii() and any(map(_IS_UNSPACED, parts)):
+        return [
+            piece for part in parts for piece in (_bigrams(part) if _IS_UNSPACED(part) else [part.lower()])
+        ]
+    if len(word) > _MAX_WORD:
+        return []
+    return [part.lower() for part in ([*parts, "".join(parts)] if len(parts) > 1 else parts)]
 
 
 def _bigrams(run: str) -> list[str]:

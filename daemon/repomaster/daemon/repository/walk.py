@@ -1,8 +1,10 @@
 """Which files of a tree are indexed, and a stamp for each that changes with its content."""
 
 import os
+import re
 import time
 from collections.abc import Collection, Iterator
+from itertools import filterfalse, islice
 from typing import NamedTuple
 
 from repomaster.daemon.repository.ignore import Rules, inherited
@@ -27,6 +29,8 @@ _SKIPPED_SUFFIXES = (
     *(".woff", ".woff2", ".ttf", ".zip", ".gz", ".bz2", ".xz", ".jar", ".whl"),
     *(".o", ".a", ".so", ".class", ".pyc", ".mo", ".lock", ".min.js", ".min.css", ".js.map", ".css.map"),
 )
+# A control character, or a byte that is not UTF-8, could be neither shown nor cited.
+_UNCITABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
 class Stamp(NamedTuple):
@@ -36,70 +40,83 @@ class Stamp(NamedTuple):
     settled: bool  # if not, another write within the same tick of the clock would leave the stamp alone
 
 
+class _Listing(NamedTuple):
+    """A folder's names, and the absolute paths among them that may be indexed. Links are in neither list."""
+
+    stamp: Stamp
+    names: frozenset[str]
+    files: list[str]
+    folders: list[str]
+
+
 class Walker:
+    """The walk precedes every question, so a folder is listed again only if its own stamp has changed."""
+
     def __init__(self, root: str, private: Collection[str]) -> None:
         """`private` holds our own folders and files, which may lie inside the tree."""
         self._root = os.path.join(root, "")
         self._private = private
         self._rules = Rules()
+        self._listings: dict[str, _Listing] = {}
 
     def walk(self) -> dict[str, Stamp]:
         """Stamps by relative path. A tree past the limits is refused before any of it is parsed."""
         now = time.time_ns()
         stamps: dict[str, Stamp] = {}
         total = 0
-        for entry in self._files():
-            path = entry.path.removeprefix(self._root)
-            # A control character, or a byte that is not UTF-8, could be neither shown nor cited.
-            if path.endswith(_SKIPPED_SUFFIXES) or not _is_citable(path) or is_secret(path):
-                continue
+        for path in self._files(now):
             try:
-                info = entry.stat(follow_symlinks=False)
+                stamp = _stamp(path, now)
             except OSError:
                 continue
-            if info.st_size > MAX_FILE_BYTES:
-                continue
-            tick = 20_000_000 if info.st_ctime_ns % 10**9 else 2 * 10**9  # some file systems keep seconds
-            settled = abs(now - info.st_ctime_ns) > tick
-            stamps[path] = Stamp(info.st_size, info.st_mtime_ns, info.st_ctime_ns, settled)
-            total += info.st_size
+            if stamp.size <= MAX_FILE_BYTES:
+                stamps[path.removeprefix(self._root)] = stamp
+                total += stamp.size
             if len(stamps) > MAX_FILES:
                 raise self._too_large(f"{MAX_FILES:,} files")
             if total > MAX_TREE_BYTES:
                 raise self._too_large(f"{MAX_TREE_BYTES // 10**6} MB of text")
         return stamps
 
-    def _files(self) -> Iterator[os.DirEntry[str]]:
+    def _files(self, now: int) -> Iterator[str]:
+        known, self._listings = self._listings, {}
         pending = [(self._root, inherited(self._rules, self._root))]
         seen = 0
         while pending:
             folder, rules = pending.pop()
-            entries = self._list(folder)
-            if folder != self._root and not _MARKERS.isdisjoint(entries):
+            try:
+                stamp = _stamp(folder, now)
+                listing = known.get(folder)
+                if listing is None or listing.stamp != stamp or not stamp.settled:
+                    listing = self._list(folder, stamp)
+            except OSError as error:
+                if folder == self._root:
+                    raise RepoMasterError(f"Cannot read {folder}: {error.strerror}.") from error
                 continue
-            if (seen := seen + len(entries)) > MAX_ENTRIES:
+            self._listings[folder] = listing
+            if folder != self._root and not _MARKERS.isdisjoint(listing.names):
+                continue
+            if (seen := seen + len(listing.names)) > MAX_ENTRIES:
                 raise self._too_large(f"{MAX_ENTRIES:,} files and folders")
-            if ".git" in entries:  # a repository within another has only its own rules
+            if ".git" in listing.names:  # a repository within another has only its own rules
                 rules = self._rules.below(folder, ".git/info/exclude")
-            if ".gitignore" in entries:
+            if ".gitignore" in listing.names:
                 rules = rules.below(folder)
-            for name, entry in entries.items():
-                if name in _SKIPPED_NAMES or entry.path in self._private:
-                    continue
-                if entry.is_file(follow_symlinks=False):
-                    if not rules.ignores(entry.path):
-                        yield entry
-                elif entry.is_dir(follow_symlinks=False) and not rules.ignores(f"{entry.path}/"):
-                    pending.append((f"{entry.path}/", rules))
+            yield from filterfalse(rules.ignores, listing.files)
+            pending += [(inner, rules) for inner in listing.folders if not rules.ignores(inner)]
 
-    def _list(self, folder: str) -> dict[str, os.DirEntry[str]]:
-        try:
-            with os.scandir(folder) as entries:
-                return {entry.name: entry for entry in entries}
-        except OSError as error:
-            if folder == self._root:
-                raise RepoMasterError(f"Cannot read {folder}: {error.strerror}.") from error
-            return {}
+    def _list(self, folder: str, stamp: Stamp) -> _Listing:
+        with os.scandir(folder) as scan:
+            entries = list(islice(scan, MAX_ENTRIES + 1))
+        files, folders = [], []
+        for entry in entries:
+            if entry.name in _SKIPPED_NAMES or entry.path in self._private or _UNCITABLE.search(entry.name):
+                continue
+            if entry.is_dir(follow_symlinks=False):
+                folders.append(f"{entry.path}/")
+            elif entry.is_file(follow_symlinks=False) and _is_wanted(entry.path.removeprefix(self._root)):
+                files.append(entry.path)
+        return _Listing(stamp, frozenset(entry.name for entry in entries), files, folders)
 
     def _too_large(self, limit: str) -> RepoMasterError:
         return RepoMasterError(
@@ -107,5 +124,11 @@ class Walker:
         )
 
 
-def _is_citable(path: str) -> bool:
-    return path.isprintable() or not any(char < " " or "\ud800" <= char <= "\udfff" for char in path)
+def _is_wanted(path: str) -> bool:
+    return not (path.endswith(_SKIPPED_SUFFIXES) or is_secret(path))
+
+
+def _stamp(path: str, now: int) -> Stamp:
+    info = os.lstat(path)
+    tick = 20_000_000 if info.st_ctime_ns % 10**9 else 2 * 10**9  # some file systems keep whole seconds
+    return Stamp(info.st_size, info.st_mtime_ns, info.st_ctime_ns, abs(now - info.st_ctime_ns) > tick)

@@ -1,6 +1,7 @@
 """Parsing many files in child processes: in a thread it would hold the GIL against every conversation."""
 
 import asyncio
+import gc
 import os
 import signal
 import sys
@@ -76,6 +77,7 @@ def _serve() -> None:
     # End quietly with a daemon that was killed or interrupted.
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    gc.disable()  # parsing makes no cycles, and collecting would keep walking the vocabulary
     root, paths = msgpack.decode(sys.stdin.buffer.read(), type=tuple[bytes, list[str]])
     for first in range(0, len(paths), _BATCH_FILES):
         frame = msgpack.encode(parse_files(os.fsdecode(root), paths[first : first + _BATCH_FILES]))
