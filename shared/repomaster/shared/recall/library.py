@@ -1,27 +1,82 @@
 """Recall for library users: keywords only, with no daemon, model or file."""
 
 import json
+import sqlite3
+import weakref
 from collections.abc import Sequence
+from operator import itemgetter
 
+from repomaster.shared.errors import UsageError
 from repomaster.shared.messages import Message
+from repomaster.shared.recall.index import KeywordIndex, settled
+from repomaster.shared.recall.packing import pack
+from repomaster.shared.recall.passages import clip
+from repomaster.shared.recall.ranking import spread
+from repomaster.shared.recall.terms import question_terms
+from repomaster.shared.recall.transcript import transcript
+from repomaster.shared.recall.window import fits, recent_turns, window_chars, window_start
+
+_CONTENT = itemgetter("content")
 
 
 class Recall:
+    """Keeps its index between calls and extends it as the conversation grows. For one thread at a time."""
+
+    def __init__(self) -> None:
+        self._index: KeywordIndex | None = None
+        self._indexed: list[str] = []
+
     def history(self, messages: Sequence[Message], question: str, history_chars: int) -> str:
-        """The latest messages that fit."""
-        lines: list[str] = []
-        room = history_chars
-        for message in reversed(messages):
-            line = f"{message['role'].capitalize()}: {message['content']}"
-            if len(line) > room:
-                return "\n".join(reversed(lines)) if lines else line[: max(room, 0)]
-            lines.append(line)
-            room -= len(line) + 1
-        return "\n".join(reversed(lines))
+        """The recent turns, after the older passages that the question needs."""
+        if not messages:
+            return ""
+        if fits(messages, history_chars):
+            whole = transcript(dict(enumerate(messages)))
+            if len(whole) <= history_chars:
+                return whole
+        terms = question_terms(question)
+        most = window_chars(history_chars)
+        start = window_start(messages, most, most)
+        recent = recent_turns(messages, start, terms, history_chars // 2)
+        scores = spread(self._follow(messages).search(terms) if terms else {}, messages, start)
+        chosen = pack(scores, messages, start, history_chars, dict(enumerate(recent, start)))
+        # Nothing is chosen when the budget is too small for a speaker's label.
+        return transcript(chosen) or clip(messages[-1]["content"], history_chars)
+
+    def _follow(self, messages: Sequence[Message]) -> KeywordIndex:
+        # Strings are compared by identity first, so an unchanged history costs a pass over pointers.
+        contents = list(map(_CONTENT, messages[: settled(messages)]))
+        count = len(self._indexed)
+        index, self._index = self._index, None  # an interrupted update leaves no half-made index behind
+        if index is None or contents[:count] != self._indexed:
+            db = sqlite3.connect(":memory:", check_same_thread=False)
+            index, count = KeywordIndex(db), 0
+            weakref.finalize(index, db.close)
+        index.add(count, messages[count : len(contents)])
+        self._index, self._indexed = index, contents
+        return index
 
 
 def optimize_execution(
     history: Sequence[Message] | str, question: str = "", history_chars: int = 8000
 ) -> str:
-    messages = json.loads(history) if isinstance(history, str) else history
+    """The part of a history that a question needs, in at most `history_chars` characters.
+
+    `history` is a list of messages or its JSON text. Without a question, the latest messages are chosen.
+    """
+    try:
+        given = json.loads(history) if isinstance(history, str) else history
+    except ValueError as error:
+        raise UsageError(
+            f"The history is not JSON ({error}); pass the messages or their JSON text."
+        ) from error
+    if not isinstance(given, Sequence) or not all(map(_is_message, given)):
+        raise UsageError("The history must be a list of messages, each with a text `role` and `content`.")
+    messages = [{key: value for key, value in item.items() if isinstance(value, str)} for item in given]
     return Recall().history(messages, question, history_chars)
+
+
+def _is_message(item: object) -> bool:
+    return (
+        isinstance(item, dict) and isinstance(item.get("role"), str) and isinstance(item.get("content"), str)
+    )

@@ -1,0 +1,84 @@
+"""From the scores of searches to the worth of passages."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from repomaster.shared.messages import Message
+from repomaster.shared.recall.index import Scores
+from repomaster.shared.recall.passages import PASSAGE_CHARS, Passage
+from repomaster.shared.recall.skim import coverage
+
+_MEANING = 0.4  # the weight of embeddings; keywords have the rest
+_NEIGHBOURS = (0.3, 0.3, 0.1, 0.1)  # the shares of a score that go to messages one to four away
+_OWN_QUESTION = 0.5
+_SPREADING = 150  # how many of the best messages share their scores
+_RECENCY = (0.2, 0.14, 0.1, 0.07)
+_SURE_SIMILARITY = 0.35
+_SURE_COVERAGE = 0.5
+_SURE_PASSAGES = 3
+
+
+def scaled(scores: Scores, floor: float = 0.0) -> Scores:
+    """Scores from 0 to 1, so that different searches can be added."""
+    span = max(scores.values(), default=floor) - floor
+    return {passage: (score - floor) / span for passage, score in scores.items()} if span > 0 else {}
+
+
+def fuse(by_words: Scores, by_meaning: Scores) -> Scores:
+    """Even unrelated texts are a little similar, so the weakest of those found sets the floor."""
+    scores = {passage: (1 - _MEANING) * score for passage, score in scaled(by_words).items()}
+    for passage, score in scaled(by_meaning, min(by_meaning.values(), default=0.0)).items():
+        scores[passage] = scores.get(passage, 0.0) + _MEANING * score
+    return scores
+
+
+def spread(scores: Scores, messages: Sequence[Message], stop: int) -> Scores:
+    """Scores before `stop`, with shares for the short messages around a match and for the latest ones.
+
+    A short turn often holds the answer while the turns around it name the subject.
+    """
+    scores = scaled({passage: score for passage, score in scores.items() if passage.message < stop})
+    best: dict[int, float] = {}
+    for passage, score in scores.items():
+        best[passage.message] = max(score, best.get(passage.message, 0.0))
+    gains = defaultdict(float, zip(reversed(range(stop)), _RECENCY, strict=False))
+    for source in heapq.nlargest(_SPREADING, best, key=best.__getitem__):
+        for number, share in _neighbours(messages, source, stop):
+            gains[number] += share * best[source]
+    for number, gain in gains.items():
+        if (chars := len(messages[number]["content"])) <= PASSAGE_CHARS:
+            passage = Passage(number, 0, chars)
+            scores[passage] = scores.get(passage, 0.0) + gain
+    return scores
+
+
+def surest(
+    by_words: Scores, by_meaning: Scores, messages: Sequence[Message], stop: int, terms: Sequence[str]
+) -> Scores:
+    """The few passages before `stop` that match in their own right, not just better than the others."""
+    scores = {p: score for p, score in fuse(by_words, by_meaning).items() if p.message < stop}
+    return {
+        p: scores[p]
+        for p in heapq.nlargest(_SURE_PASSAGES, scores, key=scores.__getitem__)
+        if by_meaning.get(p, 0.0) >= _SURE_SIMILARITY
+        or coverage(messages[p.message]["content"][p.start : p.stop], terms) >= _SURE_COVERAGE
+    }
+
+
+def _neighbours(messages: Sequence[Message], source: int, stop: int) -> Iterator[tuple[int, float]]:
+    """The messages around one and their shares, as far as the speakers take turns on the same day."""
+    origin = messages[source]
+    day = origin.get("time", "")[:10]
+    is_long_reply = origin["role"] != "user" and len(origin["content"]) > PASSAGE_CHARS
+    for step in (-1, 1):
+        number = source
+        for share in _NEIGHBOURS:
+            number += step
+            if not 0 <= number < stop or messages[number]["role"] == messages[number - step]["role"]:
+                break
+            if messages[number].get("time", "")[:10] != day:
+                break
+            if is_long_reply:  # it says much about its own question and little about other turns
+                share = _OWN_QUESTION if number == source - 1 else share / 2
+            yield number, share

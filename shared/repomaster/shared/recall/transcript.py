@@ -1,0 +1,30 @@
+"""Messages written out for a model to read: in order, with their speakers and dates."""
+
+from collections.abc import Mapping
+
+from repomaster.shared.messages import Message
+
+_UNDATED = "undated"
+
+
+def label(message: Message) -> str:
+    speaker = "User" if message["role"] == "user" else "Assistant"
+    return f"{speaker}: " if message.get("status", "complete") == "complete" else f"{speaker} (unfinished): "
+
+
+def date_line(message: Message) -> str:
+    return f"[{message.get('time', '')[:10] or _UNDATED}]"
+
+
+def transcript(numbered: Mapping[int, Message]) -> str:
+    """A date is given when it changes, and a blank line stands where messages are left out."""
+    lines: list[str] = []
+    date = f"[{_UNDATED}]"
+    for number, message in sorted(numbered.items()):
+        if date_line(message) != date:
+            date = date_line(message)
+            lines.append(date)
+        elif lines and number - 1 not in numbered:
+            lines.append("")
+        lines.append(label(message) + message["content"])
+    return "\n".join(lines)
