@@ -11,7 +11,7 @@ from repomaster.shared.secrets import is_secret
 _CREDENTIALS_IN_HOME = """
     .ssh .gnupg .aws .azure .kube .docker .oci .pki .password-store .1password .netrc .git-credentials .pgpass
     .my.cnf .pypirc .npmrc .vault-token .Xauthority .env .cargo/credentials .cargo/credentials.toml
-    .gem/credentials .m2/settings.xml .gradle/gradle.properties .terraform.d/credentials.tfrc.json
+    .gem/credentials .m2 .gradle/gradle.properties .terraform.d/credentials.tfrc.json
     .huggingface .cache/huggingface/token .cache/huggingface/stored_tokens .kaggle .ollama/id_ed25519
     .claude .claude.json .codex .gemini .local/share/keyrings .local/share/kwalletd .mozilla .thunderbird
     .colima .lima .bash_history .zsh_history .python_history .psql_history .local/share/fish
@@ -44,6 +44,7 @@ def is_git_folder(path: str) -> bool:
 def _private_paths(paths: Paths, home: str, env: Mapping[str, str]) -> tuple[str, ...]:
     found = [paths.config_file, paths.keys_file, paths.data, paths.cache, paths.run]
     found += [os.path.dirname(paths.socket), f"/tmp/repomaster-{os.getuid()}"]
+    found += [f"/tmp/tmux-{os.getuid()}", "/tmp/.X11-unix", "/tmp/.ICE-unix"]  # for a task that works in /tmp
     found += [f"{home}/{name}" for name in _CREDENTIALS_IN_HOME.split()]
     for config in (f"{home}/.config", env.get("XDG_CONFIG_HOME") or f"{home}/.config"):
         found += [f"{config}/{name}" for name in _CREDENTIALS_IN_CONFIG.split()]

@@ -67,25 +67,29 @@ class Changes:
         self._limit = limit
         self._written: dict[str, Signature | None] = {}
         self._before: Survey | None = None
+        self._by_commands: set[str] | None = set()  # None when a command has run since the last look
 
     def before_write(self, path: str) -> None:
-        known = self._before.files.get(path) if self._before else None
-        self._written.setdefault(path, known or _signature(path))
+        surveyed = self._before and self._before.unvisited.isdisjoint(self._boundary.parents(path))
+        old = self._before.files.get(path) if self._before and surveyed else _signature(path)
+        self._written.setdefault(path, old)
 
     def before_command(self) -> Survey:
         self._before = self._before or survey(self._boundary, self._limit)
+        self._by_commands = None
         return self._before
 
     def paths(self) -> set[str]:
-        found = {path for path, old in self._written.items() if _signature(path) != old}
-        if before := self._before:
-            after = survey(self._boundary, self._limit)
-            differing = {path for path, old in before.files.items() if _now(path, after) != old}
-            new = (after.files.keys() - before.files.keys()) | (after.repositories - before.repositories)
-            differing |= {path for path in new if before.unvisited.isdisjoint(self._boundary.parents(path))}
-            # A file that was written before the first command has an older state than the survey's.
-            found |= {path for path in differing if path not in self._written or os.path.lexists(path)}
-        return found
+        if self._before and self._by_commands is None:
+            self._by_commands = self._differences(self._before)
+        written = {path for path, old in self._written.items() if _signature(path) != old}
+        return written | (self._by_commands or set()).difference(self._written)
+
+    def _differences(self, before: Survey) -> set[str]:
+        after = survey(self._boundary, self._limit)
+        new = (after.files.keys() - before.files.keys()) | (after.repositories - before.repositories)
+        found = {path for path in new if before.unvisited.isdisjoint(self._boundary.parents(path))}
+        return found | {path for path, old in before.files.items() if _now(path, after) != old}
 
 
 def _now(path: str, after: Survey) -> Signature | None:

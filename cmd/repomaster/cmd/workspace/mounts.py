@@ -38,7 +38,7 @@ def plan(
         expose(path, "write")
 
     # Git runs what its folder tells it to (hooks, config, commondir, a rebase's list), outside any sandbox.
-    guarded = [os.path.realpath(path) for path in repositories]
+    guarded = [os.path.realpath(path) for path in (f"{boundary.folder}/.git", *repositories)]
     if within(boundary.home, boundary.folder) and os.path.isdir(boundary.home):
         guarded += [
             os.path.realpath(entry) for entry in os.scandir(boundary.home) if entry.name.startswith(".")

@@ -49,8 +49,9 @@ def run(
     cwd: str = "/",
     contained: bool = False,
     watch: Callable[[bytes], None] | None = None,
+    prepare: Callable[[], None] | None = None,
 ) -> Finished:
-    """`contained` says that the program takes all of its descendants with it when it dies."""
+    """`contained` says that the program takes its descendants with it. `prepare` runs in the child."""
     capture = _Capture()
     marker = os.urandom(8).hex()
     deadline = time.monotonic() + seconds
@@ -63,6 +64,7 @@ def run(
         cwd=cwd,
         env={**env, _MARKER: marker},
         start_new_session=True,
+        preexec_fn=prepare,
     ) as process:
         assert process.stdout
         pipe = process.stdout.fileno()

@@ -4,9 +4,10 @@ import functools
 import glob
 import os
 import shutil
+import stat
 from collections.abc import Mapping, Sequence
 
-from repomaster.cmd.workspace import process
+from repomaster.cmd.workspace import landlock, process
 from repomaster.cmd.workspace.boundary import Boundary, within
 from repomaster.cmd.workspace.mounts import Mount, hidden
 
@@ -30,11 +31,17 @@ def describe() -> str:
     return "commands run under bubblewrap: writes stay in the work folder; keys and history are hidden"
 
 
+def run(line: Sequence[str], env: Mapping[str, str], seconds: float) -> process.Finished:
+    # Landlock forbids gaining privileges, which a setuid bubblewrap has to do.
+    prepare = None if os.stat(line[0]).st_mode & stat.S_ISUID else landlock.bar_abstract_sockets()
+    return process.run(line, env=env, seconds=seconds, contained=True, prepare=prepare)
+
+
 @functools.cache
 def _try(program: str) -> str:
     try:
         trial = [program, *_ISOLATION, "--ro-bind", "/", "/", *_KERNEL_FOLDERS, "/bin/sh", "-c", ":"]
-        status, output = process.run(trial, env={}, seconds=20, contained=True)
+        status, output = run(trial, {}, 20)
     except OSError as error:
         return f"bubblewrap does not start ({error.strerror})"
     return "" if status == 0 else f"bubblewrap does not work here ({' '.join(output.split())[:200]})"
@@ -52,7 +59,8 @@ def system_mounts(boundary: Boundary, env: Mapping[str, str]) -> list[Mount]:
     wanted = ["/etc/resolv.conf", boundary.home, *search, *prefixes, *settings]
     for path in [*(os.path.realpath(path) for path in wanted if os.path.isabs(path)), *_NEEDED_FROM_RUN]:
         covered = any(within(path, folder) and path != folder for folder in (*emptied, "/tmp"))
-        if covered and path not in emptied and os.path.exists(path) and not boundary.is_private(path):
+        settled = path in emptied or within(path, boundary.folder) or boundary.is_private(path)
+        if covered and not settled and os.path.exists(path):
             mounts.append(Mount(path, "read", path))
     return mounts
 

@@ -34,6 +34,9 @@ class Shell:
         self._env = {"PATH": os.defpath} | environment.inherited(os.environ) | self._env
         if self._confined:
             self._env |= environment.writable_places(self._scratch.cache, "/tmp")
+            # Version managers put links in /run, which the sandbox empties.
+            search = self._env["PATH"].split(":")
+            self._env["PATH"] = ":".join(os.path.realpath(p) if within(p, "/run") else p for p in search)
         self._env |= self._python_environment(reporter)
 
     def run(self, command: str, seconds: float) -> process.Finished:
@@ -49,7 +52,7 @@ class Shell:
             return process.run(argv, env=env, seconds=seconds, cwd=folder)
         base = sandbox.system_mounts(self._boundary, os.environ)
         plan = mounts.plan(self._boundary, self._scratch, self._repositories, base)
-        return process.run(sandbox.command_line(plan, folder, argv), env=env, seconds=seconds, contained=True)
+        return sandbox.run(sandbox.command_line(plan, folder, argv), env, seconds)
 
     def _python_environment(self, reporter: Reporter) -> dict[str, str]:
         """Make the task's environment over the active Python, or else over the project's own."""

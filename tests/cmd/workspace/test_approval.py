@@ -1,0 +1,80 @@
+import pytest
+
+
+def write(space, name):
+    return space.run("write_file", {"path": name, "content": "text\n"})
+
+
+def test_without_a_terminal_nothing_happens_and_the_user_learns_of_the_flag_once(workspace, folder, screen):
+    space = workspace(consent=False)
+    outcomes = [write(space, "a"), space.run("run_command", {"command": "touch b"})]
+    assert all(not outcome.ok and "--yes" in outcome.text and not outcome.record for outcome in outcomes)
+    assert list(folder.iterdir()) == []
+    assert len(screen.notices) == 1 and "--yes" in screen.notices[0]
+
+
+def test_once_covers_one_action_and_turn_covers_the_rest(workspace, screen):
+    screen.answers = ["once", "no", "turn"]
+    space = workspace(consent=False)
+    assert [write(space, name).ok for name in "abcd"] == [True, False, True, True]
+    assert (len(screen.asked), len(screen.shown)) == (3, 1)
+    assert space.changed() == ["a", "c", "d"]
+    assert not write(workspace(consent=False), "e").ok
+
+
+def test_reading_needs_no_approval(workspace, folder, screen):
+    (folder / "a").write_text("text\n")
+    assert workspace(consent=False).run("read_file", {"path": "a"}).ok
+    assert not screen.asked
+
+
+def test_a_fetch_is_covered_neither_by_yes_nor_the_other_way_round(workspace, screen):
+    assert not workspace(consent=True).permit("Fetch", "http://example.org/")
+    assert "--yes" not in screen.notices[0]
+    screen.answers = ["turn"]
+    space = workspace(consent=False)
+    assert space.permit("Fetch", "http://example.org/a") and space.permit("Fetch", "http://example.org/b")
+    assert not write(space, "a").ok
+
+
+def test_a_command_cannot_disguise_itself(workspace, screen):
+    workspace(consent=False).run("run_command", {"command": "rm x #\r\x1b[2Kls \u202e"})
+    assert screen.asked[0][1:] == (r"rm x #\r\x1b[2Kls \u202e", "bash")
+
+
+def test_an_edit_is_shown_as_a_diff_with_true_line_numbers(workspace, folder, screen):
+    (folder / "a").write_text("".join(f"line {n}\n" for n in range(1, 101)))
+    workspace().run("edit_file", {"path": "a", "old": "line 50\n", "new": "fifty\n"})
+    title, diff, syntax = screen.shown[0]
+    assert (title, syntax) == ("Edit a", "diff")
+    assert "@@ -47,7 +47,7 @@" in diff and " line 49\n-line 50\n+fifty\n line 51" in diff
+
+
+def test_what_the_user_saves_during_the_question_is_not_overwritten(workspace, folder, screen):
+    (folder / "a").write_text("old")
+    screen.answers = [lambda: (folder / "a").write_text("the user's") and "once"]
+    assert "changed while" in write(workspace(consent=False), "a").text
+    assert (folder / "a").read_text() == "the user's"
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "complaint"),
+    [
+        ("explode", {}, "no tool named"),
+        ("read_file", ["a"], "JSON object"),
+        ("read_file", {}, "`path` is missing"),
+        ("read_file", {"path": 3}, "must be a string"),
+        ("read_file", {"path": "a\0"}, "NUL"),
+        ("read_file", {"path": "\ud800"}, "surrogates"),
+        ("read_file", {"path": "a" * 300}, "too long"),
+        ("read_file", {"path": "absent"}, "absent: No such file"),
+        ("read_file", {"path": "a", "start": "top"}, "must be a number"),
+        ("write_file", {"path": ".", "content": ""}, "is a folder"),
+        ("run_command", {"command": " "}, "empty"),
+        ("run_command", {"command": "x" * 40_000}, "over the limit"),
+        ("run_command", {"command": "true", "timeout": float("inf")}, "must be a number"),
+    ],
+)
+def test_bad_arguments_go_back_as_an_error(workspace, tool, arguments, complaint):
+    outcome = workspace().run(tool, arguments)
+    assert not outcome.ok and complaint in outcome.text

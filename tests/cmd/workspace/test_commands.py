@@ -1,0 +1,141 @@
+import os
+import signal
+import subprocess
+import sys
+import time
+import tracemalloc
+import uuid
+
+import psutil
+import pytest
+
+from repomaster.cmd.workspace import sandbox
+from repomaster.cmd.workspace.boundary import Boundary
+from repomaster.cmd.workspace.changes import Changes
+from repomaster.shared.paths import locate
+
+
+@pytest.fixture(params=["confined", "unconfined"])
+def either(request):
+    request.getfixturevalue(request.param)
+
+
+def run(space, command, **options):
+    return space.run("run_command", {"command": command, **options})
+
+
+def sleepers(tag):
+    return [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", tag]]
+
+
+def eventually(condition):
+    for _ in range(1500):
+        if condition():
+            return True
+        time.sleep(0.02)
+    return False
+
+
+@pytest.fixture
+def tag():
+    """A length of sleep that marks this test's processes."""
+    return f"200.{uuid.uuid4().int % 10**12}"
+
+
+def test_output_status_and_record(either, workspace, folder):
+    outcome = run(workspace(), r"pwd; printf '10%%\r\033[1mdone\033[0m caf\351\n' >&2; read line; exit 3")
+    assert outcome.text == f"{folder}\ndone caf\ufffd\n[exit 3]"
+    assert (
+        not outcome.ok and outcome.record.startswith("ran `pwd; ") and outcome.record.endswith("` (exit 3)")
+    )
+
+
+def test_a_flood_keeps_its_head_and_tail_and_little_memory(confined, workspace):
+    space = workspace()
+    run(space, "true")
+    tracemalloc.start()
+    text = run(space, "echo first; yes | head -c 100000000; echo last").text
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert text.startswith("first") and text.endswith("last\n[exit 0]") and "bytes left out" in text
+    assert len(text) < 13_000 and peak < 5_000_000
+
+
+def test_a_timeout_ends_the_whole_tree_and_the_model_cannot_raise_it(either, workspace, tag):
+    command = f"trap '' TERM; echo begun; (setsid sleep {tag} &); env -i $(type -P sleep) 200 & sleep {tag}"
+    outcome = run(workspace(command_seconds=1), command, timeout=500)
+    assert outcome.text == "begun\n[timed out after 1 s]"
+    assert eventually(lambda: not sleepers(tag))
+
+
+def test_a_background_job_neither_holds_the_command_up_nor_outlives_it(either, workspace, tag):
+    assert run(workspace(), f"setsid sleep {tag} & sleep 0.2; echo done").text == "done\n[exit 0]"
+    assert eventually(lambda: not sleepers(tag))
+
+
+CLIENT = """
+import sys
+from unittest.mock import Mock
+from repomaster.cmd.workspace import Workspace
+from repomaster.shared.paths import locate
+Workspace(sys.argv[1], paths=locate(), display=Mock(), consent=True).run("run_command", {"command": sys.argv[2]})
+"""
+
+
+def test_ctrl_c_ends_the_tree_and_propagates(either, folder, tag):
+    with subprocess.Popen(
+        [sys.executable, "-c", CLIENT, folder, f"(setsid sleep {tag} &); sleep {tag}"],
+        stderr=subprocess.PIPE,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as client:
+        assert eventually(lambda: len(sleepers(tag)) == 2)
+        client.send_signal(signal.SIGINT)
+        assert b"KeyboardInterrupt" in client.communicate()[1]
+    assert eventually(lambda: not sleepers(tag))
+
+
+def test_no_key_reaches_a_command(either, workspace, monkeypatch):
+    for name in ("OPENAI_API_KEY", "GITHUB_TOKEN", "ODD_NAME", "SSH_AUTH_SOCK"):
+        monkeypatch.setenv(name, "sesame")
+    monkeypatch.setenv("HTTPS_PROXY", "http://me:sesame@127.0.0.1:9")
+    monkeypatch.setenv("http_proxy", "me:sesame@127.0.0.1:9")
+    monkeypatch.setenv("APP_MODE", "demo")
+    monkeypatch.setenv("REPOMASTER_PASS_ENV", "APP_MODE,OPENAI_API_KEY")
+    text = run(workspace(), "env").text
+    assert "sesame" not in text and "APP_MODE=demo" in text and "HTTPS_PROXY=http://127.0.0.1:9" in text
+
+
+def test_without_bubblewrap_the_approval_says_so_and_a_caller_can_insist(
+    unconfined, workspace, screen, folder
+):
+    assert "unconfined" in sandbox.describe()
+    workspace(consent=False).run("run_command", {"command": "true"})
+    assert "unconfined" in screen.asked[0][0]
+    assert "must be confined" in run(workspace(require_confinement=True), "echo > a").text
+    assert not (folder / "a").exists()
+
+
+def test_changed_lists_the_net_effect_of_commands_and_edits(confined, workspace, folder):
+    for name in ("kept", "edited", "deleted"):
+        (folder / name).write_text("1")
+    space = workspace()
+    (folder / "by the user").touch()
+    assert space.changed() == []
+    space.run("write_file", {"path": "passing", "content": "1"})
+    run(space, "echo 2 > edited; rm deleted passing; mkdir -p sub __pycache__; touch sub/new __pycache__/x")
+    assert space.changed() == ["deleted", "edited", "sub/new"]
+    space.run("write_file", {"path": "sub/new", "content": "1"})
+    run(space, r"touch $'caf\351'")
+    assert space.changed() == [r"caf\udce9", "deleted", "edited", "sub/new"]
+
+
+def test_past_its_limit_the_survey_invents_no_changes(folder):
+    for name in (f"{a}/{b}" for a in "abc" for b in range(10)):
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).touch()
+    changes = Changes(Boundary.around(str(folder), [], locate(), os.environ), limit=18)
+    assert len(changes.before_command().files) < 18
+    new = {str(folder / f"new{number}") for number in range(6)}
+    for path in new:
+        open(path, "w").close()
+    assert changes.paths() == new
