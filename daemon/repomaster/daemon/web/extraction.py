@@ -48,10 +48,24 @@ def _from_html(html: str) -> tuple[str, str]:
     if tree is None:
         return "", ""
     title = tree.findtext(".//title") or ""
+    _protect_content(tree)
     blocks = _keep_structure(tree)
     text = trafilatura.extract(tree, favor_recall=True) or ""
     text = _PREFORMATTED.sub(lambda match: blocks.get(match[1], ""), text)
     return title, re.sub(r"\n{3,}", "\n\n", text)
+
+
+def _protect_content(tree: HtmlElement) -> None:
+    """Take away two signs by which trafilatura mistakes parts of a manual for navigation."""
+    # An id made from a title, such as "unrelated-exceptions", reads to it as a box of related links.
+    for section in tree.xpath("//*[@id][h1 or h2 or h3 or h4]"):
+        title = section.xpath("string(h1 | h2 | h3 | h4)")
+        letters = re.sub(r"[\W\d_]", "", title.lower())
+        if len(title.split()) > 2 and letters == re.sub(r"[\W\d_]", "", section.get("id")):
+            del section.attrib["id"]
+    # A list of linked function names reads to it as a menu.
+    for link in tree.xpath("//p//a[code]"):
+        link.drop_tag()
 
 
 def _keep_structure(tree: HtmlElement) -> dict[str, str]:

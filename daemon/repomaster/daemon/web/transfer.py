@@ -63,7 +63,7 @@ def _parse(text: str, base: httpx2.URL | None = None) -> httpx2.URL:
         usable = url.scheme in ("http", "https") and url.host and 0 <= (url.port or 0) < 2**16
     except (httpx2.InvalidURL, ValueError) as error:
         raise WebError(f"That is not a valid URL: {error}.") from error
-    if not usable:
+    if not usable or "%" in url.host:
         raise WebError("Only whole http and https URLs are fetched, such as https://example.org/page.")
     return url
 
