@@ -104,6 +104,33 @@ def test_the_terminal_echoes_again_afterwards():
     assert " echo " in finished("d.text('a')", around="{}; stty -a").text
 
 
+def test_the_shells_lines_survive_ctrl_z_and_fg():
+    # It waits as the client does, waking at each tick: a signal that lands just before a read is seen late.
+    code = """
+import select
+d.text('word ' * 30)
+while not select.select([0], [], [], 0.1)[0]: pass
+d.text('**end**'); d.notice('note')"""
+    with Terminal(
+        ["bash", "-c", f"set -m; {shlex.join(program(code))}; echo SHELL; fg"], os.environ
+    ) as terminal:
+        terminal.see("word", 30)
+        terminal.type("\x1a")
+        terminal.see("SHELL")
+        terminal.see("word word", 30)
+        terminal.type("\r")
+        assert terminal.finish() == 0
+        assert "SHELL" in terminal.lines
+        assert terminal.lines[-3:] == [" ".join(["word"] * 16), "word " * 14 + "end", "note"]
+
+
+def test_a_background_job_draws_no_status():
+    code = "import time; d.progress('Running'); time.sleep(0.7); d.text('done')"
+    raw = finished(code, around="set -m; {} & wait").raw
+    assert b"done" in raw
+    assert b"Running" not in raw
+
+
 def test_notices_fall_between_the_text_and_code_goes_on_after_them():
     terminal = finished(r"d.text('Look\n```python\nx = 1'); d.notice('note'); d.text('\nimport os\n```')")
     assert terminal.lines == ["Look", "", "x = 1", "note", "import os"]

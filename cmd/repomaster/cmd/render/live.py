@@ -1,11 +1,12 @@
 """The part of the display that moves: the end of the answer and the status row."""
 
 import contextlib
+import signal
 import sys
 import threading
 import time
 
-from repomaster.cmd.render.keyboard import no_echo
+from repomaster.cmd.render.job import holding, in_background
 from repomaster.cmd.render.markdown import MarkdownStream
 from repomaster.cmd.render.screen import Screen
 from repomaster.cmd.render.spans import DIM, clip, paint
@@ -21,7 +22,8 @@ class Live:
     """
 
     def __init__(self, status: Status | None, answer: bool) -> None:
-        self._screen = Screen(sys.stdout if answer else sys.stderr)
+        stream = sys.stdout if answer else sys.stderr
+        self._screen, self._terminal = Screen(stream), stream.fileno()
         self._status = status
         self._answer = answer
         self._markdown = MarkdownStream(self._screen.unicode)
@@ -35,8 +37,8 @@ class Live:
     def start(self) -> None:
         if self._stopped.is_set():
             self._stopped = threading.Event()  # a new one, as the last thread may not have seen its own yet
-            if self._answer:  # in a pipeline the terminal's modes may belong to a pager
-                self._modes.enter_context(no_echo(sys.stdout.fileno()))
+            # With only a status to show we may be in a pipeline, where the keys belong to a pager.
+            self._modes.enter_context(holding(self._terminal, self._answer, self._screen.start_afresh))
             threading.Thread(target=self._animate, args=(self._stopped,), daemon=True).start()
 
     def feed(self, text: str) -> None:
@@ -58,6 +60,8 @@ class Live:
                 self._screen.draw(self._markdown.take(), [])
 
     def _animate(self, stopped: threading.Event) -> None:
+        # A signal that this thread took would not wake the main one, where Python runs its handlers.
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGCONT, signal.SIGINT})
         with contextlib.suppress(OSError):  # a terminal that hung up fails the caller's next write too
             while not stopped.wait(_FRAME):
                 with self._lock:
@@ -73,5 +77,7 @@ class Live:
         if self._status and (parts := self._status.parts(width, self._screen.unicode)):
             label, figures = parts
             status = [paint([(clip(label, max(width - len(figures), 4)) + figures, DIM)])]
-        self._screen.draw(self._markdown.take(), self._preview + status)
+        # Redrawing from the background would write over what the user is typing to the shell.
+        live = [] if in_background(self._terminal) else self._preview + status
+        self._screen.draw(self._markdown.take(), live)
         self._next_frame = time.monotonic() + _FRAME

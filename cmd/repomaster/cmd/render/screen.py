@@ -28,6 +28,10 @@ class Screen:
             columns = rows = 0
         return max((columns or 80) - 1, 8), max((rows or 24) - 1, 1)
 
+    def start_afresh(self) -> None:
+        """Something else has printed, so the live rows are no longer above the cursor."""
+        self._live = []
+
     def draw(self, finished: list[str], live: list[str]) -> None:
         """Add rows for good, of any length, and replace the live ones, each of which must fit the width.
 
