@@ -201,6 +201,19 @@ def test_code_with_a_syntax_error_keeps_its_other_definitions():
     assert {"before", "after"} <= {definition.name for definition in syntax.definitions}
 
 
+def test_characters_that_straddle_the_parsers_slices_are_read_whole():
+    names = [f"名前{'é' * (number % 7)}{number}" for number in range(3000)]
+    syntax = parse("a.py", "".join(f"def {name}(): pass\n" for name in names))
+    assert [definition.name for definition in syntax.definitions] == names
+
+
+def test_a_file_that_takes_too_long_to_parse_is_still_searched(project, monkeypatch):
+    monkeypatch.setattr("repomaster.daemon.repository.syntax.MAX_PARSE_SECONDS", 0)
+    project.write({"a.py": "def needle(): pass"})
+    assert project.outline("a.py").definitions == ()
+    assert project.found("needle") == ["a.py"]
+
+
 def test_very_deep_nesting_is_parsed():
     syntax = parse("a.js", "function top() {}\n" + "f(\n" * 20_000 + ")\n" * 20_000)
     assert [definition.name for definition in syntax.definitions] == ["top"]

@@ -100,6 +100,12 @@ def test_a_stack_trace_leads_to_its_innermost_file_and_line(project, suffix, rep
     assert hits[0].passages[0].start < 150 < hits[0].passages[0].end
 
 
+@pytest.mark.parametrize("mention", ["two.job.run", "two::job", "/home/ada/app/two/job.py"])
+def test_a_module_or_path_in_the_question_picks_its_file(project, mention):
+    project.write(dict.fromkeys(["app/job/two.py", "app/two/job.py"], "def run(): pass"))
+    assert project.found(f"an error from {mention} today") == ["app/two/job.py", "app/job/two.py"]
+
+
 def test_a_long_definition_is_narrowed_to_what_matches(project):
     project.write({"a.py": f"def run():\n{filler(60)}    raise Error('quota exceeded')\n{filler(30)}"})
     passage = project.search("quota exceeded")[0].passages[0]
@@ -107,6 +113,12 @@ def test_a_long_definition_is_narrowed_to_what_matches(project):
     assert "quota exceeded" in passage.text.split("\n")[62 - passage.start]
     assert len(passage.text) <= MAX_PASSAGE_CHARS
     assert passage.within == "run"
+
+
+def test_a_small_inner_function_is_shown_with_the_function_around_it(project):
+    project.write({"a.py": f"def sign_token():\n    def digest(token):\n        pass\n{filler(30)}"})
+    (passage,) = project.search("token digest")[0].passages
+    assert (passage.start, passage.end, passage.within) == (1, 33, "sign_token")
 
 
 def test_a_long_line_is_clipped_around_what_matches(project):

@@ -15,7 +15,7 @@ from repomaster.shared.paths import make_private
 
 log = logging.getLogger(__name__)
 
-_FORMAT = 2  # raise it when a record, or how a text becomes one, changes
+_FORMAT = 4  # raise it when a record, or how a text becomes one, changes
 _UNUSED_SECONDS = 90 * 24 * 3600
 _SCHEMA = """
 PRAGMA auto_vacuum = FULL;

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 from repomaster.daemon.repository.results import Definition
 
-WHOLE_CHARS = 700  # a definition this small is one piece, members and all
+_WHOLE_CHARS = 700  # a class this small is one piece, members and all
+_CLOSURE_CHARS = 300  # a function this small stays with the function around it
 _DEFINITION_CHARS = 3000
 _TEXT_CHARS = 1200
 _PREAMBLE = ("#", "//", "/*", "*", "@")
@@ -22,15 +23,19 @@ def cut(lines: Sequence[str], definitions: Sequence[Definition]) -> list[Chunk]:
     """Chunks in order. Each line that is not blank is in exactly one."""
     offsets = [0, *accumulate(len(line) + 1 for line in lines)]
     owners: list[Definition | None] = [None] * len(lines)
-    taken = 0
+    taken = function_end = 0
     for definition in definitions:
-        is_small = offsets[definition.end] - offsets[definition.start - 1] <= WHOLE_CHARS
+        size = offsets[definition.end] - offsets[definition.start - 1]
         is_one_liner = definition.kind == "variable" and definition.start == definition.end
-        if definition.start <= taken or is_one_liner:
+        is_closure = definition.end <= function_end and size <= _CLOSURE_CHARS
+        if definition.start <= taken or is_one_liner or is_closure:
             continue
         start = max(with_preamble(lines, definition.start), taken + 1)
         owners[start - 1 : definition.end] = [definition] * (definition.end - start + 1)
-        taken = definition.end if is_small else definition.start
+        is_whole = size <= (_DEFINITION_CHARS if definition.is_callable else _WHOLE_CHARS)
+        taken = definition.end if is_whole else definition.start
+        if definition.is_callable:
+            function_end = max(function_end, definition.end)
 
     chunks: list[Chunk] = []
     position = 0

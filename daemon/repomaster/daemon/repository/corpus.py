@@ -36,22 +36,24 @@ class Field:
     def __init__(self, found: NDArray[np.uint32], counts: NDArray[np.uint16], sizes: Ints) -> None:
         self._terms = found
         self._counts = counts
-        self._ends = np.cumsum(sizes)
+        self._documents = np.repeat(np.arange(len(sizes), dtype=np.int32), sizes)
         self.lengths = np.zeros(len(sizes))
         filled = sizes > 0
-        self.lengths[filled] = np.add.reduceat(counts, (self._ends - sizes)[filled], dtype=np.uint32)
+        self.lengths[filled] = np.add.reduceat(counts, (np.cumsum(sizes) - sizes)[filled], dtype=np.uint32)
 
     def find(self, wanted: NDArray[np.uint32]) -> Matches:
-        """`wanted` is sorted."""
+        """`wanted` is sorted. The matches come in the order of their documents."""
         # A table of the low 16 bits fits the processor's cache, and leaves few candidates to check.
         table = np.zeros(2**16, bool)
         table[wanted.astype(np.uint16)] = True
-        places = np.flatnonzero(table[self._terms.astype(np.uint16)])
-        term = np.searchsorted(wanted, self._terms[places]).clip(max=len(wanted) - 1)
-        is_wanted = wanted[term] == self._terms[places]
+        places = np.flatnonzero(table.take(self._terms.view("<u2")[::2]))
+        candidates = self._terms[places]
+        term = np.searchsorted(wanted, candidates).clip(max=len(wanted) - 1)
+        is_wanted = wanted[term] == candidates
         places = places[is_wanted]
-        document = np.searchsorted(self._ends, places, "right")
-        return Matches(document, term[is_wanted], self._counts[places].astype(np.float64))
+        return Matches(
+            self._documents[places].astype(np.int64), term[is_wanted], self._counts[places].astype(np.float64)
+        )
 
 
 class Corpus:
@@ -71,13 +73,16 @@ class Corpus:
         self.file_of_chunk = np.repeat(np.arange(len(self.paths)), chunk_counts)
         self.first_chunk = np.cumsum(chunk_counts) - chunk_counts
         self.lengths = totals(self.file_of_chunk, self.chunks.lengths, len(self.paths))
+        self.names = _sets([record.names for record in self.records])
         self.path_terms = _sets([_path_terms(path) for path in self.paths])
 
     def by_file(self, matches: Matches, term_count: int) -> Matches:
         """Matches in chunks, added up for each file."""
-        keys = self.file_of_chunk[matches.document] * term_count + matches.term
-        pairs, inverse = np.unique(keys, return_inverse=True)
-        return Matches(pairs // term_count, pairs % term_count, totals(inverse, matches.times, len(pairs)))
+        # A stable sort of small integers is a radix sort, and it keeps each term's files in order.
+        order = np.argsort(matches.term.astype(np.min_scalar_type(term_count)), kind="stable")
+        file, term = self.file_of_chunk[matches.document[order]], matches.term[order]
+        starts = np.flatnonzero(np.diff(file, prepend=-1) | np.diff(term, prepend=-1))
+        return Matches(file[starts], term[starts], np.add.reduceat(matches.times[order], starts))
 
 
 def rarity(matches: Matches, term_count: int, document_count: int) -> Floats:

@@ -84,7 +84,9 @@ def _entries(
     for definition in definitions:
         owner = owners.get(definition.scope)
         owners[definition.qualified] = definition
-        if owner and (owner.is_callable or owner in local):
+        if owner and (
+            owner.is_callable or owner in local or (owner.kind, definition.kind) == ("impl", "type")
+        ):
             local.add(definition)
         if definition.kind in ("impl", "module") or definition in local:
             continue

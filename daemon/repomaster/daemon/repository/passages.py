@@ -18,6 +18,7 @@ _SHORTLIST = 12
 _RUNNER_UP = 0.7  # of the best score; a weaker passage is not worth a slow model's time
 
 _TYPICAL_CHARS = 800
+_BARE_CHARS = 100
 _NAME_WORDS = 0.5
 _PHRASE = 0.25
 _BETWEEN_DEFINITIONS = 0.8  # imports and the like name things without saying anything about them
@@ -72,6 +73,8 @@ def _match(lines: Sequence[str], chunk: Chunk, clues: Clues) -> float:
     score += _PHRASE * sum(min(weights[first], weights[second]) for first, second in phrases)
     if owner is None:
         return score * _BETWEEN_DEFINITIONS
+    if owner.end > chunk.end and len(text) < _BARE_CHARS:
+        return score / 2  # the first line of a class, and little else
     if name := set(terms(owner.name)):
         # Code that is named for a thing answers better than code that mentions it.
         named = name & weights.keys()

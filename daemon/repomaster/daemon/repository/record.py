@@ -1,9 +1,12 @@
 """All that the index keeps of one file. The text itself is read again when it is shown."""
 
 import re
+from collections.abc import Iterable
+from zlib import crc32
 
 import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
 from repomaster.daemon.repository.chunks import Chunk, cut
 from repomaster.daemon.repository.languages import language_of
@@ -23,6 +26,7 @@ class Record(Struct, frozen=True, array_like=True, gc=False):
     definitions: tuple[Definition, ...]
     uses: dict[str, int]
     imports: tuple[str, ...]
+    names: bytes  # TERM: the hashes of the definitions' exact names
     terms: bytes  # TERM: the distinct terms of the first chunk, then those of the second...
     counts: bytes  # COUNT: how often each occurs in its chunk
     sizes: bytes  # TERM: how many of them each chunk has
@@ -32,6 +36,10 @@ class Record(Struct, frozen=True, array_like=True, gc=False):
         owners = (None, *self.definitions)
         spans = np.frombuffer(self.spans, TERM).reshape(-1, 3).tolist()
         return [Chunk(start, end, owners[owner]) for start, end, owner in spans]
+
+
+def hash_names(names: Iterable[str]) -> NDArray[np.uint32]:
+    return np.array(sorted({crc32(name.encode()) for name in names}), TERM)
 
 
 def analyse(path: str, text: str) -> Record | None:
@@ -57,6 +65,7 @@ def analyse(path: str, text: str) -> Record | None:
     pairs, counts = np.unique(chunks << 32 | np.array(found, np.int64), return_counts=True)
     return Record(
         *syntax,
+        names=hash_names(definition.name for definition in syntax.definitions).tobytes(),
         terms=pairs.astype(TERM).tobytes(),
         counts=counts.clip(max=2**16 - 1).astype(COUNT).tobytes(),
         sizes=np.bincount(pairs >> 32, minlength=len(lengths)).astype(TERM).tobytes(),

@@ -1,7 +1,9 @@
 """Definitions, used names and imports of one source text, by tree-sitter."""
 
 import importlib
+import math
 import re
+import time
 from collections import Counter
 from collections.abc import Iterator
 from functools import cache
@@ -14,6 +16,8 @@ from tree_sitter import Node
 from repomaster.daemon.repository.languages import Language, language_of
 from repomaster.daemon.repository.results import Definition
 
+MAX_PARSE_SECONDS = 2.0
+_SLICE_BYTES = 8192
 _MAX_SIGNATURE = 160
 _MAX_DEPTH = 200  # a query slows quadratically on the deep trees of generated code
 _PARTS = frozenset({"name", "scope", "declarator"})
@@ -84,7 +88,18 @@ def _query(language: Language) -> tree_sitter.Query:
 
 
 def _tree(language: Language, data: bytes) -> Node:
-    return tree_sitter.Parser(_grammar(language)).parse(data).root_node
+    """The parser holds the GIL, and is quadratic on some texts, such as an included table of numbers.
+
+    Feeding it in slices lets other threads run in between, and lets the text end early when time is up.
+    """
+    deadline = time.thread_time() + MAX_PARSE_SECONDS
+
+    def read(offset: int, _: tree_sitter.Point) -> bytes:
+        return data[offset : offset + _SLICE_BYTES] if time.thread_time() < deadline else b""
+
+    tree = tree_sitter.Parser(_grammar(language)).parse(read)
+    deadline = math.inf  # a query's predicates read the text through the same function
+    return tree.root_node
 
 
 def _text(data: bytes, node: Node) -> str:
@@ -101,7 +116,10 @@ def _define(data: bytes, kind: str, captures: dict[str, list[Node]]) -> Definiti
     outer = node.parent if node.parent is not None and node.parent.type in _WRAPPERS else node
     last_row, last_column = node.end_point
     end = last_row + 1 if last_column else last_row  # a `#define` takes its newline with it
-    return Definition(name, kind, outer.start_point[0] + 1, end, _signature(data, node), ".".join(scope))
+    signature = _signature(data, node)
+    if node.type == "type_definition" and name not in signature:  # C names a struct after its body
+        signature += f" {{…}} {name}"
+    return Definition(name, kind, outer.start_point[0] + 1, end, signature, ".".join(scope))
 
 
 def _declared(node: Node) -> Node:

@@ -10,6 +10,7 @@ from Stemmer import Stemmer  # type: ignore[import-not-found]
 
 WORD = re.compile(r"\w+")
 
+_SPACES = "".join(char if WORD.match(char) else " " for char in map(chr, range(128)))
 _MAX_KNOWN = 200_000
 _MAX_WORD = 100  # anything longer is encoded data
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, kana, Han, Hangul
@@ -27,7 +28,9 @@ STOP_WORDS = frozenset(
 
 def terms(text: str) -> Iterator[int]:
     """A term is the 32-bit hash of a stem, so that files are indexed with no vocabulary in common."""
-    return chain.from_iterable(map(_KNOWN.__getitem__, WORD.findall(text)))
+    # Both ways give the same words; the first is several times faster.
+    words = text.translate(_SPACES).split() if text.isascii() else WORD.findall(text)
+    return chain.from_iterable(map(_KNOWN.__getitem__, words))
 
 
 class _Known(dict[str, tuple[int, ...]]):
@@ -52,6 +55,8 @@ _KNOWN = _Known()
 
 def _parts(word: str) -> list[str]:
     """The parts of a word and, if it has several, the whole."""
+    if word.isascii() and word.isalpha() and word.islower():
+        return [word[:_MAX_WORD]]
     parts = _PART.findall(word)
     if not word.isascii() and any(map(_IS_UNSPACED, parts)):
         return [
