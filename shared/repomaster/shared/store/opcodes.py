@@ -146,6 +146,8 @@ def _fill(message: Any, items: list[Any]) -> None:
         if type(value) is not str:
             raise TypeError("not text")
         message[sys.intern(key)] = sys.intern(value) if key in ("role", "model") else value
+    if not _is_message(message):
+        raise ValueError("not a message")
 
 
 def _is_message(item: object) -> bool:

@@ -14,12 +14,15 @@ _FIRST_ROLE = 3  # the memo index of the first message's role: after the list, t
 def salvage(data: bytes, fault: Damaged) -> list[Message]:
     messages = list(fault.messages)
     at = fault.offset
+    # Damage before the first message shifts the whole memo.
+    memo = fault.memo if messages and [type(item) for item in fault.memo[:2]] == [list, dict] else []
     while match := _DICT_START.search(data, at):
         at = match.end()
         items, end = _read_items(data, at)
-        if message := _rebuild(data, items, fault.memo):
+        if message := _rebuild(data, items, memo):
             messages.append(message)
-            at = end
+            # A damaged length can swallow the messages that follow, so look inside what did not decode.
+            at = at if "\ufffd" in "".join([*message, *message.values()]) else end
     return messages
 
 
@@ -59,5 +62,7 @@ def _rebuild(data: bytes, items: list[slice | int], memo: list[Any]) -> Message 
     texts[0] = texts[0] or "role"
     texts[1] = texts[1] or ("user" if items[1] == _FIRST_ROLE else "assistant")
     texts[2] = texts[2] or "content"
+    if texts[::2].count("content") != 1:
+        return None  # parts of two messages
     message = {key: value for key, value in zip(texts[::2], texts[1::2], strict=True) if key and value}
     return message if "role" in message and "content" in message else None

@@ -1,0 +1,143 @@
+import pytest
+
+from repomaster import get_llm_config
+from repomaster.shared.config import load_settings
+from repomaster.shared.config.keys import store_key
+from repomaster.shared.errors import UsageError
+from repomaster.shared.llm_config import model_from
+from repomaster.shared.paths import locate
+
+
+@pytest.fixture
+def paths(tmp_path, monkeypatch):
+    monkeypatch.setenv("REPOMASTER_HOME", str(tmp_path))
+    return locate()
+
+
+@pytest.fixture
+def load(paths, tmp_path):
+    def load(config=None, flag=None, **env):
+        if config is not None:
+            (tmp_path / "config.toml").write_bytes(config.encode())
+        return load_settings(paths, flag, env)
+
+    return load
+
+
+def test_with_nothing_set_the_embedded_model_serves(load):
+    assert load(OPENAI_API_KEY=" ").model.label == "local:HuggingFaceTB/SmolLM2-1.7B-Instruct"
+
+
+def test_a_flag_beats_the_environment_which_beats_the_file(load):
+    config = 'model = "ollama:file"\nhistory_chars = 100\nsummaries = false'
+    env = {
+        "REPOMASTER_MODEL": "ollama:env",
+        "REPOMASTER_HISTORY_CHARS": "8,000",
+        "REPOMASTER_SUMMARIES": "ON",
+    }
+    from_file, from_env = load(config, OPENAI_API_KEY="k"), load(**env)
+    assert (from_file.model.name, from_file.history_chars, from_file.summaries) == ("file", 100, False)
+    assert (from_env.model.name, from_env.history_chars, from_env.summaries) == ("env", 8000, True)
+    assert load(OPENAI_API_KEY="k", OPENAI_MODEL="m").model.label == "openai:m"
+    assert load(flag="Ollama:llama3:8b", **env).model.label == "ollama:llama3:8b"
+
+
+@pytest.mark.parametrize(
+    ("default", "provider", "key", "host"),
+    [
+        ("", "openai", "o", "api.openai.com"),
+        ("Claude", "anthropic", "a", "api.anthropic.com"),
+        ("azure_openai", "azure", "z", "own.example"),
+        ("deepseek", "deepseek", "d", "api.deepseek.com"),
+    ],
+)
+def test_each_key_goes_with_its_own_endpoint(load, default, provider, key, host):
+    keys = {
+        "OPENAI_API_KEY": "o",
+        "ANTHROPIC_API_KEY": "a",
+        "AZURE_OPENAI_API_KEY": "z",
+        "DEEPSEEK_API_KEY": "d",
+    }
+    azure = {"AZURE_OPENAI_ENDPOINT": "https://own.example/"}
+    named = {"AZURE_OPENAI_MODEL": "m"} if provider == "azure" else {}
+    model = load(DEFAULT_API_PROVIDER=default, **keys, **azure, **named).model
+    assert (model.provider, model.api_key, model.base_url.split("/")[2]) == (provider, key, host)
+
+
+def test_a_server_of_ones_own_needs_no_key_and_gets_no_other(load):
+    model = load(flag="openai:m", OPENAI_BASE_URL="http://h:1/v1/chat/completions", GEMINI_API_KEY="g").model
+    assert (model.base_url, model.api_key) == ("http://h:1/v1", "")
+
+
+def test_a_stored_key_selects_its_provider_and_yields_to_the_environment(load, paths):
+    store_key(paths, "gemini", "stored")
+    assert (load().model.provider, load().model.api_key) == ("gemini", "stored")
+    assert load(GEMINI_API_KEY="fresh").model.api_key == "fresh"
+
+
+@pytest.mark.parametrize(
+    ("host", "url"),
+    [
+        ("box", "http://box:11434"),
+        ("0.0.0.0:99", "http://127.0.0.1:99"),
+        (":99", "http://127.0.0.1:99"),
+        ("https://box/v1/", "https://box"),
+    ],
+)
+def test_ollama_hosts_as_people_write_them(load, host, url):
+    assert load(flag="ollama:m", OLLAMA_HOST=host).model.base_url == url
+
+
+def test_a_gguf_path_is_made_absolute_and_a_hub_name_is_not(load, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    assert load(flag="local:m.gguf").model.name == str(tmp_path / "m.gguf")
+    assert load(flag="local:owner/repo:m.gguf").model.name == "owner/repo:m.gguf"
+
+
+def test_a_config_saved_on_windows_reads_the_same(load):
+    clean = load('history_chars = 500\n[web]\nallow = ["h:1"]\nenabled = false')
+    assert load('\ufeffHistory-Chars = 500\r\n\r\n[Web]\r\nallow = ["h:1"]\r\nenabled = "off"\r\n') == clean
+    assert (clean.history_chars, clean.web.allow, clean.web.enabled) == (500, ("h:1",), False)
+
+
+@pytest.mark.parametrize(
+    ("config", "env", "message"),
+    [
+        ('modle = "x"', {}, "unknown setting 'modle'. Did you mean 'model'"),
+        ('[providers.openai]\nbaseurl = "x"', {}, "'providers.openai.baseurl'. Did you mean 'base_url'"),
+        ('[providers.openai]\napi_key = "sk-secret"', {}, "keys set"),
+        ('history_chars = "many"', {}, "history_chars must be a whole number"),
+        ("model = ", {}, r"config.toml: .*"),
+        ('model = "antropic:x"', {}, "Did you mean 'anthropic'"),
+        ('model = "anthropic:x"', {}, "No key for anthropic: set ANTHROPIC_API_KEY"),
+        ("", {"OLLAMA_HOST": "box"}, "Name the ollama model"),
+        ("", {"OPENAI_BASE_URL": "localhost:1"}, "must begin with http"),
+        ("", {"OPENAI_API_KEY": "sk-secret\u200b"}, "copy it again"),
+        ("", {"REPOMASTER_HISTORY_CHARS": "lots"}, "whole number"),
+        ("", {"REPOMASTER_EMBEDDINGS": "maybe"}, "'on' or 'off'"),
+    ],
+)
+def test_a_mistake_gets_one_line_with_the_fix(load, config, env, message):
+    with pytest.raises(UsageError, match=message) as caught:
+        load(config, **env)
+    assert "\n" not in str(caught.value) and "sk-secret" not in str(caught.value)
+
+
+def test_only_network_variables_travel_and_no_secret_prints(load):
+    settings = load(OPENAI_API_KEY="sk-secret", https_proxy="http://u:sk-secret@p", HF_TOKEN="t", AWS_KEY="x")
+    assert set(settings.network) == {"https_proxy", "HF_TOKEN"}
+    assert "sk-secret" not in f"{settings} {settings.model}"
+
+
+def test_get_llm_config_is_the_same_choice(load, monkeypatch):
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "a")
+    chosen = load("temperature = 0.2", ANTHROPIC_API_KEY="a").model
+    config = get_llm_config()
+    assert config["config_list"][0]["api_key"] == "a" and config["temperature"] == 0.2
+    assert model_from(config)._replace(reason="") == chosen._replace(reason="")
+
+
+def test_an_llm_config_with_its_own_url_gets_no_key_from_the_environment(paths, monkeypatch):
+    monkeypatch.setenv("OPENAI_API_KEY", "o")
+    assert model_from({"model": "m", "base_url": "http://other/v1"}).api_key == ""
+    assert model_from({"config_list": [{"model": "m"}]}).api_key == "o"
