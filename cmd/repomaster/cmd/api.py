@@ -20,8 +20,6 @@ from repomaster.shared.paths import Paths, locate
 from repomaster.shared.protocol.turn import Ask, Place
 from repomaster.shared.report import Reporter
 
-_DEFAULT_IMAGE = "python:3.13"
-
 InputData = str | Sequence[Mapping[str, str]] | None
 
 
@@ -121,7 +119,7 @@ class AutogenDeepSearchAgent(_Agent):
 def _image(use_docker: object) -> str | None:
     if not use_docker:
         return None
-    return use_docker if isinstance(use_docker, str) else _DEFAULT_IMAGE
+    return use_docker if isinstance(use_docker, str) else docker.DEFAULT_IMAGE
 
 
 def _within(work_dir: str, place: Place, repository: str | None, paths: Paths, reporter: Reporter) -> Place:

@@ -57,7 +57,7 @@ class Server:
         self._socket.setsockopt(zmq.MAXMSGSIZE, MAX_REQUEST_BYTES)
         self._socket.setsockopt(zmq.USE_FD, listener)
         self._socket.bind(f"ipc://{paths.socket}")
-        self._signal = cast(int, self._socket.FD)
+        self._signal = self._socket.fileno()
 
     async def run(self) -> None:
         loop = asyncio.get_running_loop()

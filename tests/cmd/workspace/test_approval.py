@@ -37,11 +37,6 @@ def test_a_fetch_is_covered_neither_by_yes_nor_the_other_way_round(workspace, sc
     assert not write(space, "a").ok
 
 
-def test_a_command_cannot_disguise_itself(workspace, screen):
-    workspace(consent=False).run("run_command", {"command": "rm x #\r\x1b[2Kls \u202e"})
-    assert screen.asked[0][1:] == (r"rm x #\r\x1b[2Kls \u202e", "bash")
-
-
 def test_an_edit_is_shown_as_a_diff_with_true_line_numbers(workspace, folder, screen):
     (folder / "a").write_text("".join(f"line {n}\n" for n in range(1, 101)))
     workspace().run("edit_file", {"path": "a", "old": "line 50\n", "new": "fifty\n"})

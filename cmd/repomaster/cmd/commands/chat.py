@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import click
 
-from repomaster.cmd import client, render
+from repomaster.cmd import render
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.ask import answer
 from repomaster.cmd.prompts import Prompter, open_prompter
@@ -102,13 +102,11 @@ class _Chat(NamedTuple):
     def _handle(self, text: str) -> None:
         if text.lower() in _HISTORY:
             with _one_turn():
-                with contextlib.closing(render.open_display()) as display:
-                    found = client.request(self.paths, Show(self.address, OVERVIEW_MESSAGES), display)
+                found = options.send(Show(self.address, OVERVIEW_MESSAGES))
                 render.echo(overview(found["messages"], found["total"]))
         elif text.lower() in _CLEAR:
             with _one_turn():
-                with contextlib.closing(render.open_display()) as display:
-                    client.request(self.paths, Clear(self.address), display)
+                options.send(Clear(self.address))
                 render.echo(CLEARED)
         elif text:
             self.prompter.remember(text)

@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from repomaster.cmd.render.display import Display
+from repomaster.cmd.render.safety import visible
 from repomaster.cmd.workspace import docker, editing, files, sandbox
-from repomaster.cmd.workspace.approval import Gate, visible
+from repomaster.cmd.workspace.approval import Gate
 from repomaster.cmd.workspace.arguments import number, text
 from repomaster.cmd.workspace.boundary import Boundary
 from repomaster.cmd.workspace.changes import Changes

@@ -49,8 +49,7 @@ def import_file(file: str, mode: str | None, name: str | None) -> None:
     """
     address = options.address_for(mode, name)
     with contextlib.closing(render.open_display(answer=False)) as display:
-        display.progress(f"Reading {file}")
-        imported = transfer.read(file)
+        imported = transfer.read(file, display)
         apart = name is None and len(imported.conversations) > 1
         batches = [
             Batch(number, _name_of(thread) if apart else address.name, messages)
