@@ -169,3 +169,11 @@ class ScriptedModel(ThreadingHTTPServer):
     def __exit__(self, *exc_info):
         self.shutdown()
         self.server_close()
+
+
+def tool_outputs(request):
+    return [message["content"] for message in request.body["messages"] if message["role"] == "tool"]
+
+
+def offered(request):
+    return {tool["function"]["name"] for tool in request.body.get("tools", [])}

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from repomaster.daemon import web
+import repomaster.daemon.web as web
 from repomaster.daemon.agents import routing
 from repomaster.daemon.models.protocol import Model
 from repomaster.daemon.repository import Passage, render_map
@@ -79,7 +79,9 @@ async def _from_web(task: Task, question: str, budget: int) -> str:
     query = routing.search_query(question)[:_MAX_QUERY_CHARS]
     urls = urls_in(task.request) or [result.url for result in await research.search(task, query)]
     if not urls:
-        raise RepoMasterError("The search found nothing, so there is no researched answer; try other words.")
+        raise RepoMasterError(
+            "The search found nothing or was turned away, so there is no researched answer."
+        )
 
     async def read(url: str) -> web.Page | None:
         try:
@@ -92,10 +94,8 @@ async def _from_web(task: Task, question: str, budget: int) -> str:
         pages = pages or [page for page in await asyncio.gather(*map(read, batch)) if page]
     if not pages:
         raise RepoMasterError(f"No page could be read, so there is no researched answer. {task.web_failure}")
-    passages: dict[int, list[str]] = {}
-    for index, text in await asyncio.to_thread(web.rank_passages, pages, query, budget):
-        passages.setdefault(index, []).append(text)
+    excerpts = await asyncio.to_thread(web.rank_passages, pages, query, budget)
     return "\n\n".join(
-        f"[{task.cite(pages[index].url, pages[index].title)}] {pages[index].title}\n" + "\n".join(texts)
-        for index, texts in passages.items()
+        f"[{task.cite(pages[index].url, pages[index].title)}] {pages[index].title}\n{text}"
+        for index, text in excerpts
     )

@@ -113,8 +113,7 @@ class Agent:
             self._opening = assemble(self._system, context, self._question)
         limit = min(room - size(self._opening), _MAX_STEPS_CHARS)
         if size(self._steps) > limit:
-            # Further than needed, so that the next steps leave the cached prefix alone.
-            self._steps = trim(self._steps, limit * 3 // 4)
+            self._steps = trim(self._steps, limit)
         return Prompt(alternate([*self._opening, *self._steps]), [tool.spec for tool in self._tools.values()])
 
     async def _run_tools(self, calls: tuple[ToolCall, ...]) -> list[ChatMessage]:

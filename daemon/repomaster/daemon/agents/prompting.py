@@ -42,12 +42,18 @@ def shorten(text: str, length: int) -> str:
 
 
 def trim(steps: Sequence[ChatMessage], room: int) -> list[ChatMessage]:
-    """The steps within `room`, as far as that can be done: the oldest lose their output first."""
+    """The steps within `room`, as far as that can be done. The oldest lose their output first.
+
+    The latest step's output, which the model has yet to see, may keep three quarters of the room.
+    """
     trimmed = list(steps)
-    excess = size(trimmed) - room
+    # Further than needed, so that the next steps leave the cached prefix alone.
+    excess = size(trimmed) - room * 3 // 4
+    latest = max((at for at, message in enumerate(trimmed) if message.tool_calls), default=0)
     for at, message in enumerate(trimmed):
         if excess > 0 and message.role == "tool":
-            content = shorten(message.content, max(_TRIMMED_CHARS, len(message.content) - excess))
+            least = room * 3 // 4 // (len(trimmed) - latest - 1) if at > latest else 0
+            content = shorten(message.content, max(_TRIMMED_CHARS, least, len(message.content) - excess))
             excess -= len(message.content) - len(content)
             trimmed[at] = replace(message, content=content)
     # What is left are the calls themselves, such as whole files that were written.

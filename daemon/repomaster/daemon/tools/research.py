@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import Iterator
 
-from repomaster.daemon import web
+import repomaster.daemon.web as web
 from repomaster.daemon.tools.task import Task, urls_in
 from repomaster.daemon.tools.tool import Tool
 from repomaster.shared.errors import RepoMasterError

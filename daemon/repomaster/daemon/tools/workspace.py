@@ -8,7 +8,8 @@ from repomaster.shared.messages import clip
 
 
 async def run_command(task: Task, command: str, timeout: int = 0) -> str:
-    """Run a shell command in the work folder and get its output and exit status. It cannot ask for input.
+    """Run a shell command in the work folder and get its output and exit status. It cannot ask for input,
+    background jobs end with it, and .git is read-only: `git diff` works, `git commit` does not.
     `pip install` goes into an environment of this task's own. `timeout` is in seconds."""
     return await _in_client(task, "run_command", command=command, timeout=timeout)
 

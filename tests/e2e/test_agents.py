@@ -1,0 +1,195 @@
+"""The repository agent and the programming assistant: a scripted model, the real client and sandbox."""
+
+import json
+import signal
+from pathlib import Path
+
+import psutil
+import pytest
+
+from support.environment import need
+from support.product import wait_for
+from support.projects import make_repository
+from support.scripted import call, calls, fail, offered, say, tool_outputs
+
+REPOSITORY = ("--mode", "repository_agent")
+ASSISTANT = ("--mode", "general_assistant")
+
+
+@pytest.fixture
+def sandboxed(app):
+    need("bwrap")
+    return app
+
+
+def test_it_fixes_a_failing_test_in_a_clone_and_a_follow_up_sees_the_fix(sandboxed, model, tmp_path):
+    app, origin = sandboxed, make_repository(tmp_path / "origin")
+    model.script(
+        call("run_command", command="python -m unittest"),
+        call("search_code", query="add two numbers"),
+        call("edit_file", path="calc.py", old="a - b", new="a + b"),
+        call("run_command", command="python -m unittest"),
+        "Fixed at calc.py:2.",
+        call("read_symbol", name="add"),
+    )
+    result = app.json("ask", *REPOSITORY, "--repo", origin.as_uri(), "--yes", "--json", "Fix the test")
+
+    failing, found, _, passing = tool_outputs(model.requests[-1])
+    assert "FAILED" in failing and "2:     return a - b" in found and "OK" in passing
+    assert result["files"] == ["calc.py"] and result["answer"].endswith("- `calc.py`")
+    assert result["sources"] == [{"path": "calc.py", "line": 2, "end_line": 2}]
+    assert "a - b" in (origin / "calc.py").read_text()
+    question, answer = app.contents(mode="repository_agent")
+    assert question == f"Task: Fix the test\nRepository: {origin.as_uri()}"
+    assert "edited calc.py; ran `python -m unittest` (exit 0)]" in answer and "FAILED" not in answer
+
+    app.run("retry", *REPOSITORY)
+    assert "a + b" in tool_outputs(model.requests[-1])[0]
+
+
+def test_it_turns_an_input_into_an_output_with_the_repositorys_code(sandboxed, model, tmp_path):
+    app, numbers = sandboxed, tmp_path / "numbers.txt"
+    make_repository(app.work)
+    numbers.write_text("1\n2\n39\n")
+    model.script(call("run_command", command=f"python total.py {numbers} total.txt"), "Done.")
+
+    result = app.run("ask", *REPOSITORY, "--input", numbers, "--yes", "Add these up")
+
+    assert f"Input: {numbers}" in model.requests[0].text
+    assert (app.work / "total.txt").read_text() == "42" and "- `total.txt`" in result.stdout
+
+
+def test_the_assistant_writes_runs_and_repairs_code(sandboxed, model):
+    run = call("run_command", command="python hello.py; env")
+    model.script(
+        calls(
+            ("write_file", json.dumps({"path": "hello.py", "content": "print(6 * seven)"})),
+            text="Writing it.",
+        ),
+        run,
+        call("edit_file", path="hello.py", old="seven", new="7"),
+        run,
+        "It prints 42.",
+    )
+    result = sandboxed.run("ask", *ASSISTANT, "--yes", "q")
+
+    _, broken, _, repaired = tool_outputs(model.requests[-1])
+    assert "NameError" in broken and repaired.startswith("42") and "sk-test-key" not in repaired
+    assert result.stdout.startswith("Writing it.\n\nIt prints 42.")
+    assert sandboxed.contents(mode="general_assistant")[1].startswith("It prints 42.")
+    assert offered(model.requests[0]) == {"run_command", "read_file", "list_files", "write_file", "edit_file"}
+
+
+def test_without_a_terminal_or_yes_nothing_runs_and_both_are_told(app, model):
+    model.script(
+        call("run_command", command="touch x"), call("write_file", path="y", content=""), "I could not."
+    )
+    assert "--yes" in app.run("ask", "q").stderr
+    assert [output.startswith("Error") for output in tool_outputs(model.requests[-1])] == [True, True]
+    assert not list(app.work.iterdir())
+
+
+def test_yes_opens_nothing_outside_the_work_folder(sandboxed, model, tmp_path):
+    app = sandboxed
+    (tmp_path / "outside.txt").write_text("outside words")
+    (app.work / "link").symlink_to(tmp_path)
+    model.script(
+        call("read_file", path="link/outside.txt"),
+        call("write_file", path="../made.txt", content="x"),
+        call("run_command", command=f"touch {tmp_path}/made.txt; cat {app.file()}; ls {app.paths.run}"),
+    )
+    app.run("ask", "--yes", "remembered words")
+    outputs = "".join(tool_outputs(model.requests[-1]))
+    assert not any(text in outputs for text in ("outside words", "remembered words", "daemon.sock"))
+    assert not (tmp_path / "made.txt").exists()
+
+
+def test_bad_tool_calls_go_back_to_the_model(app, model):
+    wrong = [
+        ("read_file", "{not json"),
+        ("read_file", "{}"),
+        ("read_file", '{"path": [1]}'),
+        ("red_file", "{}"),
+    ]
+    model.script(calls(*wrong), "Sorry.")
+    assert app.run("ask", "q").stdout == "Sorry.\n"
+    outputs = tool_outputs(model.requests[-1])
+    assert all(output.startswith("Error") for output in outputs)
+    assert "path is missing" in outputs[1] and "Did you mean 'read_file'" in outputs[3]
+
+
+def test_the_index_tools_and_an_edit_between_questions(app, model):
+    make_repository(app.work)
+    tools = {"repo_map": {}, "outline_file": {"path": "calc.py"}, "find_references": {"name": "add"}}
+    model.script(
+        calls(*((name, json.dumps(given)) for name, given in tools.items())), "See calc.py:900 and a/b.py:1."
+    )
+    assert "cited but not in the repository: calc.py:900, a/b.py:1" in app.run("ask", *REPOSITORY, "q").stdout
+    overview, outline, references = tool_outputs(model.requests[-1])
+    assert "def add(a, b)" in overview and "5: def double(a)" in outline and "calc.py:6:" in references
+
+    (app.work / "fresh.py").write_text("def negate(a):\n    return -a\n")
+    assert app.json("repo", "search", "negate", "--json", "-n", "1")[0]["path"] == "fresh.py"
+    assert app.run("repo", "search", input="negate").stdout.startswith("fresh.py:1\n")
+    assert len(app.run("repo", "map", "--budget", "100").stdout) <= 101
+    assert len(app.json("repo", "map", "--json", "-n", "1")) == 1
+
+
+def test_a_model_that_never_finishes_is_warned_and_then_stopped(app, model):
+    app.configure("[limits]\nsteps = 3")
+    model.default = call("list_files")
+    assert "Stopped after 3 steps" in app.run("ask", "q", status=1).stderr
+    assert len(model.requests) == 3 and "No tool calls are left" in tool_outputs(model.requests[-1])[-1]
+
+
+def test_old_tool_output_is_trimmed_so_that_a_long_task_fits(app, model):
+    (app.work / "big.txt").write_text("some words on a line\n" * 150)
+
+    def step(exchange):
+        if len(exchange.received.text) > 15_000:
+            return fail(400, "too long", code="context_length_exceeded")(exchange)
+        return (say("Done.") if len(model.requests) > 20 else call("read_file", path="big.txt"))(exchange)
+
+    model.default = step
+    assert app.run("ask", *ASSISTANT, "the question").stdout == "Done.\n"
+    outputs = tool_outputs(model.requests[-1])
+    assert (
+        "trimmed" in outputs[0] and "trimmed" not in outputs[-1] and "the question" in model.requests[-1].text
+    )
+
+
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])
+def test_an_interrupt_ends_the_commands_process_tree(app, model, number):
+    app.run("daemon", "start")  # or it would be one of the client's children
+    model.script(call("run_command", command="sleep 300 & touch started; wait"))
+    with app.spawn("ask", "--yes", "q") as process:
+        wait_for((app.work / "started").exists)
+        children = psutil.Process(process.pid).children(recursive=True)
+        process.send_signal(number)
+        assert process.wait() == 128 + number
+    wait_for(lambda: not any(child.is_running() and child.status() != "zombie" for child in children))
+    assert children
+
+
+def test_a_plain_question_costs_one_call_and_indexes_nothing(app, model):
+    make_repository(app.work)
+    app.run("ask", "What is a monad?")
+    assert len(model.requests) == 1
+    assert [path.name for path in Path(app.paths.cache).rglob("*") if path.is_file()] == ["daemon.log"]
+
+
+def test_a_model_without_tools_answers_once_from_real_passages(app, model):
+    make_repository(app.work)
+    app.env["REPOMASTER_TOOLS"] = "off"
+    result = app.json("ask", "--json", "How does this repo double a number?")
+    assert len(model.requests) == 1 and not offered(model.requests[0])
+    assert "return add(a, a)" in model.requests[0].text
+    assert result["sources"][0]["path"] == "calc.py" and "Sources:\n- `calc.py:" in result["answer"]
+
+    assert "cannot use tools" in app.run("ask", *REPOSITORY, "Fix the add function").stderr
+    assert app.run("ask", "What is a monad?").stderr == "" and model.requests[-1].text.endswith("monad?")
+
+
+def test_a_command_cannot_disguise_itself(app, model):
+    model.script(call("run_command", command="true #\r\x1b[2Kls \u202e"))
+    assert r"true #\r\x1b[2Kls \u202e" in app.run("ask", "--yes", "q").stderr
