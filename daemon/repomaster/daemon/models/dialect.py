@@ -1,15 +1,18 @@
 """What tells one wire format from another."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from repomaster.daemon.models.draft import Draft
 from repomaster.daemon.models.protocol import Prompt, ToolCall
 from repomaster.daemon.models.sdk import Sdk
 from repomaster.shared.report import Reporter
 from repomaster.shared.settings import ModelChoice
+
+if TYPE_CHECKING:
+    from repomaster.daemon.models.endpoint import Endpoint
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,9 @@ class Dialect:
     draft: Callable[[Callable[[str], None], Reporter], Draft]
     models_path: Callable[[ModelChoice], str]
     default_max_tokens: int = 0  # for a format that demands a cap
+    # For a server that can be asked: whether a model takes tools, and the window it was loaded with.
+    takes_tools: Callable[["Endpoint", str], Awaitable[bool]] | None = None
+    window: Callable[["Endpoint", str], Awaitable[int]] | None = None
 
 
 def arguments_of(call: ToolCall) -> dict[str, Any]:

@@ -22,6 +22,7 @@ class Draft(ABC):
         self.done = False  # the server marked the end of the stream
         self.usage = Usage()
         self.reasoned = False
+        self.may_truncate = False  # the server is of a kind that shortens a prompt without saying so
         self._on_text = on_text
         self._reporter = reporter
         self._held = ""  # text that may yet turn out to be a tag, or half a character

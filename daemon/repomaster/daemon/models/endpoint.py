@@ -4,12 +4,14 @@ import asyncio
 import contextlib
 import json
 import os
+import ssl
 import sys
 from collections.abc import AsyncIterator, Callable, Mapping
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
+import socksio
 
 from repomaster.daemon.models.advice import address
 from repomaster.daemon.models.draft import Draft
@@ -122,6 +124,10 @@ class Endpoint:
             raise _transport_fault(error.__cause__ or error) from None
         except (httpx2.RequestError, httpx2.InvalidURL) as error:
             raise _transport_fault(error) from None
+        except socksio.SOCKSError as error:
+            raise Fault(Kind.UNREACHABLE, f"the SOCKS proxy failed: {error}") from None
+        except ssl.SSLError:  # in mid-stream; the transport reports those of a handshake itself
+            raise Fault(Kind.DROPPED, "the TLS connection broke") from None
         except TimeoutError:
             raise Fault(Kind.STALLED) from None
         finally:

@@ -32,14 +32,16 @@ async def read_events(response: httpx2.Response) -> AsyncGenerator[dict[str, Any
 
     if head.startswith(_SSE_STARTS):
         headers = {"content-type": "text/event-stream"}
-        labelled = httpx2.Response(200, headers=headers, content=body(), request=response.request)
+        labelled = httpx2.Response(
+            200, headers=headers, content=_name_errors(body()), request=response.request
+        )
         async for event in httpx2.EventSource(labelled, _MAX_EVENT_BYTES):
             data = event.data.strip()
             if data == "[DONE]":
                 yield None
             elif event.event == "error":
                 raise from_error(_parse(data) if data.startswith("{") else data)
-            elif data and event.event != "ping":
+            elif data not in ("", "null") and event.event != "ping":
                 yield _checked(_parse(data))
     elif "ndjson" in response.headers.get("content-type", ""):
         rest = b""
@@ -53,6 +55,14 @@ async def read_events(response: httpx2.Response) -> AsyncGenerator[dict[str, Any
             raise Fault(Kind.WRONG_ADDRESS, page_title(text))
         yield _checked(_parse(text))
         yield None
+
+
+async def _name_errors(chunks: AsyncIterator[bytes]) -> AsyncIterator[bytes]:
+    """Older llama.cpp puts a failure in an `error:` field, which a standard reader skips."""
+    before = b"\n"
+    async for chunk in chunks:
+        yield (before + chunk).replace(b"\nerror:", b"\nevent: error\ndata:")[1:]
+        before = chunk[-1:] or before
 
 
 def _parse(text: str) -> object:

@@ -41,7 +41,7 @@ def _any_of(*patterns: str) -> re.Pattern[str]:
 
 _OVERFLOW = _any_of(
     r"context_length_exceeded|exceed_context_size|request_too_large",
-    r"maximum (context|prompt) length|maximum model length",
+    r"maximum (context|prompt) length|maximum model length|model token limit|reduce the length of",
     r"(exceed|greater than|larger than|longer than|overflow).{0,60}context[ _](length|size|window|limit)",
     r"context[ _](length|size|window|limit).{0,40}(exceed|overflow|of only|is only)",
     r"(prompt|input) (is )?too (long|large)|input token count.{0,30}exceeds",
@@ -60,13 +60,13 @@ _BUSY = _any_of(r"overloaded|rate[_ ]limit|server_error|api_error|unavailable|ti
 _WINDOW = _any_of(
     r'"n_ctx": (\d+)',
     r"(?:context|prompt|model) (?:length|size|window|limit)(?: is| of)?(?: only)?:? \(?(\d+)",
-    r"\d+ > (\d+)",
+    r"\d+(?: tokens)? > (\d+)",
     r"tokens allowed \(?(\d+)|limit(?: of)? (\d+)",
 )
 _PROMPT_TOKENS = _any_of(
     r'"n_prompt_tokens": (\d+)',
-    r"(\d+) (?:in the messages|input tokens|tokens >)",
-    r"(?:resulted in|request \(|token count \(|requested (?=\d+\.)) ?(\d+)",
+    r"(\d+) (?:in the messages|in your prompt|of text input|input tokens|tokens >)",
+    r"(?:resulted in (?:over )?|request \(|token count \(|requested (?=\d+\.))(\d+)",
 )
 
 

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -93,7 +92,8 @@ _jobs: dict[tuple[str, Path, tuple[str, ...]], _Job] = {}
 
 
 def _environment(network: Mapping[str, str], cache_dir: Path) -> dict[str, str]:
-    env = {"HF_HOME": os.path.join(cache_dir, ".huggingface"), "HF_HUB_DISABLE_TELEMETRY": "1"}
+    env = {"HF_HOME": str(cache_dir / ".huggingface")}
+    env |= {"HF_HUB_DISABLE_TELEMETRY": "1", "HF_HUB_VERBOSITY": "error"}
     env |= {name: value for name, value in network.items() if not name.lower().endswith("_proxy")}
     if bundle := network.get("REQUESTS_CA_BUNDLE") or network.get("CURL_CA_BUNDLE"):
         env.setdefault("SSL_CERT_FILE", bundle)

@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import httpx2
-from huggingface_hub import constants, errors, hf_hub_download
-from huggingface_hub.utils import logging, tqdm
+from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
+from huggingface_hub.utils.tqdm import tqdm
 
 from repomaster.daemon.models.child import take_order, tell
 from repomaster.shared.errors import RepoMasterError
@@ -24,6 +24,8 @@ def fetch(repo: str, files: Sequence[str], folder: Path) -> None:
         leftover.unlink()
     for name in files:
         if not (folder / name).is_file():
+            # With no network this fails at once, where the download would first retry for half a minute.
+            get_hf_file_metadata(hf_hub_url(repo, name), timeout=constants.HF_HUB_ETAG_TIMEOUT)
             hf_hub_download(
                 repo, name, local_dir=folder, tqdm_class=_progress(f"Downloading {repo} ({name})")
             )
@@ -47,7 +49,6 @@ def _progress(label: str) -> type[tqdm]:
 @contextlib.contextmanager
 def working_in(folder: Path, repo: str) -> Iterator[None]:
     """Hold the folder against other daemons, and turn a failure into a report."""
-    logging.set_verbosity_error()
     tell(label=f"Looking up {repo}", done=0, total=0)
     try:
         make_private(folder)

@@ -125,6 +125,7 @@ class _Chunk(msgspec.Struct, frozen=True):
     choices: list[_Choice] | None = None
     usage: _Usage | None = None
     prompt_progress: _Progress | None = None  # llama.cpp
+    system_fingerprint: Any = None
 
 
 @dataclass
@@ -146,6 +147,7 @@ class ChatDraft(Draft):
 
     def _read(self, event: dict[str, Any]) -> None:
         chunk = msgspec.convert(event, _Chunk, strict=False)
+        self.may_truncate |= chunk.system_fingerprint == "fp_ollama"
         if usage := chunk.usage:
             cached = (usage.prompt_tokens_details or _Cached()).cached_tokens or usage.prompt_cache_hit_tokens
             self.usage = Usage(usage.prompt_tokens or 0, usage.completion_tokens or 0, cached or 0)

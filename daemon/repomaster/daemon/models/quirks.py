@@ -13,7 +13,7 @@ _NO_TOOLS = re.compile(
     r"|not support (tool|function)|enable-auto-tool-choice|requires --jinja|support tool use",
     re.IGNORECASE,
 )
-_CAP = re.compile(r"max_(completion_|output_)?tokens|in the completion|output tokens")
+_CAP = re.compile(r"max_(completion_|output_)?tokens|(in|for) the (completion|output)|output tokens")
 _TOO_LARGE = re.compile(r"too large|at most|maximum|valid range|less than|>", re.IGNORECASE)
 
 
@@ -21,6 +21,8 @@ _TOO_LARGE = re.compile(r"too large|at most|maximum|valid range|less than|>", re
 class Quirks:
     refused: frozenset[str] = frozenset()
     max_tokens: int = 0  # the most that the model will write
+    surveyed: bool = False  # the server was asked whether the model takes tools
+    warned: bool = False  # the user was told that this server truncates
 
     def learn(self, fault: Fault, body: dict[str, Any]) -> bool:
         """Whether the fault shows how to word the same request so that it is accepted."""

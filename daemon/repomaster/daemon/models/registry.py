@@ -6,6 +6,7 @@ from repomaster.daemon.models import sdk
 from repomaster.daemon.models.anthropic_format import ANTHROPIC
 from repomaster.daemon.models.dialect import Dialect
 from repomaster.daemon.models.embedded.model import Embedded, EmbeddedModel
+from repomaster.daemon.models.ollama_format import OLLAMA
 from repomaster.daemon.models.openai_format import OPENAI
 from repomaster.daemon.models.pool import Pool
 from repomaster.daemon.models.protocol import Model
@@ -16,7 +17,7 @@ from repomaster.shared.paths import Paths
 from repomaster.shared.report import Reporter
 from repomaster.shared.settings import ModelChoice
 
-_DIALECTS = {"anthropic": ANTHROPIC}  # every other provider speaks OpenAI's
+_DIALECTS = {"anthropic": ANTHROPIC, "ollama": OLLAMA}  # every other provider speaks OpenAI's
 
 
 def _dialect(choice: ModelChoice) -> Dialect:
@@ -33,7 +34,9 @@ class Models:
         """The model for one turn. Downloads nothing and starts no process."""
         if choice.provider == "local":
             return EmbeddedModel(self._embedded, choice, network)
-        return await self._served(choice, network)
+        model = await self._served(choice, network)
+        await model.survey()
+        return model
 
     def preload(self, choice: ModelChoice) -> None:
         """Import the provider's SDK. Blocks, so run it in a thread."""

@@ -1,6 +1,7 @@
 """A model behind an HTTP endpoint: one call, its retries, and an honest verdict on how it ended."""
 
 import asyncio
+import contextlib
 import random
 from collections.abc import Callable
 from dataclasses import replace
@@ -13,7 +14,7 @@ from repomaster.daemon.models.draft import Draft
 from repomaster.daemon.models.faults import Fault, Kind, overflow_sizes
 from repomaster.daemon.models.protocol import ChatMessage, ContextOverflow, ModelError, Prompt, Reply
 from repomaster.daemon.models.quirks import Quirks
-from repomaster.daemon.models.windows import CHARS_PER_TOKEN, Windows, chars_in, prompt_size, tools_size
+from repomaster.daemon.models.windows import CHARS_PER_TOKEN, Windows, chars_in, prompt_size
 from repomaster.shared.report import Reporter, Silent
 from repomaster.shared.settings import ModelChoice
 
@@ -29,7 +30,7 @@ _FITS_ANY_WINDOW = 4000  # characters
 _LENGTH = {"length", "max_tokens", "model_length", "model_context_window_exceeded"}
 _FILTERED = {"content_filter", "refusal", "safety", "recitation", "prohibited_content", "blocklist", "spii"}
 _COMPLETE = {"", "stop", "end_turn", "stop_sequence", "tool_calls", "tool_use", "function_call"}
-_COMPLETE |= {"eos", "eos_token", "end", "complete", "completed"}
+_COMPLETE |= {"eos", "eos_token", "end", "complete", "completed", "tool_call"}
 
 
 class ServedModel:
@@ -55,6 +56,14 @@ class ServedModel:
     def history_chars(self) -> int:
         return min(HISTORY_CHARS, self.prompt_chars // 2)
 
+    async def survey(self) -> None:
+        """Ask once whether the model takes tools, so that even its first question goes down the right path."""
+        if self._dialect.takes_tools and not self._quirks.surveyed:
+            with contextlib.suppress(Fault):  # the question itself will meet the same fault, and explain it
+                if not await self._dialect.takes_tools(self._endpoint, self._choice.name):
+                    self._quirks.refused |= {"tools"}
+                self._quirks.surveyed = True
+
     async def complete(self, prompt: Prompt, on_text: Callable[[str], None], reporter: Reporter) -> Reply:
         try:
             draft = await self._stream(prompt, on_text, reporter)
@@ -68,6 +77,12 @@ class ServedModel:
         if self._shrunk:  # only now is the guess known to be good
             self._shrunk = False
             await self._windows.remember(self._choice, self.prompt_chars)
+        if draft.may_truncate and not self._quirks.warned and not prompt.background:
+            self._quirks.warned = True
+            reporter.notice(
+                "This server is Ollama, which cuts a long prompt silently at this address; "
+                f"use -m ollama:{self._choice.name} instead."
+            )
         return Reply(message, draft.usage)
 
     async def check(self) -> str:
@@ -150,18 +165,18 @@ class ServedModel:
             raise ModelError(f"{self.label} sent an empty answer; {RETRY}.")
 
     async def _shrink(self, fault: Fault, prompt: Prompt) -> None:
-        size, tools = prompt_size(prompt), tools_size(prompt)
+        size = prompt_size(prompt)
         window, tokens = overflow_sizes(fault)
+        if self._dialect.window and not window:
+            with contextlib.suppress(Fault):  # halving finds the window too, only more slowly
+                window = await self._dialect.window(self._endpoint, self._choice.name)
         limit = size // 2
         if window:
-            density = (size + tools) / tokens if tokens else CHARS_PER_TOKEN
-            estimate = chars_in(window, density) - tools
-            if estimate < size:
-                limit = max(estimate, 1)
+            density = size / tokens if tokens else CHARS_PER_TOKEN
+            if chars_in(window, density) < size:
+                limit = chars_in(window, density)
             # One dense text, such as base64, must not set the limit for the prose that follows it.
-            usual = chars_in(window, max(density, CHARS_PER_TOKEN)) - tools
-            if usual > 0:
-                await self._windows.remember(self._choice, usual)
+            await self._windows.remember(self._choice, chars_in(window, max(density, CHARS_PER_TOKEN)))
         self.prompt_chars = min(self.prompt_chars, limit)
         self._shrunk = True
 
@@ -179,4 +194,5 @@ class ServedModel:
         except Fault:
             return []  # the list only improves another error's message
         entries = listed if isinstance(listed, list) else []
-        return [str(entry.get("id")).removeprefix("models/") for entry in entries if isinstance(entry, dict)]
+        names = [str(entry.get("id")) for entry in entries if isinstance(entry, dict)]
+        return [name.removeprefix("models/").removesuffix(":latest") for name in names]  # Gemini, Ollama

@@ -23,15 +23,11 @@ log = logging.getLogger(__name__)
 
 
 def prompt_size(prompt: Prompt) -> int:
-    """The characters that `prompt_chars` limits: the messages' text and tool calls."""
-    return sum(
-        len(message.content) + sum(len(call.arguments) for call in message.tool_calls)
-        for message in prompt.messages
-    )
-
-
-def tools_size(prompt: Prompt) -> int:
-    return sum(len(tool.name + tool.description + json.dumps(tool.parameters)) for tool in prompt.tools)
+    """The characters that `prompt_chars` limits."""
+    text = sum(len(message.content) for message in prompt.messages)
+    calls = sum(len(call.arguments) for message in prompt.messages for call in message.tool_calls)
+    tools = sum(len(tool.name + tool.description + json.dumps(tool.parameters)) for tool in prompt.tools)
+    return text + calls + tools
 
 
 def chars_in(window: int, chars_per_token: float = CHARS_PER_TOKEN) -> int:

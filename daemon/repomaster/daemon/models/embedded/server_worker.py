@@ -35,6 +35,7 @@ def main() -> None:
 
     server = xllamacpp.Server(params)
     tell(listening=server.listening_address)
+    os.dup2(2, 1)  # the daemon reads no further, and a full pipe would block the server
     signal.pause()
 
 
