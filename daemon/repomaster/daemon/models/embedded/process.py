@@ -10,6 +10,9 @@ from repomaster.daemon.models import child
 from repomaster.daemon.models.protocol import ModelError
 from repomaster.shared.paths import guard_socket_folder, make_private
 
+# Threads that spin while they wait halve the speed whenever something else needs a core.
+_ENV = {"OMP_WAIT_POLICY": "passive"}
+
 
 @dataclass(frozen=True)
 class Weights:
@@ -35,7 +38,9 @@ class ServerProcess:
         make_private(log.parent)
         order = {"gguf": str(weights.gguf), "window": weights.window, "socket": socket}
         with open(log, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as stderr:
-            process = await child.spawn("repomaster.daemon.models.embedded.server_worker", order, {}, stderr)
+            process = await child.spawn(
+                "repomaster.daemon.models.embedded.server_worker", order, _ENV, stderr
+            )
         return cls(weights, process, socket, log)
 
     @property
