@@ -1,0 +1,190 @@
+"""Times a whole `ask` beside aichat, llm and Python's floor, interleaved in one run.
+
+    python tests/benchmarks/ask.py [--sizes N ...] [--rounds N] [--home FOLDER] [--chart FILE]
+
+Needs aichat, llm, openssl and GNU time on PATH. Run it from an installed wheel, on an idle machine.
+With --home, our indexes are kept for the next run.
+"""
+
+import argparse
+import os
+import pty
+import random
+import statistics
+import subprocess
+import sys
+import tempfile
+import termios
+import time
+from collections import defaultdict
+from pathlib import Path
+
+import psutil
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from benchmarks import chart, link, peers
+from support.scripted import say
+
+PICK = random.Random(0)
+# aichat asks a terminal for its colours, its kind and its cursor, and waits a second for one that is silent.
+TERMINAL_REPLIES = {
+    b"\x1b]10;?": b"\x1b]10;rgb:ffff/ffff/ffff\x07",
+    b"\x1b]11;?": b"\x1b]11;rgb:0000/0000/0000\x07",
+    b"\x1b[c": b"\x1b[?62c",
+    b"\x1b[6n": b"\x1b[1;1R",
+}
+
+
+def question():
+    return f"What did we say about this: {PICK.choice(peers.SENTENCES)}"
+
+
+def measure(contender, terminal=False, marker=peers.ANSWER):
+    """Milliseconds until the answer's first word, and until the command has ended."""
+    reading, writing = pty.openpty() if terminal else os.pipe()
+    if terminal:
+        termios.tcsetwinsize(writing, (24, 80))
+    streams = {"stdin": subprocess.DEVNULL, "stdout": writing, "stderr": writing}
+    if terminal:
+        streams |= {"stdin": writing, "start_new_session": True}
+    started, first, seen = time.perf_counter(), None, b""
+    with subprocess.Popen([*contender.command, question()], env=contender.env, cwd="/", **streams) as process:
+        os.close(writing)
+        try:
+            while data := os.read(reading, 1 << 16):
+                seen = seen[-200:] + data
+                if first is None and marker.encode() in seen:
+                    first = time.perf_counter()
+                for query, reply in TERMINAL_REPLIES.items():
+                    if terminal and query in data:
+                        os.write(reading, reply)
+        except OSError:  # a terminal's way of saying that the other end has closed
+            pass
+    ended = time.perf_counter()
+    os.close(reading)
+    assert process.returncode == 0 and (first or contender.name == "floor"), (contender.name, seen)
+    return 1000 * ((first or ended) - started), 1000 * (ended - started)
+
+
+def interleaved(contenders, rounds, which=1, **options):
+    times = defaultdict(list)
+    for _ in range(rounds + 1):
+        for contender in PICK.sample(contenders, len(contenders)):
+            times[contender.name].append(measure(contender, **options)[which])
+    return {contender.name: statistics.median(times[contender.name][1:]) for contender in contenders}
+
+
+def footprint(contender, model):
+    """The size of its request, and the command's peak memory in MB."""
+    model.sizes.clear()
+    command = ["time", "-f", "%M", *contender.command, question()]
+    result = subprocess.run(
+        command, env=contender.env, stdin=subprocess.DEVNULL, capture_output=True, check=True
+    )
+    return model.sizes[0] if model.sizes else 0, int(result.stderr.split()[-1]) / 1000
+
+
+def daemon_memory(product):
+    daemon = psutil.Process(product.pid)
+    return sum(process.memory_info().rss for process in [daemon, *daemon.children(recursive=True)]) / 1e6
+
+
+def row(title, values, ours="repomaster"):
+    cells = (f"{name} {value:,.1f} ms ({value / values[ours]:.2f}x ours)" for name, value in values.items())
+    print(f"  {title:24}", "; ".join(cells).replace(" (1.00x ours)", "", 1), flush=True)
+
+
+def at_size(count, rounds, product, model, far, scratch):
+    far_url, trust = far
+    ours = peers.seed_ours(product, count)
+    product.run("daemon", "restart")
+    aichat = peers.aichat(scratch / f"aichat{count}", model.url, count)
+    llm = peers.llm(scratch / f"llm{count}", model.url, count)
+    everyone = [ours, peers.floor(scratch), aichat, llm]
+    print(f"{count:,} messages")
+
+    medians = interleaved(everyone, rounds)
+    row("whole command", medians)
+    print(f"  {'':24} ours is {medians['repomaster'] / medians['floor']:.2f}x the floor")
+    for contender in everyone:
+        print(
+            "  {:24} request {:,} bytes; peak memory {:,.0f} MB".format(
+                contender.name, *footprint(contender, model)
+            )
+        )
+    print(f"  {'our daemon':24} {daemon_memory(product):,.0f} MB")
+    row("first byte, terminal", interleaved([ours, aichat, llm], rounds // 3, which=0, terminal=True))
+
+    remote = [
+        peers.Contender("repomaster", ours.command, {**ours.env, "OPENAI_BASE_URL": far_url, **trust}),
+        peers.aichat(scratch / f"far{count}", far_url, count, **trust),
+    ]
+    row("first token, 50 ms TLS", interleaved(remote, rounds, which=0))
+
+    cold = defaultdict(list)
+    for _ in range(max(rounds // 3, 1)):
+        product.run("daemon", "stop")
+        cold["llm"].append(measure(llm)[1])
+        cold["repomaster"].append(measure(ours)[1])
+    row("no daemon running", {name: statistics.median(cold[name]) for name in ("repomaster", "llm")})
+    return medians
+
+
+def relay(product, model):
+    """The model's own time is taken out: its whole stream is written in one piece."""
+    print("Relaying a long answer")
+    ours = peers.Contender("repomaster", [product.executable, "ask", "--no-history"], product.env)
+    words = " ".join(peers.SENTENCES).split()
+    for count in (1, 10_000, 20_000, 40_000):
+        chunks = [
+            peers.ANSWER,
+            *(words[n % len(words)] + (" " if n % 60 else "\n\n") for n in range(1, count)),
+        ]
+        model.default = prerecorded(say(*chunks))
+        piped, shown = (interleaved([ours], 5, terminal=terminal)["repomaster"] for terminal in (False, True))
+        rates = f"piped {piped:,.0f} ms ({count / piped * 1000:,.0f} chunks/s); terminal {shown:,.0f} ms"
+        print(f"  {count:>6,} chunks: {rates}", flush=True)
+
+
+def prerecorded(step):
+    recording = []
+
+    def replay(exchange):
+        if not recording:
+            wire, exchange.wfile.write = exchange.wfile.write, recording.append
+            step(exchange)
+            exchange.wfile.write = wire
+        exchange.wfile.write(b"".join(recording))
+
+    return replay
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("--sizes", type=int, nargs="*", default=[2, 1000, 10_000, 100_000])
+    parser.add_argument("--rounds", type=int, default=21)
+    parser.add_argument("--home", type=Path)
+    parser.add_argument("--chart", type=Path)
+    arguments = parser.parse_args()
+    medians = defaultdict(dict)
+    with tempfile.TemporaryDirectory() as folder, peers.instant_model() as model:
+        scratch, secure = Path(folder), peers.instant_model()
+        authority, tls = link.make_certificates(scratch)
+        secure.socket = tls.wrap_socket(secure.socket, server_side=True, do_handshake_on_connect=False)
+        with (
+            secure,
+            link.slow_link(secure.server_port, 0.05) as port,
+            peers.ours(arguments.home or scratch / "ours", model.url) as product,
+        ):
+            far = f"https://127.0.0.1:{port}/v1", {"SSL_CERT_FILE": authority}
+            for count in arguments.sizes:
+                for name, value in at_size(count, arguments.rounds, product, model, far, scratch).items():
+                    medians[name][count] = value
+            relay(product, model)
+    if arguments.chart:
+        arguments.chart.write_text(chart.draw(medians))
+
+
+if __name__ == "__main__":
+    main()
