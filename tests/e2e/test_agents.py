@@ -186,6 +186,9 @@ def test_a_model_without_tools_answers_once_from_real_passages(app, model):
     assert "return add(a, a)" in model.requests[0].text
     assert result["sources"][0]["path"] == "calc.py" and "Sources:\n- `calc.py:" in result["answer"]
 
+    assert app.json("ask", "--json", "What does this project do?")["sources"][0]["path"] == "README.md"
+    assert "add up a file" in model.requests[-1].text and "def add(a, b)" in model.requests[-1].text
+
     assert "cannot use tools" in app.run("ask", *REPOSITORY, "Fix the add function").stderr
     assert app.run("ask", "What is a monad?").stderr == "" and model.requests[-1].text.endswith("monad?")
 

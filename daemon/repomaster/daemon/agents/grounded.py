@@ -1,11 +1,12 @@
 """The path of a model without tools: we retrieve first, and it answers once from what we found."""
 
 import asyncio
+import os
 
 import repomaster.daemon.web as web
 from repomaster.daemon.agents import routing
 from repomaster.daemon.models.protocol import Model
-from repomaster.daemon.repository import Passage, render_map
+from repomaster.daemon.repository import Passage, Repository, render_map
 from repomaster.daemon.tools import Task, research
 from repomaster.daemon.tools.task import urls_in
 from repomaster.shared.errors import RepoMasterError
@@ -13,6 +14,7 @@ from repomaster.shared.messages import split_repository_task
 
 _PAGES = 4
 _FILES = 4
+_LEAST_CHARS = 2000  # the embedded model reads this much in about fifteen seconds
 _MAX_QUERY_CHARS = 300
 _FOLLOW_UP_WORDS = 5
 
@@ -28,7 +30,7 @@ async def ground(mode: str, task: Task, model: Model) -> str:
         )
     if way == "direct":
         return task.question
-    budget = min(model.history_chars // 2, model.prompt_chars // 3)
+    budget = min(max(model.history_chars // 2, _LEAST_CHARS), model.prompt_chars // 3)
     # "And in 3.12?" finds nothing by itself.
     earlier = split_repository_task(task.previous_question)[0][:_MAX_QUERY_CHARS]
     query = (
@@ -43,7 +45,10 @@ async def ground(mode: str, task: Task, model: Model) -> str:
 
 async def _from_repository(task: Task, query: str, budget: int) -> str:
     repository = await task.repository()
-    hits = await repository.search(query, _FILES)
+    overview = routing.asks_for_overview(task.request)
+    hits = [] if overview else await repository.search(query, _FILES)
+    if not hits:
+        return await _overview(task, repository, budget)
     # The best passage of each file comes before the second best of any.
     ranked = sorted(
         ((rank, hit.path, passage) for hit in hits for rank, passage in enumerate(hit.passages)),
@@ -56,11 +61,21 @@ async def _from_repository(task: Task, query: str, budget: int) -> str:
             blocks.append(f"{path}:{passage.start}\n```\n{passage.text}\n```")
             budget -= len(blocks[-1])
             task.sources.append({"path": path, "line": passage.start, "end_line": passage.end})
-    return (
-        "\n\n".join(blocks)
-        or render_map(await repository.map(max(budget, 1)))
-        or "(The repository is empty.)"
-    )
+    return "\n\n".join(blocks)
+
+
+async def _overview(task: Task, repository: Repository, budget: int) -> str:
+    """The start of the README, and the map."""
+    names = await asyncio.to_thread(os.listdir, task.folder)
+    parts = []
+    if readme := min((name for name in names if name.lower().partition(".")[0] == "readme"), default=None):
+        result = await task.client.run_tool("read_file", {"path": readme, "end": 60})
+        if result.ok:
+            lines = result.text[: budget * 2 // 3].split("\n")
+            parts.append("\n".join([readme, *(line.partition("\t")[2] for line in lines)]))
+            task.sources.append({"path": readme, "line": 1, "end_line": min(len(lines), 60)})
+    parts.append(render_map(await repository.map(max(budget // 3, 1))))
+    return "\n\n".join(parts).strip() or "(The repository is empty.)"
 
 
 def _head(passage: Passage, budget: int) -> Passage | None:

@@ -29,6 +29,13 @@ _ACTION = re.compile(
     + r"(?:run|execute|install|commit|apply|save|clone|edit|modify|rename|delete|remove|fix|refactor|update|add)\b",
     re.IGNORECASE,
 )
+_OVERVIEW_WORDS = set(
+    re.findall(
+        r"\w+",
+        "what what's is does do for about this the our current repo repository project codebase code base explain "
+        "describe summarize summarise give tell me an a overview summary of how it work works please briefly",
+    )
+)
 _EXECUTION = re.compile(r"(?:^|\b(?:and|then|please)\s+)(?:run|execute|install|save)\s", re.IGNORECASE)
 
 
@@ -43,6 +50,11 @@ def route(mode: str, request: str, has_repository: bool, attached: bool) -> Rout
         return "web"
     # "Explain this repo" is about the files; "This project is called Heron" only tells a fact.
     return "repository" if has_repository or (free and _PROJECT.search(request, 1)) else "direct"
+
+
+def asks_for_overview(request: str) -> bool:
+    """Whether nothing is left to search for, as in "What does this project do?"."""
+    return set(re.findall(r"\w+", request.lower())) <= _OVERVIEW_WORDS
 
 
 def asks_for_action(request: str, in_repository: bool) -> bool:
