@@ -18,6 +18,17 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+NO_SKIPS = "REPOMASTER_TEST_NO_SKIPS" in os.environ
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and NO_SKIPS:
+        report.outcome, report.longrepr = "failed", f"No test may be skipped here: {report.longrepr}"
+    return report
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path_factory, monkeypatch):
     """Code that runs inside the test process sees the allow-listed environment too."""
