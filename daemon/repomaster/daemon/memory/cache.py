@@ -1,7 +1,6 @@
 """Keeping a conversation's database usable, whatever happens to its file."""
 
 import asyncio
-import contextlib
 import logging
 import os
 import sqlite3
@@ -15,6 +14,9 @@ from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.messages import Message
 
 T = TypeVar("T")
+
+# Damage is cured by one rebuild. A second failure means a disk that is full or read-only.
+_MAX_FAILURES = 2
 
 log = logging.getLogger(__name__)
 
@@ -32,11 +34,15 @@ class Cache:
 
     def __init__(self, file: Path) -> None:
         self.file = file
-        self.on_disk = True
+        self._failures = 0
         self._database: Database | None = None
         self._closed = False
         # A cancelled caller's thread runs on, so an asyncio lock would be released too early.
         self._lock = threading.Lock()
+
+    @property
+    def on_disk(self) -> bool:
+        return self._failures < _MAX_FAILURES
 
     @property
     def exists(self) -> bool:
@@ -55,23 +61,28 @@ class Cache:
         with self._lock:
             if self._closed:  # work that was queued must not bring back an erased file
                 raise RepoMasterError("The conversation changed while it was being read; ask again.")
-            for last_try_on_disk in (False, True):
+            while True:
                 try:
-                    return self._attempt(messages, work)
-                except (Outdated, sqlite3.Error, OSError, ValueError, TypeError) as error:
+                    self._database = self._database or Database(self.file if self.on_disk else None)
+                    self._database.follow(messages)
+                    return work(self._database)
+                except Outdated:
+                    self._discard()
+                except (sqlite3.Error, OSError, ValueError, TypeError) as error:
                     # SQLite keeps no checksums, so damage can also show as a value of the wrong kind.
-                    log.info("Rebuilding %s: %r", self.file, error)
-                    self._release()
-                    with contextlib.suppress(OSError):
-                        delete(self.file)
-                    self.on_disk = self.on_disk and not last_try_on_disk
-            log.warning("Cannot write %s; its indexes are kept in memory", self.file)
-            return self._attempt(messages, work)
+                    was_on_disk = self.on_disk
+                    self._failures += 1
+                    self._discard()
+                    if not was_on_disk:
+                        raise
+                    log.warning("Rebuilding %s%s: %r", self.file, "" if self.on_disk else " in memory", error)
 
-    def _attempt(self, messages: list[Message], work: Callable[[Database], T]) -> T:
-        self._database = self._database or Database(self.file if self.on_disk else None)
-        self._database.follow(messages)
-        return work(self._database)
+    def _discard(self) -> None:
+        self._release()
+        try:
+            delete(self.file)
+        except OSError:
+            self._failures = _MAX_FAILURES
 
     def _close(self) -> None:
         with self._lock:

@@ -9,7 +9,14 @@ from repomaster.shared.recall.index import Scores
 from repomaster.shared.recall.packing import pack
 from repomaster.shared.recall.ranking import fuse, spread, surest
 from repomaster.shared.recall.transcript import transcript
-from repomaster.shared.recall.window import fits, recent_turns, size, window_chars, window_start
+from repomaster.shared.recall.window import (
+    exchange_chars,
+    fits,
+    recent_turns,
+    size,
+    window_chars,
+    window_start,
+)
 
 _WRAPPER = len(with_history("", ""))
 _LEAD_IN = len("(earlier conversation)")  # goes before recent turns that begin with the assistant
@@ -43,7 +50,9 @@ def compose(
 ) -> Context:
     start = recent_start(messages, budget, steady)
     summary = labelled(summary, budget)
-    recent = recent_turns(messages, start, terms, _steady_window(budget) if steady else budget // 2)
+    recent = recent_turns(
+        messages, start, terms, _steady_window(budget) if steady else exchange_chars(budget)
+    )
     room = budget - len(summary) - size(recent) - _lead_in(recent)
     if room < 0:  # a budget of a few dozen characters
         return Context("", [], "")

@@ -85,17 +85,16 @@ class Database:
             self._absorb(self._indexed)
             if self._digest.digest() != digest:
                 raise Outdated
+        elif 0 < len(messages) < self.indexed and messages == self._indexed[: len(messages)]:
+            return  # a reader that began before the history grew; its caller ignores later passages
         else:
-            beginning = messages[: self.indexed]
-            if beginning != self._indexed:  # quick, since identical dicts are not looked into
-                raise Outdated
-            self._indexed = beginning
+            self._check_beginning(messages)
         self._messages = messages
 
     def index_some(self) -> bool:
         """Index one batch of messages, and say whether that was the last."""
-        stop, chars = self.indexed, 0
-        while stop < settled(self._messages) and chars < _BATCH_CHARS:
+        stop, chars, last = self.indexed, 0, settled(self._messages)
+        while stop < last and chars < _BATCH_CHARS:
             chars += len(self._messages[stop]["content"]) + 100
             stop += 1
         if batch := self._messages[self.indexed : stop]:
@@ -104,7 +103,7 @@ class Database:
                 self._keywords.add(self.indexed, batch)
                 self._db.execute("REPLACE INTO history VALUES (0, ?, ?)", (stop, self._digest.digest()))
             self._indexed += batch
-        return stop >= settled(self._messages)
+        return stop >= last
 
     def by_words(self, terms: list[str]) -> Scores:
         return self._keywords.search(terms)
@@ -144,6 +143,16 @@ class Database:
 
     def close(self) -> None:
         self._db.close()
+
+    def _check_beginning(self, messages: list[Message]) -> None:
+        # Comparing whole lists of identical dicts reads only pointers, where a slice would touch each dict.
+        count = self.indexed
+        self._indexed += messages[count:]
+        if self._indexed != messages:
+            raise Outdated
+        del self._indexed[count:]
+        if count and self._indexed[0] is not messages[0]:  # the file was read again; let the old copies go
+            self._indexed = messages[:count]
 
     def _absorb(self, messages: Iterable[Message]) -> None:
         for message in messages:

@@ -73,7 +73,7 @@ class Encoder:
         """On several cores if the user waits for it, and otherwise on one, at a low priority."""
         if not awaited:
             return await asyncio.get_running_loop().run_in_executor(self._background, self._encode, texts)
-        share = -(-len(texts) // _CORES)
+        share = max(-(-len(texts) // _CORES), 1)
         parts = [
             asyncio.to_thread(self._encode, texts[at : at + share]) for at in range(0, len(texts), share)
         ]

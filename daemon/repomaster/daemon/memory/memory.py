@@ -173,10 +173,11 @@ class Memory:
         limit = 128 if awaited else 16
         while True:
             async with self._embedding:
-                texts, done, total = await self._cache.use(
-                    self._messages, lambda db: (db.unembedded(limit), db.embedded, db.passages)
+                indexed, texts, done, total = await self._cache.use(
+                    self._messages,
+                    lambda db: (db.index_some(), db.unembedded(limit), db.embedded, db.passages),
                 )
-                if not texts:
+                if indexed and not texts:
                     return
                 reporter.progress("Embedding", done, total)
                 vectors = await self._encoder.encode(texts, awaited=awaited)
@@ -190,7 +191,7 @@ class Memory:
         messages = self._messages
         start = recent_start(messages, shape.budget, shape.steady)
         if shape.steady and start == shape.start:
-            return  # the call would push a prefix that is still good out of the model's cache
+            return  # a slow model is called once for each step of the window
         previous, step = await self._cache.use(
             messages,
             lambda db: (

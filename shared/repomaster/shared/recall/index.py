@@ -1,5 +1,6 @@
 """A keyword index of passages, in SQLite's FTS5. It holds positions, and the text stays in the messages."""
 
+import itertools
 import json
 import sqlite3
 from collections.abc import Iterable, Sequence
@@ -10,8 +11,9 @@ from repomaster.shared.recall.terms import indexed_text
 
 Scores = dict[Passage, float]
 
+_EXTRA_ANSWERS = 6
 _HITS = 200
-_SCORED = 5000  # BM25 costs about a microsecond a matching passage
+_SCORED = 3000  # BM25 costs over a microsecond a matching passage
 _COMMON_TERMS = 4  # each costs a pass over all its passages
 
 _SCHEMA = """
@@ -29,8 +31,13 @@ _SEARCH = """
 
 
 def settled(messages: Sequence[Message]) -> int:
-    """How many messages to index. The last two are always sent, and `retry` may take them back."""
-    return max(len(messages) - 2, 0)
+    """Where the last exchange begins. It is always sent and `retry` may take it back, so it is not indexed.
+
+    It has two messages or more, so that an unanswered question does not push out the answer before it.
+    """
+    latest = max(len(messages) - 2, 0)
+    candidates = range(latest, max(latest - _EXTRA_ANSWERS, 0) - 1, -1) if messages else ()
+    return next((number for number in candidates if messages[number]["role"] == "user"), latest)
 
 
 class KeywordIndex:
@@ -70,15 +77,11 @@ class KeywordIndex:
         """In a large index the rarest terms choose the passages, and commoner ones only help to rank them."""
         if self.size <= _SCORED:
             return " OR ".join(phrases)
-        limit = min(2 * _SCORED, 8 * _SCORED // max(len(phrases), 1))
+        limit = min(3 * _SCORED, 20 * _SCORED // max(len(phrases), 1))
         counts = {phrase: self._db.execute(_COUNT, (phrase, limit)).fetchone()[0] for phrase in phrases}
-        rare: list[str] = []
-        common: list[str] = []
-        total = 0
-        for phrase in sorted(filter(counts.get, phrases), key=counts.__getitem__):
-            total += counts[phrase]
-            is_rare = total <= _SCORED and counts[phrase] < limit
-            (rare if is_rare or not rare else common).append(phrase)
-        if not common:
-            return " OR ".join(rare)
-        return f"({' OR '.join(rare)}) AND ({' OR '.join(rare + common[:_COMMON_TERMS])})"
+        ranked = sorted(filter(counts.get, phrases), key=counts.__getitem__)
+        useful = [phrase for phrase in ranked if counts[phrase] < limit] or ranked[:2]
+        totals = itertools.accumulate(counts[phrase] for phrase in useful)
+        rare = max(sum(total <= _SCORED for total in totals), 1)
+        choosing, ranking = " OR ".join(useful[:rare]), " OR ".join(useful[: rare + _COMMON_TERMS])
+        return choosing if choosing == ranking else f"({choosing}) AND ({ranking})"

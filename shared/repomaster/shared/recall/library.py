@@ -4,7 +4,7 @@ import json
 import sqlite3
 import weakref
 from collections.abc import Sequence
-from operator import itemgetter
+from operator import eq, itemgetter
 
 from repomaster.shared.errors import UsageError
 from repomaster.shared.messages import Message
@@ -14,7 +14,7 @@ from repomaster.shared.recall.passages import clip
 from repomaster.shared.recall.ranking import spread
 from repomaster.shared.recall.terms import question_terms
 from repomaster.shared.recall.transcript import transcript
-from repomaster.shared.recall.window import fits, recent_turns, window_chars, window_start
+from repomaster.shared.recall.window import exchange_chars, fits, recent_turns, window_chars, window_start
 
 _CONTENT = itemgetter("content")
 
@@ -35,25 +35,28 @@ class Recall:
             if len(whole) <= history_chars:
                 return whole
         terms = question_terms(question)
-        most = window_chars(history_chars)
+        most = window_chars(history_chars) * 2 // 3  # the average of a window that moves in steps
         start = window_start(messages, most, most)
-        recent = recent_turns(messages, start, terms, history_chars // 2)
+        recent = recent_turns(messages, start, terms, exchange_chars(history_chars))
         scores = spread(self._follow(messages).search(terms) if terms else {}, messages, start)
         chosen = pack(scores, messages, start, history_chars, dict(enumerate(recent, start)))
         # Nothing is chosen when the budget is too small for a speaker's label.
         return transcript(chosen) or clip(messages[-1]["content"], history_chars)
 
     def _follow(self, messages: Sequence[Message]) -> KeywordIndex:
-        # Strings are compared by identity first, so an unchanged history costs a pass over pointers.
-        contents = list(map(_CONTENT, messages[: settled(messages)]))
-        count = len(self._indexed)
         index, self._index = self._index, None  # an interrupted update leaves no half-made index behind
-        if index is None or contents[:count] != self._indexed:
+        # Strings are compared by identity first, so the text of an unchanged history is not read.
+        unchanged = len(self._indexed) <= len(messages) and all(
+            map(eq, self._indexed, map(_CONTENT, messages))
+        )
+        if index is None or not unchanged:
             db = sqlite3.connect(":memory:", check_same_thread=False)
-            index, count = KeywordIndex(db), 0
+            index, self._indexed = KeywordIndex(db), []
             weakref.finalize(index, db.close)
-        index.add(count, messages[count : len(contents)])
-        self._index, self._indexed = index, contents
+        new = messages[len(self._indexed) : settled(messages)]
+        index.add(len(self._indexed), new)
+        self._indexed += map(_CONTENT, new)
+        self._index = index
         return index
 
 

@@ -11,6 +11,7 @@ from repomaster.shared.recall.transcript import date_line, label, transcript
 # by chance more often, and a passage of it says less than a short message that is complete.
 _LENGTH_POWER = 0.4
 _SHORT, _LONG = 200, 2000
+_LEAST_LABEL = len("User: ")
 _WHOLE = 0.5  # of the room: a message up to this size is not cut while it fits
 _CUT_REPLY = 0.2  # of the room, for the best match's reply when it has to be cut
 
@@ -83,7 +84,8 @@ def pack(
     if scores:
         _take_best_match(selection, scores, messages, stop)
     for passage in _by_worth(scores, messages):
-        if not selection.add_whole(passage.message, _WHOLE * chars):
+        too_long = passage.stop - passage.start > selection.room - _LEAST_LABEL
+        if not too_long and not selection.add_whole(passage.message, _WHOLE * chars):
             selection.add(passage)
     if fill:
         for number in reversed(range(stop)):
@@ -114,9 +116,9 @@ def _take_best_match(selection: _Selection, scores: Scores, messages: Sequence[M
 
 def _by_worth(scores: Scores, messages: Sequence[Message]) -> list[Passage]:
     """Of two that are worth the same, the later comes first: it may be a correction."""
-
-    def worth(passage: Passage) -> tuple[float, int]:
-        chars = min(max(len(messages[passage.message]["content"]), _SHORT), _LONG)
-        return scores[passage] / chars**_LENGTH_POWER, passage.message
-
-    return sorted(scores, key=worth, reverse=True)
+    weight = {
+        number: min(max(len(messages[number]["content"]), _SHORT), _LONG) ** -_LENGTH_POWER
+        for number in {passage.message for passage in scores}
+    }
+    ranked = sorted([(score * weight[p.message], p.message, -p.start, p) for p, score in scores.items()])
+    return [entry[-1] for entry in reversed(ranked)]

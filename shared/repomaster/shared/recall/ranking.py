@@ -12,6 +12,7 @@ from repomaster.shared.recall.skim import coverage
 _MEANING = 0.4  # the weight of embeddings; keywords have the rest
 _NEIGHBOURS = (0.3, 0.3, 0.1, 0.1)  # the shares of a score that go to messages one to four away
 _OWN_QUESTION = 0.5
+_LEAST_GAIN = 0.05
 _SPREADING = 150  # how many of the best messages share their scores
 _RECENCY = (0.2, 0.14, 0.1, 0.07)
 _SURE_SIMILARITY = 0.35
@@ -47,7 +48,7 @@ def spread(scores: Scores, messages: Sequence[Message], stop: int) -> Scores:
         for number, share in _neighbours(messages, source, stop):
             gains[number] += share * best[source]
     for number, gain in gains.items():
-        if (chars := len(messages[number]["content"])) <= PASSAGE_CHARS:
+        if gain >= _LEAST_GAIN and (chars := len(messages[number]["content"])) <= PASSAGE_CHARS:
             passage = Passage(number, 0, chars)
             scores[passage] = scores.get(passage, 0.0) + gain
     return scores

@@ -14,6 +14,7 @@ _MAX_REPEATS = 3
 _UNSPACED = re.compile("[\u0e00-\u0e7f\u3041-\u30fa\u30fc\u3400-\u9fff\uac00-\ud7a3]+")
 _WORD = re.compile(r"[^\s\x00-/:-@\[-`{-\xbf\u2000-\u206f\u3000-\u303f]+")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_INNER_CAPITAL = re.compile(r"[A-Z](?<=[a-zA-Z0-9][A-Z])")
 _CAMEL = re.compile(r"\b(?=[a-zA-Z0-9]{1,40}?[A-Z][a-z]|[a-zA-Z0-9]{0,40}?[a-z][A-Z])[a-zA-Z0-9]+")
 _COMPOUND = re.compile(r"\b[^\W_]+(?:[-_./:\\]+[^\W_]+)+|(?<!\S)--?[^\W_]+(?![-\w])")
 
@@ -54,7 +55,7 @@ def is_latin(question: str) -> bool:
 def indexed_text(text: str, time: str = "") -> str:
     """The text, plus the parts of its camelCase names and the terms for its date."""
     text = _spaced(text)
-    parts = [_HUMP.sub(" ", name) for name in _CAMEL.findall(text)]
+    parts = _name_parts(text)
     if date := _ISO_DATE.match(time):
         parts += _date_terms(int(date[1]), int(date[2]))
     return " ".join([text, *parts])
@@ -63,17 +64,23 @@ def indexed_text(text: str, time: str = "") -> str:
 def question_terms(question: str) -> list[str]:
     """Lower-case terms; one that the question repeats is repeated, and so counts more.
 
-    A path, flag or code is also a term as a whole, which favours passages that have its parts in a row.
+    A path, flag or code is also a term as a whole, and a weighty one, so that it is found as typed.
     """
     text = _spaced(gist(question))
-    humps = [_HUMP.sub(" ", name) for name in _CAMEL.findall(text)]
-    words = [word for word in _WORD.findall(" ".join([text, *humps]).lower()) if word not in _IGNORED]
+    words = _WORD.findall(" ".join([text, *_name_parts(text)]).lower())
+    words = [word for word in words if word not in _IGNORED]
     compounds = [compound.lower() for compound in _COMPOUND.findall(text)]
-    counts = Counter([*words, *compounds, *_dates_asked_for(text)])
+    counts = Counter([*words, *compounds * _MAX_REPEATS, *_dates_asked_for(text)])
     terms = [term for term, count in counts.items() for _ in range(min(count, _MAX_REPEATS))]
     if len(terms) > _MAX_TERMS:
         del terms[_MAX_TERMS // 2 : -_MAX_TERMS // 2]
     return terms
+
+
+def _name_parts(text: str) -> list[str]:
+    if not _INNER_CAPITAL.search(text):  # several times quicker, and true of most prose
+        return []
+    return [_HUMP.sub(" ", name) for name in _CAMEL.findall(text)]
 
 
 def _spaced(text: str) -> str:

@@ -21,8 +21,8 @@ def transcript(numbered: Mapping[int, Message]) -> str:
     lines: list[str] = []
     date = f"[{_UNDATED}]"
     for number, message in sorted(numbered.items()):
-        if date_line(message) != date:
-            date = date_line(message)
+        previous, date = date, date_line(message)
+        if date != previous:
             lines.append(date)
         elif lines and number - 1 not in numbered:
             lines.append("")

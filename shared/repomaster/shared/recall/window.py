@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from repomaster.shared.messages import Message
+from repomaster.shared.recall.index import settled
 from repomaster.shared.recall.passages import GAP, Passage, clip, excerpt, excerpt_chars, split
 from repomaster.shared.recall.skim import skim
 
@@ -23,12 +24,9 @@ def fits(messages: Sequence[Message], chars: int) -> bool:
     return True
 
 
-def last_exchange(messages: Sequence[Message]) -> int:
-    """Where it begins. An unanswered question does not push out the exchange before it."""
-    start = max(len(messages) - 2, 0)
-    if start and messages[start]["role"] != "user" and messages[start - 1]["role"] == "user":
-        return start - 1
-    return start
+def exchange_chars(budget: int) -> int:
+    """The last exchange is whole while its text fits in half the budget."""
+    return budget // 2 + 2 * _SEPARATOR
 
 
 def window_chars(budget: int) -> int:
@@ -52,7 +50,7 @@ def window_start(messages: Sequence[Message], most: int, after_step: int) -> int
             while start < asked and (chars > after_step or messages[start]["role"] != "user"):
                 chars -= len(messages[start]["content"]) + _SEPARATOR
                 start += 1
-    return min(start, last_exchange(messages))
+    return min(start, settled(messages))
 
 
 def recent_turns(messages: Sequence[Message], start: int, terms: Sequence[str], chars: int) -> list[Message]:

@@ -1,0 +1,74 @@
+import itertools
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from repomaster.daemon.agents.prompting import assemble
+from repomaster.daemon.memory import Context
+from repomaster.daemon.memory.context import Found, compose, recent_start
+from repomaster.shared.recall.skim import skim
+from support.histories import buried, chatter, exchange, prose
+
+
+def test_a_history_that_fits_needs_no_cache_no_download_and_no_summary(rig, model):
+    rig.set(embeddings=True, summaries=True)
+    messages = chatter(5)
+    assert rig.context(messages, "garden") == Context("", messages, "")
+    rig.after_turn(messages)
+    assert not rig.folder.parent.exists()
+    assert rig.notices == model.requests == []
+
+
+def test_recent_turns_are_native_and_older_ones_are_recalled(rig):
+    messages = buried(*exchange("The vault code is 4711."))
+    context = rig.context(messages, "What is the vault code?")
+    assert context.recent == messages[-len(context.recent) :]
+    assert context.recent[0]["role"] == "user"
+    assert "User: The vault code is 4711.\nAssistant: Noted." in context.recalled
+    assert messages[-2]["content"] not in context.recalled
+
+
+def test_the_last_exchange_is_whole_while_it_fits_in_half_the_budget(rig):
+    last = exchange("w" * 100, "z" * 900)
+    assert rig.context(chatter(50) + last, "garden", 2000).recent == last
+
+
+@pytest.mark.parametrize(("budget", "steady"), [(24_000, False), (4000, True)])
+def test_the_window_moves_in_rare_steps(budget, steady):
+    messages = chatter(400)
+    starts = [recent_start(messages[:count], budget, steady) for count in range(200, 800, 2)]
+    steps = sum(before != after for before, after in itertools.pairwise(starts))
+    assert 0 < steps <= len(starts) // 8
+    assert all(messages[start]["role"] == "user" for start in starts)
+
+
+def test_a_slow_model_gets_only_what_clearly_matches(rig):
+    messages = buried(*exchange("The vault code is 4711."))
+    found = rig.context(messages, "What is the vault code?", 4000, steady=True)
+    assert found.recalled == "User: The vault code is 4711.\nAssistant: Noted."
+    assert rig.context(messages, "Write a limerick about a garden gnome", 4000, steady=True).recalled == ""
+
+
+def test_a_slow_model_keeps_the_long_answer_that_it_has_just_written(rig):
+    last = exchange("Write it.", prose(320))
+    assert rig.context(chatter(50) + last, "Shorter", 4000, steady=True).recent[-2:] == last
+
+
+messages = st.fixed_dictionaries(
+    {
+        "role": st.sampled_from(["user", "assistant"]),
+        "content": st.builds(
+            str.__mul__, st.sampled_from(["a", "cat dog. ", "```\ncat\n"]), st.integers(1, 500)
+        ),
+    },
+    optional={"time": st.sampled_from(["2024-01-01", "2023-05-05"]), "status": st.just("incomplete")},
+)
+
+
+@given(st.lists(messages, min_size=1, max_size=25), st.integers(1, 9000), st.integers(0, 300), st.booleans())
+def test_the_request_never_exceeds_the_budget(history, budget, summary_words, steady):
+    found = Found(skim(history, range(len(history)), ["cat"]))
+    context = compose(history, ["cat"], budget, found, prose(summary_words), steady)
+    assert sum(len(message.content) for message in assemble("", context, "")) <= budget
+    assert context.recent or budget < 50
