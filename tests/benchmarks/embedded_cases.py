@@ -74,7 +74,7 @@ WEB = [
     ("Which dataclass parameter makes instances immutable?", "frozen", "dataclasses"),
     ("What is the default compresslevel of gzip.open?", r"\b9\b", "gzip"),
     (
-        "Which exception does subprocess.run raise when check is true and the command fails?",
+        "Which exception does subprocess.run raise with check=True if the command fails?",
         "CalledProcessError",
         "subprocess",
     ),

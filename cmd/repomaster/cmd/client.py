@@ -156,7 +156,8 @@ class _Connection:
         return None
 
     def _receive(self, seconds: float) -> Any:
-        ready = dict(self._poller.poll(int(seconds * 1000)))
+        # The second look is for a client that was itself stopped, by Ctrl-Z, for all that time.
+        ready = dict(self._poller.poll(int(seconds * 1000)) or self._poller.poll(500))
         if not ready:
             raise DaemonSilent("The daemon does not answer; run `repomaster daemon restart`.")
         # Events that arrived before the disconnection still count.

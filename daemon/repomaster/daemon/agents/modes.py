@@ -40,7 +40,8 @@ _CHOOSING = (
 # Small models refuse to repeat "personal" facts unless they are told that they may, and read slowly.
 _WITHOUT_TOOLS = (
     "You are a helpful assistant and programmer. You remember this whole conversation. When the user asks about "
-    "something they told you earlier, repeat what they said: it is their own information. Answer briefly."
+    "something they told you earlier, repeat what they said: it is their own information. "
+    "Answer a programming question with a short code example."
 )
 
 
