@@ -72,3 +72,10 @@ def test_the_request_never_exceeds_the_budget(history, budget, summary_words, st
     context = compose(history, ["cat"], budget, found, prose(summary_words), steady)
     assert sum(len(message.content) for message in assemble("", context, "")) <= budget
     assert context.recent or budget < 50
+
+
+def test_a_slow_model_gets_a_matching_code_block_though_it_is_large(rig):
+    block = "```\nkeepalive_quota = 731\n" + "size = 4\n" * 120 + "```"
+    messages = buried(*exchange("Explain.", f"{prose(900, 3)}\n{block}\n{prose(900, 4)}"), turns=16)
+    messages += exchange("Long?", prose(400)) + chatter(1)
+    assert block in rig.context(messages, "What was the keepalive quota?", 4000, steady=True).recalled

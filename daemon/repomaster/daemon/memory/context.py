@@ -19,6 +19,7 @@ from repomaster.shared.recall.window import (
 )
 
 _WRAPPER = len(with_history("", ""))
+_FRAME = _WRAPPER + 100  # a date, a speaker, gaps and fences
 _LEAD_IN = len("(earlier conversation)")  # goes before recent turns that begin with the assistant
 
 
@@ -58,7 +59,8 @@ def compose(
         return Context("", [], "")
     if steady:
         scores = surest(found.by_words, found.by_meaning, messages, start, terms)
-        room = min(room, _steady_recall(budget))
+        longest = max((passage.stop - passage.start for passage in scores), default=0)
+        room = min(room, max(_steady_recall(budget), longest + _FRAME))
     else:
         scores = spread(fuse(found.by_words, found.by_meaning), messages, start)
     recalled = pack(scores, messages, start, room - _WRAPPER, {}, fill=not steady)

@@ -15,9 +15,13 @@ _OWN_QUESTION = 0.5
 _LEAST_GAIN = 0.05
 _SPREADING = 150  # how many of the best messages share their scores
 _RECENCY = (0.2, 0.14, 0.1, 0.07)
-_SURE_SIMILARITY = 0.35
-_SURE_COVERAGE = 0.5
-_SURE_PASSAGES = 3
+_FEW = 3
+_PARAPHRASE = 0.85  # the weight of embeddings for their few best matches, where keywords found nothing
+
+_SURE_SIMILARITY = 0.38
+_LEADING = 0.75  # of the best keyword score
+_CROWD = 5
+_COVERAGE_ALONE, _COVERAGE_BESIDE_MEANING = 0.3, 0.6  # of the question's terms
 
 
 def scaled(scores: Scores, floor: float = 0.0) -> Scores:
@@ -29,8 +33,13 @@ def scaled(scores: Scores, floor: float = 0.0) -> Scores:
 def fuse(by_words: Scores, by_meaning: Scores) -> Scores:
     """Even unrelated texts are a little similar, so the weakest of those found sets the floor."""
     scores = {passage: (1 - _MEANING) * score for passage, score in scaled(by_words).items()}
-    for passage, score in scaled(by_meaning, min(by_meaning.values(), default=0.0)).items():
+    meanings = scaled(by_meaning, min(by_meaning.values(), default=0.0))
+    for passage, score in meanings.items():
         scores[passage] = scores.get(passage, 0.0) + _MEANING * score
+    # A paraphrase shares no word with the question, and must not drown among hundreds that share one.
+    for passage in heapq.nlargest(_FEW, meanings, key=meanings.__getitem__):
+        if passage not in by_words:
+            scores[passage] = _PARAPHRASE * meanings[passage]
     return scores
 
 
@@ -58,13 +67,16 @@ def surest(
     by_words: Scores, by_meaning: Scores, messages: Sequence[Message], stop: int, terms: Sequence[str]
 ) -> Scores:
     """The few passages before `stop` that match in their own right, not just better than the others."""
-    scores = {p: score for p, score in fuse(by_words, by_meaning).items() if p.message < stop}
-    return {
-        p: scores[p]
-        for p in heapq.nlargest(_SURE_PASSAGES, scores, key=scores.__getitem__)
-        if by_meaning.get(p, 0.0) >= _SURE_SIMILARITY
-        or coverage(messages[p.message]["content"][p.start : p.stop], terms) >= _SURE_COVERAGE
-    }
+    similar = [p for p, score in by_meaning.items() if p.message < stop and score >= _SURE_SIMILARITY]
+    sure = {p: by_meaning[p] for p in heapq.nlargest(_FEW, similar, key=by_meaning.__getitem__)}
+    words = scaled({p: score for p, score in by_words.items() if p.message < stop})
+    leaders = heapq.nlargest(_CROWD + 1, (p for p in words if words[p] >= _LEADING), key=words.__getitem__)
+    if len(leaders) <= _CROWD:  # more would mean that the words are common ones, such as "thanks"
+        needed = _COVERAGE_BESIDE_MEANING if by_meaning else _COVERAGE_ALONE
+        for p in leaders[:_FEW]:
+            if coverage(messages[p.message]["content"][p.start : p.stop], terms) >= needed:
+                sure[p] = sure.get(p, 0.0) + words[p]
+    return sure
 
 
 def _neighbours(messages: Sequence[Message], source: int, stop: int) -> Iterator[tuple[int, float]]:
