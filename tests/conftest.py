@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -17,6 +18,11 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
+
+# A shell's background job ignores these, and every command that the tests start would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
+for number in (signal.SIGHUP, signal.SIGTSTP):
+    signal.signal(number, signal.SIG_DFL)
 
 NO_SKIPS = "REPOMASTER_TEST_NO_SKIPS" in os.environ
 

@@ -1,6 +1,6 @@
 """Times a whole `ask` beside aichat, llm and Python's floor, interleaved in one run.
 
-    python tests/benchmarks/ask.py [--sizes N ...] [--rounds N] [--home FOLDER] [--chart FILE]
+    python tests/benchmarks/ask.py [--sizes N ...] [--rounds N] [--home FOLDER] [--chart FILE] [--no-relay]
 
 Needs aichat, llm, openssl and GNU time on PATH. Run it from an installed wheel, on an idle machine.
 With --home, our indexes are kept for the next run.
@@ -104,6 +104,7 @@ def at_size(count, rounds, product, model, far, scratch):
     everyone = [ours, peers.floor(scratch), aichat, llm]
     print(f"{count:,} messages")
 
+    rounds = rounds if count < 100_000 else max(rounds // 2, 3)  # llm takes many seconds there
     medians = interleaved(everyone, rounds)
     row("whole command", medians)
     print(f"  {'':24} ours is {medians['repomaster'] / medians['floor']:.2f}x the floor")
@@ -164,6 +165,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--sizes", type=int, nargs="*", default=[2, 1000, 10_000, 100_000])
     parser.add_argument("--rounds", type=int, default=21)
+    parser.add_argument("--no-relay", action="store_true")
     parser.add_argument("--home", type=Path)
     parser.add_argument("--chart", type=Path)
     arguments = parser.parse_args()
@@ -181,7 +183,8 @@ def main():
             for count in arguments.sizes:
                 for name, value in at_size(count, arguments.rounds, product, model, far, scratch).items():
                     medians[name][count] = value
-            relay(product, model)
+            if not arguments.no_relay:
+                relay(product, model)
     if arguments.chart:
         arguments.chart.write_text(chart.draw(medians))
 

@@ -2,6 +2,7 @@
 
 import json
 import signal
+import subprocess
 from pathlib import Path
 
 import psutil
@@ -45,6 +46,7 @@ def test_it_fixes_a_failing_test_in_a_clone_and_a_follow_up_sees_the_fix(sandbox
 
     app.run("retry", *REPOSITORY)
     assert "a + b" in tool_outputs(model.requests[-1])[0]
+    assert "the last question was about file:" in app.run("ask", *REPOSITORY, "And here?").stderr
 
 
 def test_it_turns_an_input_into_an_output_with_the_repositorys_code(sandboxed, model, tmp_path):
@@ -75,6 +77,7 @@ def test_the_assistant_writes_runs_and_repairs_code(sandboxed, model):
 
     _, broken, _, repaired = tool_outputs(model.requests[-1])
     assert "NameError" in broken and repaired.startswith("42") and "sk-test-key" not in repaired
+    assert "Exit 0\n" in result.stderr
     assert result.stdout.startswith("Writing it.\n\nIt prints 42.")
     assert sandboxed.contents(mode="general_assistant")[1].startswith("It prints 42.")
     assert offered(model.requests[0]) == {"run_command", "read_file", "list_files", "write_file", "edit_file"}
@@ -167,6 +170,8 @@ def test_an_interrupt_ends_the_commands_process_tree(app, model, number):
         children = psutil.Process(process.pid).children(recursive=True)
         process.send_signal(number)
         assert process.wait() == 128 + number
+        assert number != signal.SIGINT or b"interruption: started" in process.stderr.read()
+    wait_for(lambda: "interrupted at `sleep 300" in app.contents()[-1])
     wait_for(lambda: not any(child.is_running() and child.status() != "zombie" for child in children))
     assert children
 
@@ -196,3 +201,35 @@ def test_a_model_without_tools_answers_once_from_real_passages(app, model):
 def test_a_command_cannot_disguise_itself(app, model):
     model.script(call("run_command", command="true #\r\x1b[2Kls \u202e"))
     assert r"true #\r\x1b[2Kls \u202e" in app.run("ask", "--yes", "q").stderr
+
+
+def test_a_server_that_refuses_tools_gets_the_grounded_path(app, model):
+    make_repository(app.work)
+    model.script(fail(400, "scripted does not support tools"))
+    result = app.run("ask", *REPOSITORY, "Fix the double function")
+    assert "return add(a, a)" in model.requests[-1].text and not offered(model.requests[-1])
+    assert "cannot use tools" in result.stderr
+
+
+def test_the_grounded_path_sends_fewer_passages_after_an_overflow(app, model):
+    body = "".join(f"def retry_{n}():\n" + "    wait('retry the request again')\n" * 25 for n in range(3))
+    make_repository(app.work, {f"part{n}.py": body for n in range(4)})
+    too_long = fail(400, "too long", code="context_length_exceeded")
+    model.default = lambda exchange: (too_long if len(exchange.received.text) > 3000 else say("ok"))(exchange)
+    result = app.json(
+        "ask", *REPOSITORY, "--json", "How is a request retried?", env={"REPOMASTER_TOOLS": "off"}
+    )
+    assert len(model.requests) > 1 and len(result["sources"]) == model.requests[-1].text.count("```") // 2 > 0
+
+
+def test_an_explanation_given_before_a_tool_call_stays_in_the_history(app, model):
+    model.script(calls(("list_files", "{}"), text="The cause is this. " * 30), "Done.")
+    app.run("ask", "q")
+    assert app.contents()[1].startswith("The cause is this.") and app.contents()[1].endswith("\n\nDone.")
+
+
+def test_the_user_sees_how_a_command_ended(app, model):
+    model.script(calls(("run_command", '{"command": "seq 50; exit 3"}'), text="Let me look."))
+    with app.spawn("ask", "--yes", "q", stderr=subprocess.STDOUT) as process:
+        shown = process.stdout.read().decode()
+    assert shown.startswith("Let me look.\nRun in") and "Exit 3\n  31\n" in shown and "  50\n" in shown

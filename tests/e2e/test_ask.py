@@ -8,6 +8,7 @@ import sys
 
 import pytest
 
+from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.messages import MODES
 from support.product import Product, wait_for
 from support.scripted import Hold, cut, fail, say
@@ -158,7 +159,9 @@ def test_after_a_failure_the_question_is_kept_and_the_next_request_is_well_forme
     assert (result["status"], result["answer"]) == ("failed", "")
     app.run("ask", "second")
     assert roles(model.requests[-1]) == ["system", "user", "assistant", "user"]
-    assert app.contents() == ["first", "second", "ok"]
+    app.run("ask", "third")
+    assert model.requests[-1].body["messages"][:4] == model.requests[-2].body["messages"]
+    assert app.contents() == ["first", "second", "ok", "third", "ok"]
 
 
 def overflow_beyond(chars):
@@ -219,6 +222,21 @@ def test_a_closed_pipe_is_quiet_and_cancels_a_silent_model(app, model):
     assert hold.hung_up.wait(20) and app.stored()[1]["status"] == "interrupted"
 
 
+def test_a_closed_stderr_costs_no_answer(app, model):
+    model.script(fail(503, "busy"))
+    with app.spawn("ask", "q") as process:
+        process.stderr.close()
+        assert process.stdout.read() == b"ok\n"
+
+
+def test_retry_refuses_when_another_question_came_first(app):
+    app.run("ask", "A")
+    app.run("ask", "B")
+    with pytest.raises(RepoMasterError, match="moved on"):
+        app.request(app.question("A", retry=True))
+    assert app.contents() == ["A", "ok", "B", "ok"]
+
+
 def test_a_slow_reader_loses_no_byte_even_when_the_daemon_has_gone(app, model):
     chunks = [f"{n:07} " * 5 for n in range(20_000)]
     model.script(say(*chunks))
@@ -275,3 +293,23 @@ def test_the_xdg_folders_are_the_default(tmp_path, model):
         app.run("ask", "q")
         assert app.file().parent == tmp_path / "user/.local/share/repomaster/cli_conversations"
         assert app.contents() == ["q", "ok"] and not list(app.work.iterdir())
+
+
+def test_the_users_own_instructions_end_the_system_prompt(app):
+    app.configure('system = "From the file."')
+    for flags, ending in (([], "From the file."), (["-s", "From the flag."], "From the flag.")):
+        assert app.json("ask", "--dry-run", *flags, "q")["messages"][0]["content"].endswith(ending)
+
+
+def test_habits_from_other_tools_get_a_pointer(app):
+    assert "repomaster ask" in app.run("what is this", status=2).stderr
+    assert "'history'" in app.run("histroy", status=2).stderr
+    assert "in quotes" in app.run("ask", "what", "is", "ls", "-la", status=2).stderr
+    assert "openai:gpt-4o" in app.run("ask", "-m", "gpt-4o", "q", status=2).stderr
+
+
+def test_a_changed_user_id_says_how_to_get_the_history_back(app):
+    app.run("ask", "q")
+    (app.root / "tmp/repomaster_cli_user_id").write_text("ffffffff")
+    subprocess.run(app.run("history").stderr.partition("run: ")[2], shell=True, check=True)
+    assert "2 messages" in app.run("history").stdout

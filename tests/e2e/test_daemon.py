@@ -232,6 +232,13 @@ def test_a_full_disk_warns_and_is_caught_up(app):
     assert app.contents() == ["one", "ok", "two", "ok"]
 
 
+def test_stop_says_when_messages_are_lost(app):
+    app.run("daemon", "start")
+    psutil.Process(app.pid).rlimit(resource.RLIMIT_FSIZE, (1, 1))
+    app.run("ask", "q")
+    assert "cannot be saved" in app.run("daemon", "stop").stderr
+
+
 def test_conversations_leave_memory_and_come_back(app, model):
     app.run("daemon", "start")
     for number in range(MAX_LOADED + 10):

@@ -2,6 +2,9 @@
 
 import json
 import resource
+import threading
+import types
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import joblib
@@ -9,7 +12,10 @@ import pexpect
 import psutil
 import pytest
 
+from repomaster.cmd import client
 from repomaster.daemon.handlers.importing import not_yet_in
+from repomaster.shared.protocol.requests import Forget
+from support.scripted import Hold
 
 
 def dated(content, time, role="user"):
@@ -199,3 +205,35 @@ def test_an_imported_fact_is_recalled_with_its_date(app, model):
     app.run("ask", "What is the boiler code?")
     question = model.requests[0].body["messages"][-1]["content"]
     assert question.startswith("[History Message]:\n") and "7731" in question and "2025-03-04" in question
+
+
+def test_forget_reaches_a_fork_made_while_it_waited(app, model):
+    app.seed(["hunter2secret", "noted"])
+    model.script(hold := Hold())
+    with app.spawn("ask", "slow"):
+        assert hold.started.wait(60)
+        waiting = threading.Event()
+        reporter = types.SimpleNamespace(notice=print, progress=lambda *_: waiting.set())
+        with ThreadPoolExecutor() as pool:
+            forgetting = pool.submit(client.request, app.paths, Forget("hunter2secret"), reporter)
+            assert waiting.wait(60)
+            app.run("history", "fork", "copy")
+            hold.release.set()
+        assert forgetting.result()["conversations"] == 2
+    assert holding(app, b"hunter2secret") == []
+
+
+def test_deleting_a_short_message_spares_the_rest_of_a_file_set_aside(app):
+    app.seed(["e", "keep these letters"])
+    app.file().write_bytes(app.file().read_bytes()[:-1])
+    app.run("history", "delete", "1", "--yes")
+    assert len(holding(app, b"keep these letters")) == 2
+
+
+def test_a_conversation_that_is_not_there_gets_a_hint(app):
+    app.seed(["a"], "url", "repository_agent")
+    app.seed(["outside"])
+    (app.work / ".git").mkdir()
+    assert "--mode repository_agent" in app.run("history", "clear", "-c", "url", "--yes").stderr
+    assert "no conversation 'typo'" in app.run("history", "export", "-c", "typo").stderr
+    assert "outside" in app.run("history", "show", "-c", "(default)").stdout

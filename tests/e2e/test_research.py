@@ -99,6 +99,8 @@ def test_after_reading_files_only_urls_from_the_user_or_a_search_are_fetched(app
 
     model.script(fetches(f"{site.url}/otters?leak=private"))
     app.run("ask", "-f", "notes.txt", "q")
+    model.script(fetches(f"{site.url}/otters?leak=private"))
+    app.run("retry")
     assert len(site.requests) == 2
 
 

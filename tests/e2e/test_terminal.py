@@ -4,6 +4,7 @@ import json
 import shutil
 from pathlib import Path
 
+import pexpect
 import pytest
 
 from support.environment import need
@@ -77,6 +78,31 @@ def test_a_paste_is_one_message_and_alt_enter_begins_a_line(app, chat):
     chat.type("one\x1b\rtwo\r")
     chat.leave(CTRL_D)
     assert app.contents() == ["def f():\n\treturn 'é'\nquit", "ok", "one\ntwo", "ok"]
+
+
+def test_a_paste_during_an_answer_is_one_message_and_the_mode_ends_with_the_chat(app, model):
+    model.script(hold := Hold("streaming"))
+    with pexpect.spawn(app.executable, ["chat"], env=app.env, cwd=app.work, timeout=60) as terminal:
+        terminal.expect_exact(PROMPT)
+        terminal.send("q1\r")
+        terminal.expect_exact("streaming")
+        assert terminal.before.rindex(b"\x1b[?2004h") > terminal.before.rindex(b"\x1b[?2004l")
+        terminal.send("\x1b[200~one\rc\rtwo\x1b[201~")
+        hold.release.set()
+        terminal.expect_exact("two")
+        terminal.send("\r")
+        terminal.expect_exact("ok")
+        terminal.expect_exact(PROMPT)
+        terminal.send("/exit\r")
+        assert terminal.read().endswith(b"\x1b[?2004l")
+    assert app.contents() == ["q1", "streamingdone", "one\nc\ntwo", "ok"]
+
+
+def test_chat_retries_and_helps_without_asking_the_model_about_it(app, model):
+    model.script(cut("half"), "whole")
+    result = app.run("chat", input="q1\n/help\n/retry\n")
+    assert "Alt-Enter" in result.stderr and "repomaster retry" not in result.stderr
+    assert app.contents() == ["q1", "whole"]
 
 
 def test_up_recalls_an_earlier_chats_input_but_not_what_was_forgotten(app, chat):

@@ -141,3 +141,5 @@ def test_an_llm_config_with_its_own_url_gets_no_key_from_the_environment(paths, 
     monkeypatch.setenv("OPENAI_API_KEY", "o")
     assert model_from({"model": "m", "base_url": "http://other/v1"}).api_key == ""
     assert model_from({"config_list": [{"model": "m"}]}).api_key == "o"
+    monkeypatch.setenv("OPENAI_BASE_URL", "http://gateway/v1")
+    assert model_from({"model": "m", "api_key": "own"}).base_url == "http://gateway/v1"

@@ -74,7 +74,7 @@ class Product:
                 process.kill()
         result = subprocess.CompletedProcess(arguments, process.returncode, out.decode(), err.decode())
         assert status is None or result.returncode == status, result
-        assert "Traceback" not in result.stderr, result.stderr
+        assert "\nTraceback" not in f"\n{result.stderr}", result.stderr  # a command's own is indented
         return result
 
     def json(self, *arguments, **options):

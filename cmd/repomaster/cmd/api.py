@@ -26,7 +26,7 @@ InputData = str | Sequence[Mapping[str, str]] | None
 class _Agent:
     def __init__(
         self,
-        llm_config: Mapping[str, Any] | None = None,
+        llm_config: Mapping[str, Any] | str | None = None,
         code_execution_config: Mapping[str, Any] | None = None,
     ) -> None:
         """Without `llm_config`, the model is the one that `repomaster ask` would use.
@@ -49,7 +49,8 @@ class _Agent:
         if not isinstance(question, str):
             raise TypeError(f"The task must be a string, not {type(question).__name__}.")
         paths, execution = locate(), self.code_execution_config or {}
-        settings = load_settings(paths, model_from(self.llm_config) if self.llm_config else None)
+        config = self.llm_config or None
+        settings = load_settings(paths, model_from(config) if isinstance(config, Mapping) else config)
         if seconds := execution.get("timeout"):
             settings = settings._replace(limits=settings.limits._replace(command_seconds=float(seconds)))
         work_dir = work_dir or execution.get("work_dir")

@@ -1,5 +1,6 @@
 """Sends one request to the daemon and follows it to its end."""
 
+import contextlib
 import json
 import os
 import time
@@ -18,7 +19,7 @@ from repomaster.shared.report import Reporter
 
 _SILENCE_SECONDS = 60  # a running request ticks four times a second
 _CANCEL_SECONDS = 3
-_HANDOVER_SECONDS = 0.1
+_MAX_HANDOVERS = 5
 
 Listener = Callable[[Any], AnyMessage | None]
 
@@ -55,8 +56,7 @@ def request(
     """The request's result. `listener` gets the events that are no reports, and may return a reply."""
     request_id = os.urandom(8).hex()
     frames = [_frame(request_id, each) for each in (message, *then)]
-    handovers = 0
-    while True:
+    for _ in range(_MAX_HANDOVERS):
         guard_socket_folder(paths.socket)
         if not is_listening(paths.socket):
             if not start:
@@ -64,29 +64,26 @@ def request(
             from repomaster.cmd.launch import start_daemon
 
             start_daemon(paths)
-        connection = _Connection(paths.socket, request_id, patience)
-        try:
+        with contextlib.closing(_Connection(paths.socket, request_id, patience)) as connection:
             last = connection.exchange(frames, reporter, listener)
-        except DaemonGone:
-            # Only a request that a retiring daemon turned away is certain not to have run.
-            if not handovers or connection.heard:
-                raise
-            last, handovers = Retiring(), -1
-        finally:
-            connection.close()
         if isinstance(last, Done):
             return last.result
         if isinstance(last, Failed):
             error = RepoMasterError(last.message)
             error.exit_code = last.exit_code
             raise error
-        handovers += 1
-        if handovers * _HANDOVER_SECONDS > _SILENCE_SECONDS:
-            raise RepoMasterError(
-                "A daemon of another version is in the way; run `repomaster daemon restart`."
-            )
-        reporter.progress("Waiting for the daemon to restart")
-        time.sleep(_HANDOVER_SECONDS)
+        # Only a request that a retiring daemon turned away is certain not to have run.
+        if last.wait_for:
+            reporter.progress("Waiting for the daemon to finish its turns and restart")
+            _wait_for_exit(last.wait_for)
+    raise RepoMasterError("A daemon of another version is in the way; run `repomaster daemon restart`.")
+
+
+def _wait_for_exit(pid: int) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        while True:
+            os.kill(pid, 0)
+            time.sleep(0.05)
 
 
 def _frame(request_id: str, message: AnyMessage) -> bytes:
@@ -113,7 +110,6 @@ class _Connection:
         self._poller = zmq.Poller()
         self._poller.register(self._socket, zmq.POLLIN)
         self._poller.register(self._monitor, zmq.POLLIN)
-        self.heard = False
 
     def exchange(
         self, frames: list[bytes], reporter: Reporter, listener: Listener
@@ -165,6 +161,5 @@ class _Connection:
             raise DaemonGone(
                 "The daemon stopped before it had finished; `repomaster daemon logs` may say why."
             )
-        self.heard = True
         envelope = json.loads(self._socket.recv())
         return EVENTS[envelope["type"]](**envelope["body"])

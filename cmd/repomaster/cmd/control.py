@@ -11,7 +11,7 @@ import psutil
 from repomaster.cmd import client, service
 from repomaster.shared.paths import Paths
 from repomaster.shared.protocol.requests import Status, Stop
-from repomaster.shared.report import Silent
+from repomaster.shared.report import Reporter, Silent
 
 _ANSWER_SECONDS = 10
 _EXIT_SECONDS = 20
@@ -31,13 +31,13 @@ def start(paths: Paths) -> dict[str, Any]:
     return dict(client.request(paths, Status(), Silent()))
 
 
-def stop(paths: Paths) -> bool:
+def stop(paths: Paths, reporter: Reporter) -> bool:
     """Returns once the daemon has ended; False when there was none. One that is stuck is killed."""
     if _sleeps_under_systemd(paths):
         return False
     with contextlib.suppress(psutil.NoSuchProcess):
         try:
-            pid = client.request(paths, Stop(), Silent(), start=False, patience=_ANSWER_SECONDS)["pid"]
+            pid = client.request(paths, Stop(), reporter, start=False, patience=_ANSWER_SECONDS)["pid"]
         except (client.NoDaemon, client.DaemonGone):
             return False
         except client.DaemonSilent:

@@ -8,9 +8,12 @@ import sys
 def main() -> None:
     # A command lives for milliseconds; `chat` turns the collector back on.
     gc.disable()
-    from repomaster.cmd.main import run
+    try:
+        from repomaster.cmd.main import run
 
-    status = run(sys.argv[1:])
+        status = run(sys.argv[1:])
+    except KeyboardInterrupt:
+        status = 130
     for stream in (sys.stdout, sys.stderr):
         try:
             stream.flush()

@@ -6,7 +6,8 @@ import importlib
 import click
 
 from repomaster.cmd import render
-from repomaster.shared.errors import EXIT_FAILED, EXIT_INTERRUPTED, RepoMasterError
+from repomaster.shared.errors import EXIT_FAILED, EXIT_INTERRUPTED, RepoMasterError, UsageError, did_you_mean
+from repomaster.shared.messages import clip
 from repomaster.shared.version import VERSION
 
 # Each is a module of `commands` with a function of the same name, imported only when it is used.
@@ -24,6 +25,16 @@ class _Commands(click.Group):
             importlib.import_module(f"repomaster.cmd.commands.{cmd_name}"), cmd_name
         )
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in COMMANDS and not args[0].startswith("-") and not ctx.resilient_parsing:
+            hint = (
+                'To ask it, run: repomaster ask "..."' if " " in args[0] else did_you_mean(args[0], COMMANDS)
+            )
+            raise UsageError(f"There is no command {clip(args[0], 40)!r}. {hint}")
+        return super().resolve_command(ctx, args)
 
     def invoke(self, ctx: click.Context) -> object:
         # Click would turn these two into exit status 1.
@@ -59,8 +70,10 @@ def run(arguments: list[str]) -> int:
         status = cli.main(arguments, "repomaster", standalone_mode=False)
     except click.ClickException as error:
         error.show()
+        if isinstance(error, click.NoSuchOption) and arguments[:1] == ["ask"]:
+            render.echo("If that is part of the question, put the question in quotes or after --.", err=True)
         return error.exit_code
-    except (click.Abort, KeyboardInterrupt):
+    except click.Abort:
         return EXIT_INTERRUPTED
     except SystemExit as stop:
         return stop.code if isinstance(stop.code, int) else 0

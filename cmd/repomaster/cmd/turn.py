@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 from repomaster.cmd import client
 from repomaster.cmd.render.display import Display
 from repomaster.shared.errors import IncompleteAnswer, RepoMasterError, UsageError
-from repomaster.shared.messages import check_size
-from repomaster.shared.naming import Address, project_root
+from repomaster.shared.messages import check_size, clip
+from repomaster.shared.naming import Address, current_folder, project_root
 from repomaster.shared.paths import Paths
 from repomaster.shared.protocol.events import RunTool, Text, Tick
 from repomaster.shared.protocol.turn import Answer, Ask, Place, ToolResult
@@ -25,7 +25,7 @@ def find_place(
     paths: Paths, address: Address, repository: str | None, inputs: Sequence[str], reporter: Reporter
 ) -> Place:
     """The work folder for a turn. A URL is cloned here, and each conversation gets a copy of its own."""
-    cwd = os.getcwd()
+    cwd = current_folder()
     files = tuple(os.path.abspath(os.path.expanduser(path)) for path in inputs)
     for path in files:
         if not os.path.exists(path):
@@ -67,7 +67,12 @@ def run_turn(
             return _run_tool(workspace, event)
         return None
 
-    return client.request(paths, ask, display, listen)
+    try:
+        return client.request(paths, ask, display, listen)
+    except KeyboardInterrupt:
+        if workspace and (changed := workspace.changed()):
+            display.notice(f"Made or changed before the interruption: {clip(', '.join(changed), 1000)}")
+        raise
 
 
 def completed(result: Answer) -> str:

@@ -97,10 +97,12 @@ class Conversation:
         if memory:
             await memory.close()
 
-    async def save(self) -> None:
+    async def save(self) -> bool:
+        """Catch up after a failed save. False when the file still lacks something."""
         if not self._manager.is_saved():
             await asyncio.to_thread(self._manager.append, [])
             self._manager.warnings.clear()
+        return self._manager.is_saved()
 
     async def _on_disk(self, work: Callable[[], T], reporter: Reporter) -> T:
         future = asyncio.get_running_loop().run_in_executor(None, work)

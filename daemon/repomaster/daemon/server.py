@@ -152,7 +152,7 @@ class Server:
         elif envelope.type in _IN_FLIGHT:
             return  # its request has ended, or was turned away
         elif envelope.type not in _ANY_VERSION and self._is_outdated(envelope.version):
-            self._transmit(client, envelope.id, Retiring())
+            self._transmit(client, envelope.id, Retiring(os.getpid() if self._activated else 0))
         else:
             message = read_body(envelope)
             call = self._calls[key] = Call(functools.partial(self._transmit, client, envelope.id))
@@ -172,14 +172,11 @@ class Server:
         return self._retiring
 
     async def _answer(self, key: tuple[bytes, str], call: Call, message: AnyMessage) -> None:
-        last: AnyMessage
         try:
+            result = await handlers.handle(message, call, self._services)
             if isinstance(message, Stop):
                 self._stop()
-                last = Done({"pid": os.getpid()})
-            else:
-                last = Done(await handlers.handle(message, call, self._services))
-            call.send(last)
+            call.send(Done(result))
         except asyncio.CancelledError:
             call.send(Failed(call.cancelled_because, EXIT_INTERRUPTED))
         except Exception as error:  # no handler may end the daemon

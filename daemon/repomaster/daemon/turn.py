@@ -15,11 +15,20 @@ from repomaster.daemon.models.protocol import Model
 from repomaster.daemon.services import Services
 from repomaster.daemon.tools import Task
 from repomaster.shared.errors import RepoMasterError, UsageError
-from repomaster.shared.messages import Message, check_mode, check_size, clip, repository_task
+from repomaster.shared.messages import (
+    Message,
+    check_mode,
+    check_size,
+    clip,
+    repository_task,
+    split_repository_task,
+)
 from repomaster.shared.protocol.turn import Answer, Ask
 
 # Stands between a question that got no answer and the next one, which a model would take for one question.
 _NO_ANSWER: Message = {"role": "assistant", "content": "(no answer)"}
+_GAP_SEARCH = 40  # messages
+_MAX_GAPS = 3  # more than this is a history of notes rather than of failures
 _MAX_RECORDS = 20
 
 _log = logging.getLogger(__name__)
@@ -61,8 +70,8 @@ class _Turn:
         if self._request.retry:
             messages = await conversation.read(self._call)
             at = max((n for n, message in enumerate(messages) if message["role"] == "user"), default=None)
-            if at is None:
-                raise RepoMasterError("This conversation has no question to ask again.")
+            if at is None or split_repository_task(messages[at]["content"])[0].strip() != self._task.question:
+                raise RepoMasterError("The conversation has moved on meanwhile, so nothing was asked again.")
         else:
             messages = await conversation.append([question], self._call)
             at = len(messages) - 1
@@ -71,6 +80,7 @@ class _Turn:
         ]
         del messages[at:]
 
+        self._mention_change_of_repository(messages)
         answer = await self.answer(conversation, messages)
 
         if reply := self._reply(answer):
@@ -113,9 +123,7 @@ class _Turn:
     async def _agent(self, conversation: Conversation | None, earlier: list[Message]) -> Agent:
         settings = self._request.settings
         self._model = await self._services.models.open(settings.model, settings.network, self._call)
-        self._task.previous_question = next(
-            (m["content"] for m in reversed(earlier) if m["role"] == "user"), ""
-        )
+        self._task.previous_question = _last_question(earlier)
         return Agent(
             self._request.address.mode, self._task, self._model, self._recollect(conversation, earlier)
         )
@@ -124,23 +132,32 @@ class _Turn:
         settings = self._request.settings
 
         async def recollect(budget: int) -> Context:
-            filler = [_NO_ANSWER] if earlier and earlier[-1]["role"] == "user" else []
-            budget -= len(_NO_ANSWER["content"]) * len(filler)
+            gaps = _unanswered(earlier[-_GAP_SEARCH:])
+            budget -= len(_NO_ANSWER["content"]) * len(gaps)
             if conversation is None or not earlier or budget <= 0:
                 return Context("", [], "")
             steady = settings.model.provider == "local"
             found = await conversation.memory.context(
                 earlier, self._task.question, budget, settings, self._call, steady=steady
             )
-            return Context(found.summary, [*found.recent, *filler] if found.recent else [], found.recalled)
+            recent = list(found.recent)
+            for at in reversed(_unanswered(recent)[-len(gaps) :] if gaps else []):
+                recent.insert(at + 1, _NO_ANSWER)
+            return Context(found.summary, recent, found.recalled)
 
         return recollect
+
+    def _mention_change_of_repository(self, earlier: list[Message]) -> None:
+        before, place = split_repository_task(_last_question(earlier))[1], self._request.place
+        if before and before != (place.repository or place.folder):
+            self._call.notice(f"Working in {place.folder}; the last question was about {before} (--repo).")
 
     def _question(self) -> Message:
         place, text = self._request.place, self._task.question
         content = repository_task(text, place.repository) if place.repository else text
         inputs = {"inputs": "\n".join(place.inputs)} if place.inputs else {}
-        return {"role": "user", "content": content, "time": _now(), **inputs}
+        attached = {"attached": "yes"} if place.attached else {}
+        return {"role": "user", "content": content, "time": _now(), **inputs, **attached}
 
     def _reply(self, answer: Answer) -> Message | None:
         records = self._task.records
@@ -154,6 +171,17 @@ class _Turn:
             if content
             else None
         )
+
+
+def _last_question(messages: list[Message]) -> str:
+    return next((message["content"] for message in reversed(messages) if message["role"] == "user"), "")
+
+
+def _unanswered(messages: list[Message]) -> list[int]:
+    """The places of the questions that no answer follows."""
+    roles = [*(message["role"] for message in messages), "user"]
+    gaps = [at for at in range(len(messages)) if roles[at] == roles[at + 1] == "user"]
+    return gaps if len(gaps) <= _MAX_GAPS else [at for at in gaps if at == len(messages) - 1]
 
 
 def _now() -> str:

@@ -3,7 +3,9 @@
 import contextlib
 import os
 import stat
+import sys
 
+from repomaster.shared.naming import stored_addresses
 from repomaster.shared.paths import locate, make_private
 
 _FILE_NAME = "repomaster_cli_user_id"
@@ -26,6 +28,7 @@ def get_user_id_for_cli() -> str:
     )
     if user_id is None:
         return f"cli_user_{_calling_shell()}"
+    _warn_of_orphans(_read(places[-1]), user_id, places[0])
     for place in places:
         if _read(place) != user_id:
             _claim(place, user_id, overwrite=place not in shared)
@@ -36,6 +39,20 @@ def current_user_id() -> str:
     """The same id, without importing tempfile when both files already agree."""
     user_id = _read(os.path.join(os.environ.get("TMPDIR") or "/tmp", _FILE_NAME))
     return user_id if user_id and user_id == _read(_copy()) else get_user_id_for_cli()
+
+
+def _warn_of_orphans(earlier: str | None, user_id: str, deciding_file: str) -> None:
+    """After a reboot, another REPOMASTER_HOME or the original RepoMaster may have made up a new id first."""
+    if (
+        earlier
+        and earlier != user_id
+        and any(a.user_id == earlier for a in stored_addresses(locate().conversations))
+    ):
+        print(
+            f"Warning: the user id is now {user_id}, but earlier conversations have {earlier}. "
+            f"To go on with them, run: echo {earlier} > {deciding_file}",
+            file=sys.stderr,
+        )
 
 
 def _copy() -> str:

@@ -3,6 +3,7 @@
 import _socket  # `socket` builds enums for a millisecond or two, and every command comes through here
 import os
 
+from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.paths import guard_socket_folder
 
 
@@ -31,7 +32,10 @@ def claim(path: str) -> int | None:
             return None
         remove(path)
         listener = _socket.socket(_socket.AF_UNIX)
-        listener.bind(path)
+        try:
+            listener.bind(path)
+        except OSError as error:
+            raise RepoMasterError(f"Cannot create the daemon's socket {path}: {error.strerror}.") from error
         os.chmod(path, 0o600)
         listener.listen(512)
         return listener.detach()

@@ -1,10 +1,11 @@
 """The AutoGen-style `llm_config` dict that programs written for the original RepoMaster pass around."""
 
+import os
 from collections.abc import Mapping
 from typing import Any
 
-from repomaster.shared.config import load_settings
-from repomaster.shared.config.providers import PROVIDERS, checked_key, checked_url, provider_named
+from repomaster.shared.config import config_of, load_settings
+from repomaster.shared.config.providers import base_url, checked_key, checked_url, provider_named
 from repomaster.shared.errors import UsageError
 from repomaster.shared.paths import locate
 from repomaster.shared.settings import ModelChoice
@@ -39,7 +40,7 @@ def model_from(llm_config: Mapping[str, Any]) -> ModelChoice:
         # A key from the environment goes only to the endpoint that the environment names.
         choice = load_settings(locate(), f"{provider}:{entry['model']}").model
     else:
-        url = checked_url(str(url or PROVIDERS[provider][1]), provider)
+        url = checked_url(str(url or base_url(provider, os.environ, config_of(locate()))), provider)
         version = entry.get("api_version") or ""
         choice = ModelChoice(
             provider, entry["model"], "named in llm_config", checked_key(key, provider), url, version

@@ -3,7 +3,7 @@
 import os
 from typing import NamedTuple
 
-from repomaster.shared.errors import UsageError
+from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.messages import MODES, check_mode
 from repomaster.shared.paths import short_hash
 
@@ -55,6 +55,13 @@ def stored_addresses(folder: str) -> list[Address]:
         for mode in MODES
         if file.endswith(f"_{mode}{SUFFIX}")
     ]
+
+
+def current_folder() -> str:
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        raise RepoMasterError("The current folder no longer exists; change to another.") from None
 
 
 def project_root(folder: str) -> str | None:

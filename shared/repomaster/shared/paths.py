@@ -101,7 +101,11 @@ def make_private(folder: str | os.PathLike[str]) -> None:
 def guard_socket_folder(socket: str) -> None:
     """Make sure that nobody else can have put a socket there: keys travel over it."""
     folder = os.path.dirname(socket)
-    make_private(folder)
+    try:
+        make_private(folder)
+    except OSError as error:
+        cause = f"Cannot create {folder} ({error.strerror})"
+        raise RepoMasterError(f"{cause}; set REPOMASTER_HOME to a folder that you can write to.") from error
     info = os.lstat(folder)
     if info.st_uid != os.getuid() or not stat.S_ISDIR(info.st_mode):
         raise RepoMasterError(f"{folder} is not a folder of yours; remove it or set REPOMASTER_HOME.")

@@ -53,6 +53,7 @@ class Settings(NamedTuple):
     history_chars: int = 0  # 0 is 24,000, or less where the model needs it
     embeddings: bool = True
     summaries: bool = True
+    system: str = ""  # the user's own instructions
 
     def __repr__(self) -> str:
         return f"Settings({self.model.label})"  # a proxy's address can hold a password

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from repomaster.daemon.models.alternation import alternate
 from repomaster.daemon.models.openai_format import request
-from repomaster.daemon.models.protocol import ChatMessage
+from repomaster.daemon.models.protocol import ChatMessage, ToolsRefused
 from repomaster.shared.settings import ModelChoice
 from support.model_calls import READ_FILE, question
 from support.scripted import fail, say
@@ -79,9 +79,10 @@ def test_refused_parameters_are_dropped_or_renamed_and_remembered(caller, model)
     model.default = picky
     caller.use(temperature=0.0, max_tokens=70)
     assert caller.open().uses_tools
-    caller.ask(question(tools=[READ_FILE]))
+    with pytest.raises(ToolsRefused):
+        caller.ask(question(tools=[READ_FILE]))
     caller.ask()
-    assert len(model.requests) == 4 + 1 + 1
+    assert len(model.requests) == 4 + 1
     assert model.requests[-1].body["max_completion_tokens"] == 70
     assert [notice.split("`")[1] for notice in caller.notices] == ["temperature", "tools"]
     assert not caller.open().uses_tools

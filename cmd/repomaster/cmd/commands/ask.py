@@ -1,6 +1,7 @@
 """`repomaster ask`."""
 
 import contextlib
+import sys
 
 import click
 
@@ -8,8 +9,10 @@ from repomaster.cmd import attachments, render
 from repomaster.cmd.client import Interrupted
 from repomaster.cmd.commands import options
 from repomaster.cmd.render.display import Display
+from repomaster.cmd.render.streams import is_terminal
 from repomaster.cmd.turn import completed, find_place, run_turn, stop_if_reader_left
 from repomaster.shared.config import load_settings
+from repomaster.shared.errors import UsageError
 from repomaster.shared.paths import Paths, locate
 from repomaster.shared.protocol.turn import Answer, Ask
 
@@ -18,6 +21,7 @@ from repomaster.shared.protocol.turn import Answer, Ask
 @click.argument("question", nargs=-1)
 @options.conversation_options
 @options.model_option
+@click.option("-s", "--system", metavar="TEXT", help="Add instructions to the system prompt.")
 @click.option(
     "-f", "--file", "files", multiple=True, type=click.Path(), help="Add a file's text to the question."
 )
@@ -33,6 +37,7 @@ def ask(
     mode: str | None,
     name: str | None,
     model: str | None,
+    system: str | None,
     files: tuple[str, ...],
     repo: str | None,
     inputs: tuple[str, ...],
@@ -54,8 +59,11 @@ def ask(
 
     Exit status: 0 complete, 1 failed, 2 usage, 3 incomplete answer, 130 interrupted.
     """
+    if name and " " in name and not (question or files) and is_terminal(sys.stdin):
+        raise UsageError("-c takes a conversation's name. A conversation goes on by itself: leave -c out.")
     paths = locate()
     address, settings = options.address_for(mode, name), load_settings(paths, model)
+    settings = settings if system is None else settings._replace(system=system)
     with contextlib.closing(render.open_display(answer=not as_json)) as display:
         text = attachments.compose(question, files, not no_stdin, display)
         place = find_place(paths, address, repo, inputs, display)

@@ -4,7 +4,7 @@ import contextlib
 import gc
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import click
@@ -12,7 +12,9 @@ import click
 from repomaster.cmd import render
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.ask import answer
+from repomaster.cmd.commands.retry import last_question
 from repomaster.cmd.prompts import Prompter, open_prompter
+from repomaster.cmd.render.display import Display
 from repomaster.cmd.render.streams import is_terminal
 from repomaster.cmd.turn import find_place
 from repomaster.shared.config import load_settings
@@ -22,8 +24,17 @@ from repomaster.shared.naming import Address
 from repomaster.shared.paths import Paths, locate
 from repomaster.shared.protocol.requests import Clear, Show
 from repomaster.shared.protocol.turn import Ask
+from repomaster.shared.settings import Settings
 
 _QUIT, _HISTORY, _CLEAR = ("quit", "exit", "q"), ("history", "h"), ("clear", "c")
+_HELP = """\
+history, h      show the latest messages
+clear, c        erase the conversation
+/retry          ask the last question again
+quit, exit, q   leave; so does Ctrl-D
+Ctrl-C          stop the answer, or drop the line
+Alt-Enter       begin a new line; a paste is one message
+Up, Ctrl-R      recall earlier input"""
 
 
 class _Wording(NamedTuple):
@@ -40,7 +51,7 @@ _WORDING = {
 }
 
 
-@click.command()
+@click.command(epilog=f"\b\n{_HELP}")
 @options.conversation_options
 @options.model_option
 @options.repo_option
@@ -56,14 +67,6 @@ def chat(
 ) -> None:
     """Talk turn by turn, in the conversation that `ask` uses.
 
-    \b
-    history, h      show the latest messages
-    clear, c        erase the conversation
-    quit, exit, q   leave; so does Ctrl-D
-    Ctrl-C          stop the answer, or drop the line
-    Alt-Enter       begin a new line; a paste is one message
-    Up, Ctrl-R      recall earlier input
-
     In repository_agent mode each task asks for a repository and input data, unless --repo is given.
     Piped input is read a line at a time.
     """
@@ -72,8 +75,9 @@ def chat(
     address, settings = options.address_for(mode, name), load_settings(paths, model)
     if is_terminal(sys.stdin):
         render.echo(f"{settings.model.label}, {address.name or 'default'} conversation", err=True)
-        render.echo("Commands: history, clear, quit", err=True)
-    _Chat(paths, address, open_prompter(paths), model, repo, inputs, yes).run()
+        render.echo("Commands: history, clear, quit, /help", err=True)
+    with contextlib.closing(open_prompter(paths)) as prompter:
+        _Chat(paths, address, prompter, model, repo, inputs, yes).run()
 
 
 class _Chat(NamedTuple):
@@ -89,7 +93,7 @@ class _Chat(NamedTuple):
         while True:
             try:
                 text = self.prompter.read(_WORDING[self.address.mode].prompt, "message")
-                if text.lower() in _QUIT:
+                if text.lower().lstrip("/.") in _QUIT:
                     return
                 self._handle(text)
             except EOFError:
@@ -100,11 +104,16 @@ class _Chat(NamedTuple):
                 render.echo("To leave, type quit or press Ctrl-D.", err=True)
 
     def _handle(self, text: str) -> None:
-        if text.lower() in _HISTORY:
+        command = text.lower().lstrip("/.")  # as other assistants spell theirs
+        if command == "help" and command != text.lower():
+            render.echo(_HELP, err=True)
+        elif command == "retry" and command != text.lower():
+            self._run(lambda settings, display: last_question(self.paths, self.address, settings, display))
+        elif command in _HISTORY:
             with _one_turn():
                 found = options.send(Show(self.address, OVERVIEW_MESSAGES))
                 render.echo(overview(found["messages"], found["total"]))
-        elif text.lower() in _CLEAR:
+        elif command in _CLEAR:
             with _one_turn():
                 options.send(Clear(self.address))
                 render.echo(CLEARED)
@@ -135,14 +144,24 @@ class _Chat(NamedTuple):
         return next((each for each in spellings if os.path.exists(os.path.expanduser(each))), spellings[1])
 
     def _ask(self, question: str, repository: str | None, inputs: tuple[str, ...]) -> None:
+        def request(settings: Settings, display: Display) -> Ask:
+            return Ask(
+                self.address,
+                question,
+                settings,
+                find_place(self.paths, self.address, repository, inputs, display),
+            )
+
+        self._run(request)
+
+    def _run(self, request: Callable[[Settings, Display], Ask]) -> None:
         wording = _WORDING[self.address.mode]
         with _one_turn(), contextlib.closing(render.open_display(heading=wording.result)) as display:
             if wording.working:
                 display.notice(wording.working)
             # Read at each turn, so that a key or a setting can be mended without leaving the chat.
             settings = load_settings(self.paths, self.model)
-            place = find_place(self.paths, self.address, repository, inputs, display)
-            answer(self.paths, Ask(self.address, question, settings, place), display, yes=self.yes)
+            answer(self.paths, request(settings, display), display, yes=self.yes)
 
 
 @contextlib.contextmanager
@@ -155,4 +174,4 @@ def _one_turn() -> Iterator[None]:
     except BrokenPipeError:
         raise
     except (RepoMasterError, OSError) as error:
-        render.echo(f"❌ {error}", err=True)
+        render.echo(f"❌ {error}".replace("`repomaster retry`", "/retry"), err=True)

@@ -1,5 +1,6 @@
 """`repomaster daemon`."""
 
+import contextlib
 import time
 from datetime import timedelta
 from pathlib import Path
@@ -28,14 +29,14 @@ def start() -> None:
 @daemon.command()
 def stop() -> None:
     """Stop the daemon. Answers that do not finish within two seconds are stored as interrupted."""
-    render.echo("The daemon has stopped." if control.stop(locate()) else "The daemon is not running.")
+    render.echo("The daemon has stopped." if _stop() else "The daemon is not running.")
 
 
 @daemon.command()
 @click.pass_context
 def restart(ctx: click.Context) -> None:
     """Stop the daemon and start it again."""
-    control.stop(locate())
+    _stop()
     ctx.invoke(start)
 
 
@@ -91,7 +92,7 @@ def install() -> None:
         raise RepoMasterError(
             "No systemd user manager answers here, so nothing was installed. The daemon starts on demand without it."
         )
-    control.stop(paths)
+    _stop()
     for unit, text in service.render_units(paths, launch.DAEMON).items():
         file = Path(service.unit_path(unit))
         make_private(file.parent)
@@ -115,3 +116,8 @@ def uninstall() -> None:
         file.unlink(missing_ok=True)
     service.systemctl("daemon-reload")
     render.echo("Removed the units. The daemon starts on demand again.")
+
+
+def _stop() -> bool:
+    with contextlib.closing(render.open_display()) as display:
+        return control.stop(locate(), display)

@@ -11,7 +11,7 @@ from repomaster.cmd import control, render, service
 from repomaster.cmd.commands import options
 from repomaster.cmd.workspace import sandbox
 from repomaster.cmd.workspace.checkout import redact
-from repomaster.shared.config import load_settings
+from repomaster.shared.config import config_of, load_settings
 from repomaster.shared.errors import EXIT_FAILED, RepoMasterError
 from repomaster.shared.identity import current_user_id
 from repomaster.shared.naming import stored_addresses
@@ -41,11 +41,12 @@ def doctor(ctx: click.Context, model: str | None, as_json: bool) -> None:
             render.echo(f"{'ok  ' if ok else 'FAIL'}  {name:<9}{detail}")
         return ok
 
-    if check("Model", lambda: _model(load_settings(paths, model))):
+    if check("Config", lambda: _config(paths)) and check(
+        "Model", lambda: _model(load_settings(paths, model))
+    ):
         settings = load_settings(paths, model)
         check("Answers", lambda: str(options.send(CheckModel(settings))))
         check("Web", lambda: _web(settings))
-    check("Config", lambda: paths.config_file + ("" if os.path.exists(paths.config_file) else " (not there)"))
     check("Daemon", lambda: "running, pid {pid}, version {version}".format(**control.start(paths)))
     check("Units", lambda: _units(paths))
     check("Data", lambda: _data(paths))
@@ -53,6 +54,10 @@ def doctor(ctx: click.Context, model: str | None, as_json: bool) -> None:
     if as_json:
         options.print_json(rows)
     ctx.exit(0 if all(row["ok"] for row in rows) else EXIT_FAILED)
+
+
+def _config(paths: Paths) -> str:
+    return paths.config_file + ("" if config_of(paths) else " (sets nothing)")
 
 
 def _model(settings: Settings) -> str:

@@ -31,7 +31,9 @@ def keys() -> None:
 def set_key(provider: str) -> None:
     """Store PROVIDER's key, typed at a hidden prompt or piped in."""
     name, paths = _holder(provider), locate()
-    if sys.stdin.isatty():
+    if sys.stdin is None:
+        key = ""
+    elif sys.stdin.isatty():
         key = click.prompt(f"Key for {name}", hide_input=True, err=True)
     else:
         key = sys.stdin.buffer.read(_MAX_KEY_BYTES + 1).decode("utf-8-sig", "replace")

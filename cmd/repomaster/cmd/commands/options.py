@@ -12,9 +12,18 @@ import click
 from repomaster.cmd import client, render
 from repomaster.shared.identity import current_user_id
 from repomaster.shared.messages import MODES
-from repomaster.shared.naming import Address, check_name, derived_name, project_root, stored_addresses
+from repomaster.shared.naming import (
+    Address,
+    check_name,
+    current_folder,
+    derived_name,
+    project_root,
+    stored_addresses,
+)
 from repomaster.shared.paths import locate
 from repomaster.shared.protocol.wire import AnyMessage
+
+_DEFAULT_NAME = "(default)"  # of the conversation outside any project
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -72,11 +81,25 @@ repo_option = click.option("--repo", metavar="PATH_OR_URL", help="The repository
 
 
 def address_for(mode: str | None, name: str | None) -> Address:
-    if name is not None:
+    if name == _DEFAULT_NAME:
+        name = ""
+    elif name is not None:
         check_name(name)
-    elif root := project_root(os.getcwd()):
+    elif root := project_root(current_folder()):
         name = derived_name(os.path.basename(root), root)
     return Address(current_user_id(), mode or "unified", name or "")
+
+
+def existing_address(mode: str | None, name: str | None) -> Address:
+    """As `address_for`, with a hint when the conversation is not there but a like one is."""
+    address, folder = address_for(mode, name), locate().conversations
+    if not os.path.exists(os.path.join(folder, address.relative_path)):
+        stored = [each for each in stored_addresses(folder) if each.user_id == address.user_id]
+        if modes := [each.mode for each in stored if each.name == address.name]:
+            render.echo(f"Nothing is stored in {address.mode} mode here; try --mode {modes[0]}.", err=True)
+        elif name and address.name:
+            render.echo(f"There is no conversation {name!r}; `repomaster history list` names them.", err=True)
+    return address
 
 
 def send(message: AnyMessage, **how: Any) -> Any:
@@ -86,7 +109,7 @@ def send(message: AnyMessage, **how: Any) -> Any:
 
 
 def display_name(name: str) -> str:
-    return name or "(default)"
+    return name or _DEFAULT_NAME
 
 
 def count(number: int, noun: str) -> str:

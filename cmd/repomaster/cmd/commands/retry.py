@@ -11,9 +11,12 @@ from repomaster.cmd.turn import find_place
 from repomaster.shared.config import load_settings
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.messages import split_repository_task
-from repomaster.shared.paths import locate
+from repomaster.shared.naming import Address
+from repomaster.shared.paths import Paths, locate
 from repomaster.shared.protocol.requests import Show
 from repomaster.shared.protocol.turn import Ask
+from repomaster.shared.report import Reporter
+from repomaster.shared.settings import Settings
 
 
 @click.command()
@@ -29,9 +32,13 @@ def retry(mode: str | None, name: str | None, model: str | None, yes: bool, as_j
     paths = locate()
     address, settings = options.address_for(mode, name), load_settings(paths, model)
     with contextlib.closing(render.open_display(answer=not as_json)) as display:
-        found = client.request(paths, Show(address, last=1, role="user"), display)["messages"]
-        if not found:
-            raise RepoMasterError("This conversation has no question to ask again.")
-        question, repository = split_repository_task(found[0]["content"])
-        place = find_place(paths, address, repository, found[0].get("inputs", "").splitlines(), display)
-        answer(paths, Ask(address, question, settings, place, retry=True), display, yes=yes, as_json=as_json)
+        answer(paths, last_question(paths, address, settings, display), display, yes=yes, as_json=as_json)
+
+
+def last_question(paths: Paths, address: Address, settings: Settings, reporter: Reporter) -> Ask:
+    found = client.request(paths, Show(address, last=1, role="user"), reporter)["messages"]
+    if not found:
+        raise RepoMasterError("This conversation has no question to ask again.")
+    question, repository = split_repository_task(found[0]["content"])
+    place = find_place(paths, address, repository, found[0].get("inputs", "").splitlines(), reporter)
+    return Ask(address, question, settings, place._replace(attached="attached" in found[0]), retry=True)

@@ -17,6 +17,9 @@ class Prompter(Protocol):
     def remember(self, message: str) -> None:
         """Offer the message to the Up key, in later chats too."""
 
+    def close(self) -> None:
+        """Leave the terminal as it was found."""
+
 
 def open_prompter(paths: Paths) -> Prompter:
     screen = next(filter(can_draw, (sys.stdout, sys.stderr)), None)

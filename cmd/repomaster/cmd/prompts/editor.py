@@ -1,5 +1,6 @@
 """Line editing on a terminal."""
 
+import contextlib
 import os
 from typing import TextIO
 
@@ -48,7 +49,17 @@ class Editor:
             enable_suspend=True,
             output=self._output,
         )
-        return well_formed(session.prompt()).strip()
+        try:
+            return well_formed(session.prompt()).strip()
+        finally:
+            # A paste made while the answer streams must reach the next prompt as one paste too.
+            self._output.enable_bracketed_paste()
+            self._output.flush()
+
+    def close(self) -> None:
+        with contextlib.suppress(OSError):  # the terminal may have hung up
+            self._output.disable_bracketed_paste()
+            self._output.flush()
 
     def remember(self, message: str) -> None:
         try:

@@ -26,3 +26,6 @@ class Lines:
 
     def remember(self, message: str) -> None:
         """These lines have no Up key, and a script's should not crowd out those that were typed."""
+
+    def close(self) -> None:
+        """Nothing was changed."""

@@ -94,12 +94,14 @@ class Console:
             self._moving().start()
 
     def _shares_row(self) -> bool:
-        """Whether a program such as tee may have put a piped answer's unfinished line under the cursor."""
-        if self._on_own_row or not is_terminal(sys.stderr):
+        """Whether `2>&1`, or a program such as tee, may have put a piped answer's unfinished line before ours."""
+        if self._on_own_row:
             return False
         try:
-            return stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
-        except OSError:
+            if is_terminal(sys.stderr):
+                return stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
+            return os.path.sameopenfile(sys.stdout.fileno(), sys.stderr.fileno())
+        except (OSError, AttributeError):  # a stream is closed or missing
             return False
 
     def _moving(self) -> "Live":

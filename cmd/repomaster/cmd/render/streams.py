@@ -23,11 +23,15 @@ def write(stream: TextIO | None, text: str) -> None:
     if not hasattr(stream, "buffer"):
         stream.write(text)
         return
-    stream.flush()
     data = memoryview(text.encode(stream.encoding if stream.isatty() else "utf-8", "replace"))
-    while data:  # under PYTHONUNBUFFERED the buffer is a raw file, which may take only a part
-        data = data[stream.buffer.write(data) :]
-    stream.buffer.flush()
+    try:
+        stream.flush()
+        while data:  # under PYTHONUNBUFFERED the buffer is a raw file, which may take only a part
+            data = data[stream.buffer.write(data) :]
+        stream.buffer.flush()
+    except BrokenPipeError:
+        if stream is not sys.stderr:  # that nobody reads the warnings is no reason to give up the answer
+            raise
 
 
 def echo(text: str = "", err: bool = False) -> None:

@@ -150,7 +150,8 @@ def _position(text: str, position: int) -> int:
 def _lines(data: bytes) -> list[str]:
     text = _decode(data).replace("\r\n", "\n")
     if text and not text.endswith("\n"):
-        return [*text.split("\n"), "\\ No newline at end of file"]
+        *lines, last = text.split("\n")
+        return [*lines, f"{last}\n\\ No newline at end of file"]  # on a row of its own, with no sign
     return text.split("\n")[:-1]
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from repomaster.cmd.render.display import Display
-from repomaster.cmd.render.safety import visible
+from repomaster.cmd.render.safety import safe, visible
 from repomaster.cmd.workspace import docker, editing, files, sandbox
 from repomaster.cmd.workspace.approval import Gate
 from repomaster.cmd.workspace.arguments import number, text
@@ -21,6 +21,7 @@ from repomaster.shared.paths import Paths
 _MAX_PATH = 4_096
 _MAX_COMMAND = 30_000  # at four bytes a character, still under the kernel's limit for one argument
 _MAX_CONTENT = 2_000_000
+_SHOWN_LINES, _SHOWN_COLUMNS = 20, 300  # of a command's output, for the user
 _UNDECODED = re.compile("[\ud800-\udfff]")
 
 Arguments = Mapping[str, object]
@@ -129,6 +130,8 @@ class Workspace:
         status, output = self._shell.run(command, seconds)
 
         ending = f"timed out after {seconds:g} s" if status is None else f"exit {status}"
+        shown = "\n".join(line[:_SHOWN_COLUMNS] for line in safe(output).splitlines()[-_SHOWN_LINES:])
+        self._display.show(ending.capitalize(), shown, "text")
         if status and "Read-only file system" in output:
             output += "\nCommands can write only in the work folder and /tmp. Inputs and .git are read-only."
         return Outcome(f"{output or '(no output)'}\n[{ending}]", status == 0, f"ran `{brief}` ({ending})")

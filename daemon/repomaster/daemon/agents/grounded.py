@@ -16,12 +16,14 @@ _PAGES = 4
 _FILES = 4
 _LEAST_CHARS = 2000  # the embedded model reads this much in about fifteen seconds
 _MAX_QUERY_CHARS = 300
+_ROUTED_CHARS = 2000  # what a question asks for is said at its start
 _FOLLOW_UP_WORDS = 5
 
 
-async def ground(mode: str, task: Task, model: Model) -> str:
-    """The question, behind the passages that should answer it."""
-    place, request = task.place, task.request
+async def ground(mode: str, task: Task, model: Model, room: int) -> str:
+    """The question, behind the passages that should answer it in a prompt of `room` characters."""
+    place, request = task.place, task.request[:_ROUTED_CHARS]
+    task.sources, task.pages = [], []
     way = routing.route(mode, request, bool(place.repository), place.attached)
     if place.inputs or (not place.attached and routing.asks_for_action(request, way == "repository")):
         task.client.notice(
@@ -30,14 +32,13 @@ async def ground(mode: str, task: Task, model: Model) -> str:
         )
     if way == "direct":
         return task.question
-    budget = min(max(model.history_chars // 2, _LEAST_CHARS), model.prompt_chars // 3)
+    budget = min(max(model.history_chars // 2, _LEAST_CHARS), room // 3)
     # "And in 3.12?" finds nothing by itself.
     earlier = split_repository_task(task.previous_question)[0][:_MAX_QUERY_CHARS]
-    query = (
-        f"{request} {earlier}" if len(request.split()) < _FOLLOW_UP_WORDS and request.isascii() else request
-    )
+    is_follow_up = len(request.split()) < _FOLLOW_UP_WORDS and request.isascii()
+    query = f"{request} {earlier}" if is_follow_up else task.request
     if way == "web":
-        found = await _from_web(task, query.strip(), budget)
+        found = await _from_web(task, query.strip()[:_ROUTED_CHARS], budget)
         return f"{found}\n\nAnswer from the pages above.\nQuestion: {task.question}"
     found = await _from_repository(task, query.strip(), budget)
     return f"{found}\n\nAnswer from the repository's code above.\nQuestion: {task.question}"
@@ -45,7 +46,7 @@ async def ground(mode: str, task: Task, model: Model) -> str:
 
 async def _from_repository(task: Task, query: str, budget: int) -> str:
     repository = await task.repository()
-    overview = routing.asks_for_overview(task.request)
+    overview = routing.asks_for_overview(task.request[:_ROUTED_CHARS])
     hits = [] if overview else await repository.search(query, _FILES)
     if not hits:
         return await _overview(task, repository, budget)
@@ -92,7 +93,9 @@ async def _from_web(task: Task, question: str, budget: int) -> str:
             "This question needs the web, which REPOMASTER_WEB or config.toml has turned off."
         )
     query = routing.search_query(question)[:_MAX_QUERY_CHARS]
-    urls = urls_in(task.request) or [result.url for result in await research.search(task, query)]
+    urls = urls_in(task.request[:_ROUTED_CHARS]) or [
+        result.url for result in await research.search(task, query)
+    ]
     if not urls:
         raise RepoMasterError(
             "The search found nothing or was turned away, so there is no researched answer."

@@ -8,7 +8,14 @@ from dataclasses import replace
 from repomaster.daemon.agents import closing, grounded, modes
 from repomaster.daemon.agents.prompting import Recollect, assemble, shorten, size, trim
 from repomaster.daemon.models.alternation import alternate
-from repomaster.daemon.models.protocol import ChatMessage, ContextOverflow, Model, Prompt, ToolCall
+from repomaster.daemon.models.protocol import (
+    ChatMessage,
+    ContextOverflow,
+    Model,
+    Prompt,
+    ToolCall,
+    ToolsRefused,
+)
 from repomaster.daemon.tools import Task, Tool
 from repomaster.shared.errors import RepoMasterError, did_you_mean
 
@@ -22,21 +29,19 @@ class Agent:
     def __init__(self, mode: str, task: Task, model: Model, recollect: Recollect) -> None:
         self._name, self._mode = mode, modes.MODES[mode]
         self._task, self._model, self._recollect = task, model, recollect
-        offered = modes.offered_tools(self._mode, task) if model.uses_tools else ()
-        self._tools: dict[str, Tool] = {tool.spec.name: tool for tool in offered}
-        self._system = modes.system_prompt(self._mode, task, model.uses_tools)
-        self._question = modes.with_pointers(task)
         self._history_chars = task.settings.history_chars or model.history_chars
+        self._tools: dict[str, Tool] = {}
+        self._system = self._question = ""
         self._opening: list[ChatMessage] = []
         self._steps: list[ChatMessage] = []
 
     async def first_prompt(self) -> Prompt:
-        await self._prepare()
+        await self._prepare(self._model.uses_tools, self._model.prompt_chars)
         return await self._prompt(self._model.prompt_chars)
 
     async def run(self) -> None:
         """The answer collects in the task. Raises when it is not complete."""
-        await self._prepare()
+        await self._prepare(self._model.uses_tools, self._model.prompt_chars)
         try:
             await self._work()
         except RepoMasterError:
@@ -44,13 +49,20 @@ class Agent:
             raise
         await closing.close(self._task, self._mode.researches)
 
-    async def _prepare(self) -> None:
-        if self._mode.researches and not self._task.settings.web.enabled:
+    async def _prepare(self, with_tools: bool, room: int) -> None:
+        mode, task = self._mode, self._task
+        if mode.researches and not task.settings.web.enabled:
             raise RepoMasterError(
                 "deepsearch needs the web, which REPOMASTER_WEB or config.toml has turned off."
             )
-        if not self._model.uses_tools:
-            self._question = await grounded.ground(self._name, self._task, self._model)
+        self._opening, self._steps = [], []
+        self._system = modes.system_prompt(mode, task, with_tools)
+        if with_tools:
+            self._tools = {tool.spec.name: tool for tool in modes.offered_tools(mode, task)}
+            self._question = modes.with_pointers(task)
+        else:
+            self._tools = {}
+            self._question = await grounded.ground(self._name, task, self._model, room)
 
     async def _work(self) -> None:
         limits = self._task.settings.limits
@@ -91,9 +103,13 @@ class Agent:
             except ContextOverflow:
                 refused = size(prompt.messages)
                 room = min(self._model.prompt_chars, self._tool_chars + refused * 3 // 4)
+                if not self._tools and len(self._question) - len(task.question) > room // 2:
+                    await self._prepare(False, room)  # fewer passages
+            except ToolsRefused:
+                await self._prepare(False, room)
             except TimeoutError:
                 raise RepoMasterError(
-                    f"The answer did not end within {patience:g} s (limits.seconds)."
+                    f"The answer did not end within {task.settings.limits.seconds:g} s (limits.seconds)."
                 ) from None
             else:
                 task.usage += reply.usage

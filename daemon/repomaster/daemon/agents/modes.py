@@ -73,14 +73,14 @@ def system_prompt(mode: Mode, task: Task, with_tools: bool) -> str:
     """It changes only with the day and the folder, so that prompt caches keep serving it."""
     today = f"Today is {date.today():%A, %Y-%m-%d}."
     if not with_tools:
-        return f"{_WITHOUT_TOOLS} {today}"
+        return f"{_WITHOUT_TOOLS} {today}\n{task.settings.system}".strip()
     lines = [_IDENTITY, mode.instructions, today]
     if FILES[0] in mode.tools:
         place = task.place
         lines.append(f"The work folder is {place.folder}; paths are relative to it.")
         if place.cwd.startswith(f"{place.folder}/"):
             lines.append(f"The user is in its subfolder {os.path.relpath(place.cwd, place.folder)}.")
-    return "\n".join(lines)
+    return "\n".join([*lines, task.settings.system]).strip()
 
 
 def with_pointers(task: Task) -> str:

@@ -16,8 +16,6 @@ _TRIMMED_CHARS = 300
 def assemble(system: str, context: Context, question: str) -> list[ChatMessage]:
     """A prefix that stays the same from turn to turn, then the question with what was recalled for it."""
     messages = [ChatMessage("system", f"{system}\n\n{context.summary}" if context.summary else system)]
-    if context.recent and context.recent[0]["role"] != "user":
-        messages.append(ChatMessage("user", "(earlier conversation)"))
     messages += (
         ChatMessage("user" if message["role"] == "user" else "assistant", message["content"])
         for message in context.recent

@@ -16,7 +16,7 @@ _WEB = re.compile(
     + r"(?:look|find|research|search|check)\b(?=.*\b(?:online|on the (?:web|internet))\b)(?:\s+(?:up|out|for)\b)?",
     re.IGNORECASE,
 )
-_ONLINE = re.compile(r"\s*\b(?:online|on the (?:web|internet))\b", re.IGNORECASE)
+_ONLINE = re.compile(r"\b(?:online|on the (?:web|internet))\b", re.IGNORECASE)
 _READ_URL = re.compile(
     r"\b(?:read|summari[sz]e|fetch|open|look at|according to|what does|what is on|what's on)\b[^\n]{0,30}?https?://",
     re.IGNORECASE,

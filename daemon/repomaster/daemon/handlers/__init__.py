@@ -15,6 +15,7 @@ from repomaster.shared.protocol.wire import AnyMessage
 HANDLERS: dict[type, Callable[[Any, Call, Services], Awaitable[Any]]] = {
     Ask: turn.ask,
     requests.Status: health.status,
+    requests.Stop: health.prepare_to_stop,
     requests.CheckModel: health.check_model,
     requests.Show: reading.show,
     requests.ListConversations: reading.list_conversations,

@@ -13,9 +13,15 @@ from repomaster.daemon.handlers.reading import every_address
 from repomaster.daemon.services import Services
 from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.messages import Message, split_repository_task
+from repomaster.shared.naming import Address
 from repomaster.shared.protocol.requests import Clear, Delete, Forget
 
-_STRUCTURAL = ("role", "time", "status")  # ours rather than the user's, and unreadable once edited
+_STRUCTURAL = (
+    "role",
+    "time",
+    "status",
+    "attached",
+)  # ours rather than the user's, and unreadable once edited
 
 
 async def clear(request: Clear, call: Call, services: Services) -> int:
@@ -47,36 +53,52 @@ async def forget(request: Forget, call: Call, services: Services) -> dict[str, A
     if not request.text.strip():
         raise UsageError("Give the text to forget.")
     pattern = re.compile(re.escape(request.text), re.IGNORECASE)
-    counts: list[int] = []
+    counts: dict[Address, int] = {}
+    failure: OSError | None = None
+    try:
+        # While we wait for a running turn, a fork can copy the text to a new conversation.
+        while waiting := [address for address in await every_address(services) if address not in counts]:
+            for address in waiting:
+                counts[address] = 0
+                try:
+                    async with services.conversations.writing(address, call) as conversation:
+                        counts[address] = await _redact(conversation, pattern, call)
+                except OSError as error:
+                    failure = error
+    finally:
+        # Any index or summary may hold the text, even where its conversation no longer does.
+        for conversation in services.conversations.loaded:
+            await conversation.close_memory()
+        await services.memories.erase_all()
+        await asyncio.to_thread(traces.drop_inputs, services.paths, lambda entry: bool(pattern.search(entry)))
+        await asyncio.to_thread(traces.blank_leftovers, Path(services.paths.conversations), pattern)
+    if failure:
+        raise RepoMasterError(f"The text was not erased everywhere: {failure}")
+    return {
+        "messages": sum(counts.values()),
+        "conversations": sum(map(bool, counts.values())),
+        "names": sorted(
+            {f"{services.paths.conversations}/{a.name}" for a in counts if pattern.search(a.name)}
+        ),
+    }
+
+
+async def _redact(conversation: Conversation, pattern: re.Pattern[str], call: Call) -> int:
+    """Returns how many messages held the text."""
 
     def is_affected(message: Message) -> bool:
         return any(pattern.search(message[key]) for key in message if key not in _STRUCTURAL)
 
-    def redact(message: Message) -> Message:
+    def redacted(message: Message) -> Message:
         return {
             key: text if key in _STRUCTURAL else traces.redact(pattern, text) for key, text in message.items()
         }
 
-    addresses = await every_address(services)
-    for address in addresses:
-        async with services.conversations.writing(address, call) as conversation:
-            messages = await conversation.read(call)
-            count = await asyncio.to_thread(sum, map(is_affected, messages))
-            # An append that a crash tore is in the file, although in no message.
-            if count or await asyncio.to_thread(traces.holds, conversation.file, pattern):
-                await conversation.rewrite(
-                    lambda held: [redact(m) if is_affected(m) else m for m in held], call
-                )
-            if count:
-                counts.append(count)
-    await asyncio.to_thread(traces.blank_leftovers, Path(services.paths.conversations), pattern)
-    await asyncio.to_thread(traces.drop_inputs, services.paths, lambda entry: bool(pattern.search(entry)))
-    # Any index or summary may hold the text, even where its conversation no longer does.
-    for conversation in services.conversations.loaded:
-        await conversation.close_memory()
-    await services.memories.erase_all()
-    names = {f"{services.paths.conversations}/{name}" for _, _, name in addresses if pattern.search(name)}
-    return {"messages": sum(counts), "conversations": len(counts), "names": sorted(names)}
+    count = await asyncio.to_thread(sum, map(is_affected, await conversation.read(call)))
+    # An append that a crash tore is in the file, although in no message.
+    if count or await asyncio.to_thread(traces.holds, conversation.file, pattern):
+        await conversation.rewrite(lambda held: [redacted(m) if is_affected(m) else m for m in held], call)
+    return count
 
 
 async def _erase_copies(conversation: Conversation, removed: Iterable[Message], services: Services) -> None:

@@ -6,7 +6,7 @@ from typing import Any
 
 from repomaster.daemon.call import Call
 from repomaster.daemon.services import Services
-from repomaster.shared.protocol.requests import CheckModel, Status
+from repomaster.shared.protocol.requests import CheckModel, Status, Stop
 from repomaster.shared.version import VERSION
 
 
@@ -29,6 +29,15 @@ async def status(request: Status, call: Call, services: Services) -> dict[str, A
         "embedded_model": services.models.embedded_status(),
         "socket": services.paths.socket,
     }
+
+
+async def prepare_to_stop(request: Stop, call: Call, services: Services) -> dict[str, int]:
+    """The server does the stopping."""
+    for conversation in services.conversations.loaded:
+        # A running turn may be in the middle of a save.
+        if not conversation.users and not await conversation.save():
+            call.notice(f"Warning: the latest messages of {conversation.file} cannot be saved, and are lost.")
+    return {"pid": os.getpid()}
 
 
 async def check_model(request: CheckModel, call: Call, services: Services) -> str:

@@ -40,7 +40,9 @@ async def list_conversations(request: ListConversations, call: Call, services: S
             others.append(str(conversation.file))
         elif messages := await conversation.read(call):
             info = conversation.file.stat() if conversation.file.exists() else None
-            used = timestamp(messages[-1]) or (info.st_mtime if info else 0)
+            used = timestamp(max(messages, key=lambda message: message.get("time", ""))) or (
+                info.st_mtime if info else 0
+            )
             rows.append(
                 {
                     "name": address.name,

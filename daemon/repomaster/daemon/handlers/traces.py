@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from repomaster.shared.disk import locked, replacing
@@ -29,10 +29,16 @@ def remove_set_aside(file: Path) -> None:
         path.unlink()
 
 
-def blank_set_aside(file: Path, texts: Iterable[str]) -> None:
-    pattern = re.compile("|".join(map(re.escape, texts)))
+def blank_set_aside(file: Path, texts: Sequence[str]) -> None:
+    """Only whole messages, known by the length before them: "e" must not take every e with it."""
     for path in set_aside_files(file):
-        _blank(path, pattern)
+        with locked(path.parent):
+            data = path.read_bytes()
+            for raw in (text.encode("utf-8", "surrogatepass") for text in texts):
+                length = b"\x8c%c" % len(raw) if len(raw) < 256 else len(raw).to_bytes(4, "little")
+                data = data.replace(length + raw, length + bytes(len(raw)))
+            with replacing(path) as blanked:
+                blanked.write(data)
 
 
 def blank_leftovers(folder: Path, pattern: re.Pattern[str]) -> None:

@@ -75,7 +75,8 @@ class Cache:
                     self._discard()
                     if not was_on_disk:
                         raise
-                    log.warning("Rebuilding %s%s: %r", self.file, "" if self.on_disk else " in memory", error)
+                    where = "" if self.on_disk else " in memory"
+                    log.warning("Rebuilding %s%s: %s", self.file, where, type(error).__name__)
 
     def _discard(self) -> None:
         self._release()

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from repomaster.daemon.memory.summary import labelled, summary_chars
+from repomaster.daemon.models.alternation import LEAD_IN
 from repomaster.shared.messages import Message, with_history
 from repomaster.shared.recall.index import Scores
 from repomaster.shared.recall.packing import pack
@@ -20,7 +21,6 @@ from repomaster.shared.recall.window import (
 
 _WRAPPER = len(with_history("", ""))
 _FRAME = _WRAPPER + 100  # a date, a speaker, gaps and fences
-_LEAD_IN = len("(earlier conversation)")  # goes before recent turns that begin with the assistant
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def compose(
 
 
 def _lead_in(recent: Sequence[Message]) -> int:
-    return _LEAD_IN if recent and recent[0]["role"] != "user" else 0
+    return len(LEAD_IN) if recent and recent[0]["role"] != "user" else 0
 
 
 def _steady_recall(budget: int) -> int:

@@ -204,7 +204,9 @@ class Memory:
         try:
             summary = await summarize(previous, step, shape.budget, model)
         except RepoMasterError as error:
-            log.warning("The summary was not updated: %s", error)
+            log.warning(
+                "The summary was not updated: %s", type(error).__name__
+            )  # a server may quote the prompt
             self._summarize_after = time.monotonic() + _SUMMARY_RETRY_SECONDS
         else:
             await self._cache.use(self._messages, lambda database: database.set_summary(summary, messages))

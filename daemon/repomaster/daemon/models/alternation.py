@@ -5,6 +5,8 @@ from dataclasses import replace
 
 from repomaster.daemon.models.protocol import ChatMessage
 
+LEAD_IN = "(earlier conversation)"  # goes before turns that begin with the assistant
+
 
 def alternate(messages: Iterable[ChatMessage]) -> list[ChatMessage]:
     """One system message, then turns that start with the user, alternate, and are never empty."""
@@ -23,5 +25,5 @@ def alternate(messages: Iterable[ChatMessage]) -> list[ChatMessage]:
         else:
             turns.append(message)
     if turns and turns[0].role == "assistant":
-        turns.insert(0, ChatMessage("user", "(The conversation so far continues here.)"))
+        turns.insert(0, ChatMessage("user", LEAD_IN))
     return [ChatMessage("system", "\n\n".join(system)), *turns] if system else turns

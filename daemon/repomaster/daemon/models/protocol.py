@@ -70,6 +70,10 @@ class ContextOverflow(ModelError):
     """The prompt is too long. No text was shown, and `prompt_chars` is now smaller than that prompt."""
 
 
+class ToolsRefused(ModelError):
+    """The model takes no tools. No text was shown; ask in a way that needs none."""
+
+
 class Model(Protocol):
     @property
     def label(self) -> str:

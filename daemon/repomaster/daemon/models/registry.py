@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from repomaster.daemon.models import sdk
 from repomaster.daemon.models.anthropic_format import ANTHROPIC
 from repomaster.daemon.models.dialect import Dialect
 from repomaster.daemon.models.embedded.model import Embedded, EmbeddedModel
@@ -37,10 +36,6 @@ class Models:
         model = await self._served(choice, network)
         await model.survey()
         return model
-
-    def preload(self, choice: ModelChoice) -> None:
-        """Import the provider's SDK. Blocks, so run it in a thread."""
-        sdk.load(_dialect(choice).sdk)
 
     async def check(self, choice: ModelChoice, network: Mapping[str, str]) -> str:
         """One line on whether the model answers, or a ModelError."""

@@ -12,7 +12,14 @@ from repomaster.daemon.models.alternation import alternate
 from repomaster.daemon.models.dialect import Dialect
 from repomaster.daemon.models.draft import Draft
 from repomaster.daemon.models.faults import Fault, Kind, overflow_sizes
-from repomaster.daemon.models.protocol import ChatMessage, ContextOverflow, ModelError, Prompt, Reply
+from repomaster.daemon.models.protocol import (
+    ChatMessage,
+    ContextOverflow,
+    ModelError,
+    Prompt,
+    Reply,
+    ToolsRefused,
+)
 from repomaster.daemon.models.quirks import Quirks
 from repomaster.daemon.models.windows import CHARS_PER_TOKEN, Windows, chars_in, prompt_size
 from repomaster.shared.report import Reporter, Silent
@@ -114,6 +121,8 @@ class ServedModel:
                     rewordings += 1
                     for name in (self._quirks.refused - refused) & {"tools", "temperature"}:
                         reporter.notice(f"{self.label} does not accept `{name}`; asking without.")
+                    if "tools" in self._quirks.refused - refused:
+                        raise ToolsRefused(f"{self.label} does not accept tools.") from None
                     continue
                 await self._back_off(fault, retries, prompt, reporter)
                 retries += 1

@@ -11,6 +11,7 @@ from repomaster.shared.protocol.turn import Place, ToolResult
 from repomaster.shared.report import Reporter
 from repomaster.shared.settings import Settings
 
+_ASIDE_CHARS = 300
 _URL = re.compile(r"https?://(?:[^\s<>\"'`()\[\]]|\([^\s()]*\))+")
 
 
@@ -55,13 +56,15 @@ class Task:
     def say(self, chunk: str) -> None:
         if self._paragraph_due and chunk.strip():
             self.client.text("\n\n")
-            self._said, self._paragraph_due = [], False
+            earlier = self.answer
+            self._said = [earlier, "\n\n"] if len(earlier) > _ASIDE_CHARS else []
+            self._paragraph_due = False
         if not self._paragraph_due:
             self._said.append(chunk)
             self.client.text(chunk)
 
     def next_step(self) -> None:
-        """What the model said before using a tool is not its answer, unless it says nothing more."""
+        """A few words before a tool call are not part of the answer, unless the model says nothing more."""
         self._paragraph_due = bool(self._said)
 
     def append(self, paragraph: str) -> None:

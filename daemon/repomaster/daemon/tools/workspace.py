@@ -1,5 +1,6 @@
 """The tools that the client carries out, as it has the user's folder, environment and terminal."""
 
+import asyncio
 from typing import Any
 
 from repomaster.daemon.tools.task import Task
@@ -11,7 +12,13 @@ async def run_command(task: Task, command: str, timeout: int = 0) -> str:
     """Run a shell command in the work folder and get its output and exit status. It cannot ask for input,
     background jobs end with it, and .git is read-only: `git diff` works, `git commit` does not.
     `pip install` goes into an environment of this task's own. `timeout` is in seconds."""
-    return await _in_client(task, "run_command", command=command, timeout=timeout)
+    try:
+        return await _in_client(task, "run_command", command=command, timeout=timeout)
+    except asyncio.CancelledError:
+        task.records.append(
+            f"interrupted at `{clip(' '.join(command.split()), 80)}`, which may have run in part"
+        )
+        raise
 
 
 async def read_file(task: Task, path: str, start: int = 0, end: int = 0) -> str:

@@ -24,11 +24,7 @@ def load_settings(
     paths: Paths, model: str | ModelChoice | None = None, env: Mapping[str, str] = os.environ
 ) -> Settings:
     env = {name: value.strip() for name, value in env.items() if value.strip()}
-    config: dict[str, Any] = {}
-    if os.path.exists(paths.config_file):
-        from repomaster.shared.config.file import read_config  # tomllib is slow to import
-
-        config = read_config(paths.config_file)
+    config = config_of(paths)
 
     def switch(variable: str, default: Any) -> Any:
         if variable not in env:
@@ -65,7 +61,16 @@ def load_settings(
         history_chars=_history_chars(env.get("REPOMASTER_HISTORY_CHARS"), config.get("history_chars")),
         embeddings=switch("REPOMASTER_EMBEDDINGS", config.get("embeddings", True)),
         summaries=switch("REPOMASTER_SUMMARIES", config.get("summaries", True)),
+        system=config.get("system", ""),
     )
+
+
+def config_of(paths: Paths) -> dict[str, Any]:
+    if not os.path.exists(paths.config_file):
+        return {}
+    from repomaster.shared.config.file import read_config  # tomllib is slow to import
+
+    return read_config(paths.config_file)
 
 
 def _serper_key(env: Mapping[str, str], paths: Paths) -> str:

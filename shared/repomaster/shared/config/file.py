@@ -8,6 +8,7 @@ from repomaster.shared.errors import UsageError, did_you_mean
 
 _SCHEMA: dict[str, Any] = {
     "model": str,
+    "system": str,
     "history_chars": int,
     "embeddings": bool,
     "summaries": bool,

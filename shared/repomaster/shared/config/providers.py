@@ -28,7 +28,7 @@ def provider_named(typed: str) -> str:
     name = _SPELLINGS.get(name, name)
     if name not in PROVIDERS:
         raise UsageError(
-            f"Unknown provider {typed!r}; a model is written provider:model. {did_you_mean(name, PROVIDERS)}"
+            f"Unknown provider {typed!r}; write provider:model, as in openai:gpt-4o. {did_you_mean(name, PROVIDERS)}"
         )
     return name
 
@@ -59,7 +59,7 @@ def choose_model(
         # The daemon's folder is not the user's.
         return ModelChoice(provider, os.path.abspath(os.path.expanduser(name)) if on_disk else name, reason)
 
-    url = env.get(_url_variable(provider, env)) or section.get("base_url") or default_url
+    url = base_url(provider, env, config)
     key = env.get(f"{prefix}_API_KEY") or keys.get(provider, "")
     if not url:
         raise UsageError("Azure needs its endpoint: set AZURE_OPENAI_BASE_URL=https://NAME.openai.azure.com.")
@@ -71,6 +71,11 @@ def choose_model(
     return ModelChoice(
         provider, name, reason, checked_key(key, provider), checked_url(url, provider), version
     )
+
+
+def base_url(provider: str, env: Mapping[str, str], config: dict[str, Any]) -> str:
+    configured = config.get("providers", {}).get(provider, {}).get("base_url")
+    return env.get(_url_variable(provider, env)) or configured or PROVIDERS[provider][1]
 
 
 def checked_key(key: str, provider: str) -> str:

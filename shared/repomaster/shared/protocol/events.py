@@ -40,6 +40,8 @@ class Failed(NamedTuple):
 class Retiring(NamedTuple):
     """The request was not started, because this daemon makes way for another. Send it again."""
 
+    wait_for: int = 0  # a process that has to end first, as it holds the socket that systemd owns
+
 
 EVENTS: dict[str, Any] = {
     event.__name__: event for event in (Text, Notice, Progress, Tick, RunTool, Done, Failed, Retiring)

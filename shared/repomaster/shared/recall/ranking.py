@@ -9,7 +9,7 @@ from repomaster.shared.recall.index import Scores
 from repomaster.shared.recall.passages import PASSAGE_CHARS, Passage
 from repomaster.shared.recall.skim import coverage
 
-_MEANING = 0.4  # the weight of embeddings; keywords have the rest
+_MEANING = 0.5  # the weight of embeddings; keywords have the rest
 _NEIGHBOURS = (0.3, 0.3, 0.1, 0.1)  # the shares of a score that go to messages one to four away
 _OWN_QUESTION = 0.5
 _LEAST_GAIN = 0.05

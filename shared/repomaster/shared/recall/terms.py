@@ -68,13 +68,18 @@ def question_terms(question: str) -> list[str]:
     """
     text = _spaced(gist(question))
     words = _WORD.findall(" ".join([text, *_name_parts(text)]).lower())
-    words = [word for word in words if word not in _IGNORED]
+    words = [word for word in words if word not in _IGNORED and not _is_accidental_pair(word)]
     compounds = [compound.lower() for compound in _COMPOUND.findall(text)]
     counts = Counter([*words, *compounds * _MAX_REPEATS, *_dates_asked_for(text)])
     terms = [term for term, count in counts.items() for _ in range(min(count, _MAX_REPEATS))]
     if len(terms) > _MAX_TERMS:
         del terms[_MAX_TERMS // 2 : -_MAX_TERMS // 2]
     return terms
+
+
+def _is_accidental_pair(word: str) -> bool:
+    """A particle and its neighbour are seldom one word, but rare enough together to outweigh real ones."""
+    return len(word) == 2 and (word[0] in _CHINESE_PARTICLES or word[1] in _CHINESE_PARTICLES)
 
 
 def _name_parts(text: str) -> list[str]:

@@ -41,5 +41,5 @@ def history(ctx: click.Context, mode: str | None, name: str | None) -> None:
         given = {key: value for key, value in (("mode", mode), ("name", name)) if value is not None}
         ctx.default_map = {ctx.invoked_subcommand: given}
         return
-    found = options.send(Show(options.address_for(mode, name), OVERVIEW_MESSAGES))
+    found = options.send(Show(options.existing_address(mode, name), OVERVIEW_MESSAGES))
     render.echo(overview(found["messages"], found["total"]))

@@ -7,6 +7,7 @@ import click
 from repomaster.cmd import render
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.history.viewing import heading
+from repomaster.cmd.render.streams import is_terminal
 from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.messages import CLEARED, clip
 from repomaster.shared.protocol.requests import Clear, Delete, Forget, Show
@@ -21,7 +22,7 @@ _yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask for con
 @_yes_option
 def clear(mode: str | None, name: str | None, yes: bool) -> None:
     """Erase every message of one conversation."""
-    address = options.address_for(mode, name)
+    address = options.existing_address(mode, name)
     if not yes and (total := options.send(Show(address, 1))["total"]):
         _confirm(
             f"Erase {options.count(total, 'message')} of {options.display_name(address.name)} ({address.mode})?"
@@ -36,14 +37,13 @@ def clear(mode: str | None, name: str | None, yes: bool) -> None:
 @_yes_option
 def delete(numbers: tuple[str, ...], mode: str | None, name: str | None, yes: bool) -> None:
     """Erase messages by the numbers that `history show` gives them, such as 3 4 or 3-8."""
-    address = options.address_for(mode, name)
+    address = options.existing_address(mode, name)
     messages = options.send(Show(address))["messages"]
     chosen = {number: messages[number - 1] for number in _numbers(numbers, len(messages))}
+    # Under --yes too: plain `history` numbers its six messages differently.
+    for number, message in list(chosen.items())[:_PREVIEWED]:
+        render.echo(f"{heading(number, message)} {clip(' '.join(message['content'].split()), 80)}", err=True)
     if not yes:
-        for number, message in list(chosen.items())[:_PREVIEWED]:
-            render.echo(
-                f"{heading(number, message)} {clip(' '.join(message['content'].split()), 80)}", err=True
-            )
         _confirm(f"Erase {options.count(len(chosen), 'message')}?")
     deleted = options.send(Delete(address, {str(number): message for number, message in chosen.items()}))
     render.echo(f"Deleted {options.count(deleted, 'message')}.")
@@ -58,7 +58,7 @@ def forget(text: tuple[str, ...], mode: str | None, name: str | None, yes: bool)
 
     The rest of each message stays. Give - to read TEXT from stdin and keep it out of your shell's history.
     """
-    phrase = sys.stdin.read().strip() if text == ("-",) else " ".join(text)
+    phrase = sys.stdin.read().strip() if text == ("-",) and sys.stdin else " ".join(text)
     if not yes:
         _confirm(f"Erase {clip(phrase, 60)!r} from every conversation?")
     found = options.send(Forget(phrase))
@@ -86,7 +86,7 @@ def _numbers(typed: tuple[str, ...], total: int) -> list[int]:
 
 
 def _confirm(question: str) -> None:
-    if not sys.stdin.isatty():
+    if not is_terminal(sys.stdin):
         raise UsageError(f"{question} There is no terminal to ask on; pass --yes.")
     if not click.confirm(render.safe(question), err=True):
         raise RepoMasterError("Nothing was erased.")

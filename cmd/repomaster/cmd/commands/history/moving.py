@@ -33,7 +33,7 @@ def fork(new_name: str, mode: str | None, name: str | None) -> None:
 )
 def export(mode: str | None, name: str | None, form: str) -> None:
     """Print the conversation. `import` reads JSON and JSON Lines back exactly."""
-    messages = options.send(Show(options.address_for(mode, name)))["messages"]
+    messages = options.send(Show(options.existing_address(mode, name)))["messages"]
     if text := "".join(transfer.export(messages, form)):
         render.echo(text.removesuffix("\n"))
 

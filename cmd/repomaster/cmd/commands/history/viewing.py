@@ -20,7 +20,7 @@ _CONTEXT_CHARS = 70
 @options.json_option
 def show(mode: str | None, name: str | None, last: int | None, as_json: bool) -> None:
     """Print whole messages, with the numbers that `delete` takes."""
-    found = options.send(Show(options.address_for(mode, name), last or 0))
+    found = options.send(Show(options.existing_address(mode, name), last or 0))
     messages = found["messages"]
     if as_json:
         options.print_json(messages)
