@@ -77,6 +77,7 @@ def interleaved(contenders, rounds, which=1, **options):
 
 def footprint(contender, model):
     """The size of its request, and the command's peak memory in MB."""
+    time.sleep(0.5)  # for our background summary, which is a request too
     model.sizes.clear()
     command = ["time", "-f", "%M", *contender.command, question()]
     result = subprocess.run(

@@ -123,16 +123,13 @@ def test_when_its_folder_is_deleted_one_daemon_makes_way_for_the_next(app):
     assert is_alive(app.pid) and app.contents() == ["one", "ok", "two", "ok"]
 
 
-def test_an_upgrade_replaces_the_daemon_without_cutting_off_a_turn(app, model, tmp_path):
-    installed = tmp_path / "site/repomaster"
-    for root in repomaster.__path__:
-        shutil.copytree(root, installed, dirs_exist_ok=True)
-    app.env["PYTHONPATH"] = str(installed.parent)
+def test_an_upgrade_replaces_the_daemon_without_cutting_off_a_turn(app, model):
+    version_file = app.run_from_a_copy()
     model.script(hold := Hold("before ", "after"))
     with app.spawn("ask", "old") as running:
         assert hold.started.wait(60)
         old = app.pid
-        (installed / "shared/version.py").write_text('VERSION = "99.0.0"\n')
+        version_file.write_text('VERSION = "99.0.0"\n')
 
         app.run("ask", "-c", "other", "new")
         assert app.json("daemon", "status", "--json")["version"] == "99.0.0" and is_alive(old)

@@ -19,11 +19,10 @@ def blocks(page, language):
 
 
 def runnable(page):
-    """Installing, benchmarks and downloads of other models have tests of their own, or are run by hand."""
+    """Left out: installing, other models' downloads, and files of other tools. They have tests of their own."""
+    lines = "".join(blocks(page, "sh")).splitlines(keepends=True)
     return [
-        block
-        for block in blocks(page, "sh")
-        if "repomaster " in block and not re.search(r"pip |-m local:|tests/|llm logs|~/", block)
+        line for line in lines if "repomaster " in line and not re.search(r"pip |-m local:|llm logs|~/", line)
     ]
 
 

@@ -184,6 +184,17 @@ def test_many_conversations_become_many_unless_one_is_named(app):
     assert app.contents("all") == ["Q1", "A1", "Q2", "A2"]
 
 
+def test_several_files_become_conversations_named_after_them(app):
+    files = [
+        write_json(app, [{"role": "user", "content": name}], f"{name}.json") for name in ("taxes", "trip")
+    ]
+    app.run("history", "import", *files)
+    assert sorted(row["name"].split("-")[0] for row in app.json("history", "list", "--json")) == [
+        "taxes",
+        "trip",
+    ]
+
+
 def test_an_import_is_all_or_nothing(app):
     (app.work / "bad.jsonl").write_text('{"role": "user", "content": "a"}\n{"role": "user"\n')
     assert "line 2" in app.run("history", "import", "bad.jsonl", status=1).stderr

@@ -1,5 +1,6 @@
 """The user units, as far as they can be tested without a running user manager."""
 
+import contextlib
 import os
 import socket
 import subprocess
@@ -11,6 +12,7 @@ from repomaster.cmd.launch import DAEMON
 from repomaster.cmd.service import SERVICE, SOCKET
 from support.environment import need
 from support.product import Product, wait_for
+from support.scripted import Hold
 
 
 @pytest.fixture
@@ -74,27 +76,49 @@ def test_a_client_asks_systemd_for_a_missing_socket_before_it_starts_its_own(app
     assert systemctl().count(f"--user restart {SOCKET}") == 2
 
 
-def test_socket_activation_and_notification(app, systemctl):
+@contextlib.contextmanager
+def activated(app, **env):
+    """The process that becomes the daemon when the first client connects."""
     app.run("daemon", "install")
     os.makedirs(os.path.dirname(app.paths.socket), 0o700, exist_ok=True)
-    address = f"repomaster-test-{os.getpid()}"
-    passed = [f"--setenv=REPOMASTER_HOME={app.home}", f"--setenv=NOTIFY_SOCKET=@{address}"]
+    passed = [f"--setenv={name}={value}" for name, value in {"REPOMASTER_HOME": app.home, **env}.items()]
     command = [need("systemd-socket-activate"), "--listen", app.paths.socket, *passed, *DAEMON]
-    with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager:
+    with subprocess.Popen(command, env=app.env, stderr=subprocess.DEVNULL) as service:
+        try:
+            wait_for(lambda: os.path.exists(app.paths.socket))
+            yield service
+        finally:
+            service.kill()
+
+
+def test_socket_activation_and_notification(app, systemctl):
+    address = f"repomaster-test-{os.getpid()}"
+    with (
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as manager,
+        activated(app, NOTIFY_SOCKET=f"@{address}") as service,
+    ):
         manager.bind(f"\0{address}")
         manager.settimeout(30)
-        with subprocess.Popen(command, env=app.env, stderr=subprocess.DEVNULL) as service:
-            try:
-                wait_for(lambda: os.path.exists(app.paths.socket))
-                app.run("daemon", "status", status=3)
-                assert app.pid is None
+        app.run("daemon", "status", status=3)
+        assert app.pid is None
 
-                assert app.run("ask", "q").stdout == "ok\n"
-                assert manager.recv(100) == b"READY=1"
-                assert app.json("daemon", "status", "--json")["pid"] == service.pid
+        assert app.run("ask", "q").stdout == "ok\n"
+        assert manager.recv(100) == b"READY=1"
+        assert app.json("daemon", "status", "--json")["pid"] == service.pid
 
-                app.run("daemon", "stop")
-                assert (manager.recv(100), service.wait()) == (b"STOPPING=1", 0)
-            finally:
-                service.kill()
+        app.run("daemon", "stop")
+        assert (manager.recv(100), service.wait()) == (b"STOPPING=1", 0)
     assert os.path.exists(app.paths.socket)  # systemd's, so not ours to remove
+
+
+def test_after_an_upgrade_a_new_question_waits_for_the_services_running_turn(app, model, systemctl):
+    version_file = app.run_from_a_copy()
+    model.script(hold := Hold())
+    with activated(app, PYTHONPATH=app.env["PYTHONPATH"]) as service, app.spawn("ask", "old") as running:
+        assert hold.started.wait(60)
+        version_file.write_text('VERSION = "99.0.0"\n')
+        with app.spawn("ask", "new") as waiting:
+            wait_for(lambda: "upgraded" in Path(app.paths.log_file).read_text())
+            hold.release.set()
+            assert (running.wait(), service.wait(), waiting.wait()) == (0, 0, 0)
+    assert app.contents() == ["old", "done", "new", "ok"]

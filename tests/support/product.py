@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import shutil
 import signal
 import subprocess
 import time
@@ -11,6 +12,7 @@ from pathlib import Path
 import joblib
 import psutil
 
+import repomaster
 from repomaster.cmd import client
 from repomaster.shared.config import load_settings
 from repomaster.shared.naming import Address
@@ -109,6 +111,14 @@ class Product:
         ]
         self.file(name, mode).parent.mkdir(parents=True, exist_ok=True)
         joblib.dump(messages, self.file(name, mode))
+
+    def run_from_a_copy(self):
+        """So that a test can upgrade it. Returns the copy's version file."""
+        copy = self.root / "site/repomaster"
+        for root in repomaster.__path__:
+            shutil.copytree(root, copy, dirs_exist_ok=True)
+        self.env["PYTHONPATH"] = str(copy.parent)
+        return copy / "shared/version.py"
 
     def configure(self, text):
         self.home.mkdir(exist_ok=True)

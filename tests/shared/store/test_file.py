@@ -231,3 +231,16 @@ class TwoManagersAgainstAList(RuleBasedStateMachine):
 
 TestTwoManagersAgainstAList = TwoManagersAgainstAList.TestCase
 TestTwoManagersAgainstAList.settings = settings(max_examples=40, stateful_step_count=25)
+
+
+def test_files_of_the_original_and_of_the_first_release_open_whole(tmp_path, file):
+    """These bytes never change: users have files like them."""
+    original = (
+        b"\x80\x04\x95K\x00\x00\x00\x00\x00\x00\x00]\x94(}\x94(\x8c\x04role\x94\x8c\x04user\x94\x8c\x07content\x94"
+        b"\x8c\x05caf\xc3\xa9\x94u}\x94(h\x02\x8c\tassistant\x94h\x04\x8c\x0bGood choice\x94ue."
+    )
+    appended = b"(}(\x8c\x04role\x8c\x04user\x8c\x07content\x8c\x02hi\x8c\x04time\x8c\n2026-12-25ue."
+    for data in (original, original[:-1] + appended):
+        file.write_bytes(data)
+        assert manager(tmp_path).messages == pickle.loads(data)
+        assert file.read_bytes() == data

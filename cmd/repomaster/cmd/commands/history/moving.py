@@ -1,7 +1,9 @@
 """`history fork`, `export`, `import` and `reindex`."""
 
 import contextlib
+from collections import Counter
 from collections.abc import Iterator
+from pathlib import Path
 
 import click
 
@@ -39,21 +41,26 @@ def export(mode: str | None, name: str | None, form: str) -> None:
 
 
 @click.command("import")
-@click.argument("file", type=click.Path(allow_dash=True))
+@click.argument("files", metavar="FILE...", nargs=-1, required=True, type=click.Path(allow_dash=True))
 @options.conversation_options
-def import_file(file: str, mode: str | None, name: str | None) -> None:
+def import_file(files: tuple[str, ...], mode: str | None, name: str | None) -> None:
     """Add the messages of FILE (or - for stdin) that are not here yet.
 
     Reads our exports, RepoMaster pickles, and the histories of llm, aichat, shell-gpt and ChatGPT.
-    A file with many conversations becomes many, unless -c names one.
+    Many conversations, in one file or in several, stay many unless -c names one.
     """
     address = options.address_for(mode, name)
     with contextlib.closing(render.open_display(answer=False)) as display:
-        imported = transfer.read(file, display)
-        apart = name is None and len(imported.conversations) > 1
+        read = {file: transfer.read(file, display) for file in files}
+        threads = [
+            thread._replace(title=thread.title or Path(file).stem) if len(read) > 1 else thread
+            for file, imported in read.items()
+            for thread in imported.conversations
+        ]
+        apart = name is None and len(threads) > 1
         batches = [
             Batch(number, _name_of(thread) if apart else address.name, messages)
-            for number, thread in enumerate(imported.conversations)
+            for number, thread in enumerate(threads)
             for messages in _portions(thread.messages)
         ]
         results = client.request(locate(), Import(address, len(batches)), display, then=batches)
@@ -61,10 +68,13 @@ def import_file(file: str, mode: str | None, name: str | None) -> None:
     names = [options.display_name(result["name"]) for result in results]
     into = options.count(len(names), "conversation") if len(names) != 1 else names[0]
     added = options.count(sum(result["added"] for result in results), "message")
-    render.echo(f"Imported {added} into {into} ({address.mode}) from {imported.format}.")
+    formats = ", ".join(sorted({imported.format for imported in read.values()}))
+    render.echo(f"Imported {added} into {into} ({address.mode}) from {formats}.")
     if 1 < len(names) <= _LISTED:
         render.echo("\n".join(f"  {each}" for each in names))
-    skipped = {"already present": sum(result["present"] for result in results), **imported.skipped}
+    skipped = Counter({"already present": sum(result["present"] for result in results)})
+    for imported in read.values():
+        skipped.update(imported.skipped)
     if any(skipped.values()):
         render.echo(
             f"Skipped {', '.join(f'{why}: {number:,}' for why, number in skipped.items() if number)}."
