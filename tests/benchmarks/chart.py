@@ -33,8 +33,8 @@ def draw(medians):
     label_at = 0
     for name, points in sorted(medians.items(), key=lambda item: -item[1][max(item[1])]):
         colour, last = COLOURS[name], points[max(points)]
-        line = " ".join(f"{x(size):.0f},{y(value):.0f}" for size, value in sorted(points.items()))
-        parts.append(f'<polyline points="{line}" fill="none" stroke="{colour}" stroke-width="2.5"/>')
+        line = " L".join(f"{x(size):.0f},{y(value):.0f}" for size, value in sorted(points.items()))
+        parts.append(f'<path d="M{line}" fill="none" stroke="{colour}" stroke-width="2.5"/>')
         parts += [
             f'<circle cx="{x(s):.0f}" cy="{y(v):.0f}" r="3" fill="{colour}"/>' for s, v in points.items()
         ]

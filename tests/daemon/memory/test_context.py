@@ -50,6 +50,15 @@ def test_a_slow_model_gets_only_what_clearly_matches(rig):
     assert rig.context(messages, "Write a limerick about a garden gnome", 4000, steady=True).recalled == ""
 
 
+def test_a_slow_model_is_not_led_off_the_subject_by_an_old_follow_up(rig):
+    messages = buried(
+        *exchange("Show a tiny sample.", "A tiny sample of SQL."), *exchange("A pitfall: my cache.")
+    )
+    assert rig.context(messages, "Show a tiny sample", 4000, steady=True).recalled == ""
+    assert rig.context(messages, "Any pitfall with it?", 4000, steady=True).recalled == ""
+    assert "my cache" in rig.context(messages, "What was the pitfall with it?", 4000, steady=True).recalled
+
+
 def test_a_slow_model_keeps_the_long_answer_that_it_has_just_written(rig):
     last = exchange("Write it.", prose(320))
     assert rig.context(chatter(50) + last, "Shorter", 4000, steady=True).recent[-2:] == last

@@ -41,7 +41,7 @@ _CHOOSING = (
 _WITHOUT_TOOLS = (
     "You are a helpful assistant and programmer. You remember this whole conversation. When the user asks about "
     "something they told you earlier, repeat what they said: it is their own information. "
-    "Answer a programming question with a short code example."
+    "Be brief. Answer a programming question with a short code example."
 )
 
 

@@ -18,7 +18,7 @@ from repomaster.shared.messages import Message
 from repomaster.shared.recall.index import Scores, settled
 from repomaster.shared.recall.ranking import scaled
 from repomaster.shared.recall.skim import skim
-from repomaster.shared.recall.terms import gist, is_latin, question_terms
+from repomaster.shared.recall.terms import gist, is_latin, question_terms, refers_back
 from repomaster.shared.report import Reporter, Silent
 from repomaster.shared.settings import Settings
 
@@ -87,6 +87,8 @@ class Memory:
             if steady and summary and before and before.start == start:
                 summary = before.summary  # a new one waits for the window's step, which voids the prefix too
             found = Found(by_words, database.by_meaning(vector) if vector else {})
+            if steady and refers_back(question):
+                found = Found()  # old passages would cost a slow model seconds, and lead it off the subject
             return compose(messages, terms, budget, found, summary, steady), summary
 
         async with self._turn:
@@ -190,8 +192,8 @@ class Memory:
         await asyncio.wait([self._tasks["index"]])
         messages = self._messages
         start = recent_start(messages, shape.budget, shape.steady)
-        if shape.steady and start == shape.start:
-            return  # a slow model is called once for each step of the window
+        if shape.steady and start != shape.start:
+            return  # the window is about to step, and llama.cpp can reuse only the prompt that it holds now
         previous, step = await self._cache.use(
             messages,
             lambda db: (

@@ -8,6 +8,7 @@ from repomaster.shared.messages import Message
 from repomaster.shared.recall.index import Scores
 from repomaster.shared.recall.passages import PASSAGE_CHARS, Passage
 from repomaster.shared.recall.skim import coverage
+from repomaster.shared.recall.terms import question_terms
 
 _MEANING = 0.5  # the weight of embeddings; keywords have the rest
 _NEIGHBOURS = (0.3, 0.3, 0.1, 0.1)  # the shares of a score that go to messages one to four away
@@ -19,6 +20,7 @@ _FEW = 3
 _PARAPHRASE = 0.85  # the weight of embeddings for their few best matches, where keywords found nothing
 
 _SURE_SIMILARITY = 0.38
+_REQUEST_CHARS = 200
 _LEADING = 0.75  # of the best keyword score
 _CROWD = 5
 _COVERAGE_ALONE, _COVERAGE_BESIDE_MEANING = 0.3, 0.6  # of the question's terms
@@ -67,6 +69,12 @@ def surest(
     by_words: Scores, by_meaning: Scores, messages: Sequence[Message], stop: int, terms: Sequence[str]
 ) -> Scores:
     """The few passages before `stop` that match in their own right, not just better than the others."""
+    # A small model copies the old reply to a request like this one, whatever the subject is now.
+    asked = {p.message for p in by_words if _is_same_request(messages[p.message], terms)}
+    stale = asked | {number + 1 for number in asked}
+    by_words, by_meaning = (
+        {p: s for p, s in found.items() if p.message not in stale} for found in (by_words, by_meaning)
+    )
     similar = [p for p, score in by_meaning.items() if p.message < stop and score >= _SURE_SIMILARITY]
     sure = {p: by_meaning[p] for p in heapq.nlargest(_FEW, similar, key=by_meaning.__getitem__)}
     words = scaled({p: score for p, score in by_words.items() if p.message < stop})
@@ -77,6 +85,11 @@ def surest(
             if coverage(messages[p.message]["content"][p.start : p.stop], terms) >= needed:
                 sure[p] = sure.get(p, 0.0) + words[p]
     return sure
+
+
+def _is_same_request(message: Message, terms: Sequence[str]) -> bool:
+    text = message["content"]
+    return message["role"] == "user" and len(text) <= _REQUEST_CHARS and question_terms(text) == list(terms)
 
 
 def _neighbours(messages: Sequence[Message], source: int, stop: int) -> Iterator[tuple[int, float]]:

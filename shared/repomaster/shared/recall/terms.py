@@ -36,6 +36,13 @@ _DAY = r"(\d\d?)(?:st|nd|rd|th)?\b"
 _SPOKEN_DATE = re.compile(
     rf"\b(?:{_DAY} (?:of )?)?({'|'.join(_MONTH_NUMBERS)})\b(?: {_DAY})?(?:,? ?(\d{{4}})\b)?", re.IGNORECASE
 )
+_PRONOUN = re.compile(
+    r"\b(?:it|them|those|(?:that|this)(?= *(?:[?.!,]|$|(?:up|in|to|for|with|again|mean|work)\b)))\b", re.I
+)
+_REMEMBERING = re.compile(
+    r"\b(?:my|mine|our|we|did|was|were|said|told|mention\w*|remember|earlier|before|ago|last|yesterday)\b",
+    re.I,
+)
 _ISO_DATE = re.compile(r"\d{4}-(\d\d)-(\d\d)")
 
 
@@ -44,6 +51,12 @@ def gist(question: str, chars: int = _QUESTION_CHARS) -> str:
     if len(question) <= chars:
         return question
     return f"{question[: chars // 2]}\n{question[-(chars // 2) :]}"
+
+
+def refers_back(question: str) -> bool:
+    """Whether it is about the last answer, as "Why is that?" is, rather than about something remembered."""
+    text = gist(question)
+    return bool(_PRONOUN.search(text)) and not _REMEMBERING.search(text)
 
 
 def is_latin(question: str) -> bool:

@@ -18,8 +18,8 @@ from repomaster.shared.report import Reporter
 from repomaster.shared.settings import ModelChoice
 
 # Two cores read about 130 characters a second with the default model. Recent turns come from the prompt
-# cache, but recalled passages are new to it: their share, a fifth of this, costs three seconds.
-HISTORY_CHARS = 2000
+# cache, but recalled passages are new to it: their share, a fifth of this, costs up to five seconds.
+HISTORY_CHARS = 3000
 _WINDOW = 4096  # each token of it costs the default model 0.2 MB
 _WINDOW_WITH_TOOLS = 16_384
 # The small models that we convert ramble at llama.cpp's default temperature, and can loop for minutes.

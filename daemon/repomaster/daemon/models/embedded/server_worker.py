@@ -13,6 +13,8 @@ from repomaster.daemon.models.child import take_order, tell
 _PROMPT_CACHE_MIB = 1024
 # A hang-up is noticed only between batches, so one batch must take about a second on any machine.
 _BATCH_PER_THREAD = 16
+# When old turns leave the window, later runs of this many tokens are moved up rather than read again.
+_REUSED_TOKENS = 8
 
 
 def main() -> None:
@@ -29,6 +31,7 @@ def main() -> None:
     params.n_batch = params.n_ubatch = min(max(_BATCH_PER_THREAD * threads, 32), 512)
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
     params.cache_ram_mib = _PROMPT_CACHE_MIB
+    params.n_cache_reuse = _REUSED_TOKENS
     params.ui = params.endpoint_slots = params.warmup = params.fit_params = False
     params.offline = True
     params.verbosity = 1  # errors only: the log must not hold anyone's words
