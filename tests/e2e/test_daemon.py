@@ -5,6 +5,7 @@ import os
 import resource
 import shutil
 import signal
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -32,11 +33,11 @@ from support.scripted import Hold, say
 
 
 def exchange(app, *frames):
-    with zmq.Context() as context, context.socket(zmq.DEALER) as socket:
-        socket.linger, socket.rcvtimeo = 0, 20_000
-        socket.connect(f"ipc://{app.paths.socket}")
-        socket.send_multipart(frames)
-        return json.loads(socket.recv())
+    with zmq.Context() as context, context.socket(zmq.DEALER) as dealer:
+        dealer.linger, dealer.rcvtimeo = 0, 20_000
+        dealer.connect(f"ipc://{app.paths.socket}")
+        dealer.send_multipart(frames)
+        return json.loads(dealer.recv())
 
 
 def test_start_status_restart_stop(app):
@@ -89,6 +90,18 @@ def test_a_client_notices_a_dead_daemon_and_its_turn_is_not_replayed(app, model)
     assert os.path.exists(app.paths.socket)
     app.run("ask", "second")
     assert app.contents() == ["first", "second", "ok"]
+
+
+def test_a_daemon_that_dies_before_it_accepts_costs_no_question(app):
+    os.makedirs(app.paths.run)
+    with socket.socket(socket.AF_UNIX) as dying:
+        dying.bind(app.paths.socket)
+        dying.listen()
+        process = app.spawn("ask", "q")
+        connections = [dying.accept()[0] for _ in ("the probe", "the request")]
+    for connection in connections:
+        connection.close()
+    assert process.communicate() == (b"ok\n", b"") and app.contents() == ["q", "ok"]
 
 
 def test_sigterm_stores_a_running_answer_and_cleans_up(app, model):

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import sys
 import time
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -76,7 +77,7 @@ def request(
         if last.wait_for:
             reporter.progress("Waiting for the daemon to finish its turns and restart")
             _wait_for_exit(last.wait_for)
-    raise RepoMasterError("A daemon of another version is in the way; run `repomaster daemon restart`.")
+    raise RepoMasterError("No daemon takes the request; `repomaster daemon logs` may say why.")
 
 
 def _wait_for_exit(pid: int) -> None:
@@ -104,9 +105,11 @@ class _Connection:
         # Reconnecting would replay the turn to a later daemon; turning it off would drop unread events.
         self._socket.setsockopt(zmq.RECONNECT_IVL, 2**30)
         self._monitor: zmq.Socket[bytes] = self._socket.get_monitor_socket(
-            zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED, f"inproc://monitor-{os.urandom(8).hex()}"
+            zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED | zmq.EVENT_CONNECT_RETRIED,
+            f"inproc://monitor-{os.urandom(8).hex()}",
         )
         self._socket.connect(f"ipc://{path}")
+        self._greeted = False
         self._poller = zmq.Poller()
         self._poller.register(self._socket, zmq.POLLIN)
         self._poller.register(self._monitor, zmq.POLLIN)
@@ -152,14 +155,21 @@ class _Connection:
         return None
 
     def _receive(self, seconds: float) -> Any:
-        # The second look is for a client that was itself stopped, by Ctrl-Z, for all that time.
-        ready = dict(self._poller.poll(int(seconds * 1000)) or self._poller.poll(500))
-        if not ready:
-            raise DaemonSilent("The daemon does not answer; run `repomaster daemon restart`.")
-        # Events that arrived before the disconnection still count.
-        if self._socket not in ready and not self._socket.poll(20):
-            raise DaemonGone(
-                "The daemon stopped before it had finished; `repomaster daemon logs` may say why."
-            )
-        envelope = json.loads(self._socket.recv())
-        return EVENTS[envelope["type"]](**envelope["body"])
+        while True:
+            # The second look is for a client that was itself stopped, by Ctrl-Z, for all that time.
+            ready = dict(self._poller.poll(int(seconds * 1000)) or self._poller.poll(500))
+            if not ready:
+                raise DaemonSilent("The daemon does not answer; run `repomaster daemon restart`.")
+            if self._socket not in ready and not self._greeted:
+                event = int.from_bytes(self._monitor.recv_multipart()[0][:2], sys.byteorder)
+                if event != zmq.EVENT_HANDSHAKE_SUCCEEDED:
+                    return Retiring()  # it ended before its greeting, so the request never left us
+                self._greeted = True
+                continue
+            # Events that arrived before a disconnection still count.
+            if self._socket not in ready and not self._socket.poll(20):
+                raise DaemonGone(
+                    "The daemon stopped before it had finished; `repomaster daemon logs` may say why."
+                )
+            envelope = json.loads(self._socket.recv())
+            return EVENTS[envelope["type"]](**envelope["body"])

@@ -22,7 +22,7 @@ def test_a_match_lifts_the_turns_around_it_but_not_those_of_another_day():
 
 
 def test_a_word_that_is_everywhere_is_no_sure_match():
-    messages = exchange("Thanks", "Thanks") * 10
+    messages = exchange("Thanks, bye", "Thanks") * 10
     hits = {whole(messages, number): 1.0 for number in range(20)}
     assert surest(hits, {}, messages, 20, ["thanks"]) == {}
     assert len(surest(hits, {}, messages, 2, ["thanks"])) == 2
