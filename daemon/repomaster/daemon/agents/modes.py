@@ -41,7 +41,7 @@ _CHOOSING = (
 _WITHOUT_TOOLS = (
     "You are a helpful assistant and programmer. You remember this whole conversation. When the user asks about "
     "something they told you earlier, repeat what they said: it is their own information. "
-    "Be brief. Answer a programming question with a short code example."
+    "{brevity}Answer a programming question with a short code example."
 )
 
 
@@ -51,12 +51,15 @@ class Mode:
     tools: tuple[Tool, ...]
     max_steps: int | None = None  # where it is below the configured limit
     researches: bool = False
+    terse: bool = (
+        False  # without tools. It suits answers from passages, but makes a small model leave out code
+    )
 
 
 MODES = {
     "general_assistant": Mode(f"Answer programming questions directly. {_ACTING}", FILES),
-    "repository_agent": Mode(f"You work on one repository. {_READING} {_ACTING}", CODE + FILES),
-    "deepsearch": Mode(f"{_RESEARCHING} {_CITING}", WEB, max_steps=12, researches=True),
+    "repository_agent": Mode(f"You work on one repository. {_READING} {_ACTING}", CODE + FILES, terse=True),
+    "deepsearch": Mode(f"{_RESEARCHING} {_CITING}", WEB, max_steps=12, researches=True, terse=True),
     "unified": Mode(
         f"{_CHOOSING} {_ACTING} When you used the web: {_CITING}", (*CODE, *FILES, *WEB, GITHUB, CLONE)
     ),
@@ -73,7 +76,8 @@ def system_prompt(mode: Mode, task: Task, with_tools: bool) -> str:
     """It changes only with the day and the folder, so that prompt caches keep serving it."""
     today = f"Today is {date.today():%A, %Y-%m-%d}."
     if not with_tools:
-        return f"{_WITHOUT_TOOLS} {today}\n{task.settings.system}".strip()
+        identity = _WITHOUT_TOOLS.format(brevity="Be brief. " if mode.terse else "")
+        return f"{identity} {today}\n{task.settings.system}".strip()
     lines = [_IDENTITY, mode.instructions, today]
     if FILES[0] in mode.tools:
         place = task.place
