@@ -30,7 +30,7 @@ def ask(app, question, *options):
 
 
 def judge(question, pattern, result):
-    right = bool(re.search(pattern, result["prose"], re.IGNORECASE))
+    right = bool(re.search(pattern, result["prose"], re.IGNORECASE | re.DOTALL))
     print(f"{'right' if right else 'WRONG'} {question}\n      {result['prose'][:240]!r}", flush=True)
     return right
 

@@ -45,7 +45,7 @@ REPOSITORY = [
         "rebuild_auth|should_strip_auth",
         "sessions.py",
     ),
-    ("Which URL prefixes does a new Session mount adapters for?", "https://", "sessions.py"),
+    ("Which URL prefixes does a new Session mount adapters for?", r"https://(?!\w)", "sessions.py"),
     ("Which function turns a dict into a cookie jar?", "cookiejar_from_dict", "cookies.py"),
     ("What are the base classes of ConnectTimeout?", r"ConnectionError.*\bTimeout", "exceptions.py"),
     ("Does head() follow redirects by default?", r"^no\b|not follow|False", "api.py"),
