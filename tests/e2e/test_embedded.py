@@ -41,7 +41,8 @@ def install_from_git(folder):
 def test_it_sets_itself_up_and_remembers_a_fact_across_a_restart_offline(tmp_path):
     with Product(tmp_path, REPOMASTER_MODEL=f"local:{SMALL}") as app:
         app.executable = install_from_git(tmp_path)
-        app.configure("temperature = 0\nmax_tokens = 40")
+        # So small a model answers anything with code unless it is told otherwise.
+        app.configure('temperature = 0\nmax_tokens = 40\nsystem = "Be brief. Write no code."')
         with app.spawn("ask", "--no-history", "Hello") as first:
             announcement = first.stderr.readline().decode()
             with app.spawn("ask", "My cat is called Biscuit.") as second:
