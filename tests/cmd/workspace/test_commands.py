@@ -68,6 +68,14 @@ def test_a_timeout_ends_the_whole_tree_and_the_model_cannot_raise_it(either, wor
     assert eventually(lambda: not sleepers(tag))
 
 
+def test_no_shell_goes_on_to_its_next_command_when_the_tree_is_ended(either, workspace, folder, tag):
+    waiting = f"sleep {tag}; : > went-on"
+    command = f"echo begun; for n in {{1..20}}; do setsid bash -c '{waiting}' & done; {waiting}"
+    assert run(workspace(command_seconds=1), command).text == "begun\n[timed out after 1 s]"
+    assert eventually(lambda: not sleepers(tag))
+    assert not (folder / "went-on").exists()
+
+
 def test_a_background_job_neither_holds_the_command_up_nor_outlives_it(either, workspace, tag):
     assert run(workspace(), f"setsid sleep {tag} & sleep 0.2; echo done").text == "done\n[exit 0]"
     assert eventually(lambda: not sleepers(tag))

@@ -13,6 +13,7 @@ from typing import NamedTuple
 HEAD_BYTES = 4_000
 TAIL_BYTES = 8_000  # a test runner's or compiler's verdict comes last
 _MARKER = "REPOMASTER_PROCESS"
+_SWEEPS = 10  # a process can fork between being found and being stopped
 _ESCAPES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[\x00-\x08\x0e-\x1f\x7f]")
 
 
@@ -98,16 +99,32 @@ def _read(pipe: int, seconds: float) -> bytes | None:
 
 
 def _kill_strays(leader: int, marker: str) -> None:
-    """Kill descendants that left the process group. Those that lost their parent still carry the marker."""
+    """Kill the tree, with what left its process group. Those that lost their parent still carry the marker.
+
+    All are stopped before any is killed: a shell that saw its child die would go on to its next command.
+    """
     import psutil  # 20 ms that a confined command does not need
 
-    strays = []
-    with contextlib.suppress(psutil.Error):
-        strays = psutil.Process(leader).children(recursive=True)
-    for pid in psutil.pids():
-        with contextlib.suppress(psutil.Error, OSError):
-            if (candidate := psutil.Process(pid)).environ().get(_MARKER) == marker:
-                strays.append(candidate)
-    for stray in strays:
+    def find() -> set[psutil.Process]:
+        found = set()
+        with contextlib.suppress(psutil.Error):
+            found = set(psutil.Process(leader).children(recursive=True))
+        for pid in psutil.pids():
+            with contextlib.suppress(psutil.Error, OSError):
+                if (candidate := psutil.Process(pid)).environ().get(_MARKER) == marker:
+                    found.add(candidate)
+        return found
+
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(leader, signal.SIGSTOP)
+    stopped: set[psutil.Process] = set()
+    for _ in range(_SWEEPS):
+        if not (running := find() - stopped):
+            break
+        for stray in running:
+            with contextlib.suppress(psutil.Error):
+                stray.suspend()
+        stopped |= running
+    for stray in stopped:
         with contextlib.suppress(psutil.Error):
             stray.kill()
