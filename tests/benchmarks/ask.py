@@ -24,6 +24,7 @@ import psutil
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks import chart, link, peers
+from support.certificates import make_certificates
 from support.scripted import say
 
 PICK = random.Random(0)
@@ -173,7 +174,7 @@ def main():
     medians = defaultdict(dict)
     with tempfile.TemporaryDirectory() as folder, peers.instant_model() as model:
         scratch, secure = Path(folder), peers.instant_model()
-        authority, tls = link.make_certificates(scratch)
+        authority, tls = make_certificates(scratch)
         secure.socket = tls.wrap_socket(secure.socket, server_side=True, do_handshake_on_connect=False)
         with (
             secure,

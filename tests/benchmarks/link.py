@@ -2,23 +2,7 @@
 
 import asyncio
 import contextlib
-import ssl
-import subprocess
 import threading
-
-
-def make_certificates(folder):
-    """The path of a throwaway CA, and a server context for 127.0.0.1 that it signed."""
-    new = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2"
-    for options in (
-        "-subj /CN=benchmark -addext keyUsage=keyCertSign -keyout ca.key -out ca.pem",
-        "-subj /CN=127.0.0.1 -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE"
-        " -CA ca.pem -CAkey ca.key -keyout server.key -out server.pem",
-    ):
-        subprocess.run(f"{new} {options}".split(), cwd=folder, check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(folder / "server.pem", folder / "server.key")
-    return str(folder / "ca.pem"), context
 
 
 @contextlib.contextmanager
@@ -31,9 +15,8 @@ def slow_link(port, round_trip):
 
         def later(action, *arguments):
             nonlocal due
-            due = max(
-                max(loop.time(), not_before) + round_trip / 2, due + 1e-6
-            )  # equal times lose their order
+            # Equal times would lose their order.
+            due = max(max(loop.time(), not_before) + round_trip / 2, due + 1e-6)
             loop.call_at(due, action, *arguments)
 
         with contextlib.suppress(ConnectionError):

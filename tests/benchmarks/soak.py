@@ -49,9 +49,8 @@ def kill_library_writers(root, kills):
     """Two processes share a file, appending and rewriting. Returns acknowledged and lost messages."""
     pick, total, lost = random.Random(0), {}, {}
     for round_number in range(kills // 2):
-        folder = root / str(
-            round_number // 10
-        )  # a fresh file now and then, or loading would take all the time
+        # A fresh file now and then, or loading would take all the time.
+        folder = root / str(round_number // 10)
         folder.mkdir(parents=True, exist_ok=True)
         log = os.open(folder / "acknowledged", os.O_WRONLY | os.O_CREAT | os.O_APPEND)
         before, writers = os.fstat(log).st_size, []

@@ -1,7 +1,6 @@
 """Where requests and keys go, and what stays warm."""
 
 import socket
-import ssl
 import subprocess
 import sys
 import threading
@@ -9,7 +8,8 @@ import threading
 import pytest
 
 from repomaster.daemon.models.pool import MAX_ENDPOINTS
-from support.environment import clean_environment, need
+from support.certificates import make_certificates
+from support.environment import clean_environment
 from support.real_servers import free_port
 from support.scripted import ScriptedModel, fail
 
@@ -92,18 +92,13 @@ def test_a_proxy_that_fails_is_one_line(caller):
 
 
 def test_a_server_is_trusted_only_with_the_clients_certificate(caller, tmp_path):
-    certificate, key = tmp_path / "cert.pem", tmp_path / "key.pem"
-    command = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test"
-    options = ["-addext", "subjectAltName=IP:127.0.0.1", "-out", certificate, "-keyout", key]
-    subprocess.run([need("openssl"), *command.split(), *options], check=True, capture_output=True)
-    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    context.load_cert_chain(certificate, key)
+    authority, context = make_certificates(tmp_path)
     server = ScriptedModel()
     server.socket = context.wrap_socket(server.socket, server_side=True)
     with server:
         caller.use(base_url=server.url.replace("http", "https"))
         assert "SSL_CERT_FILE" in caller.failure()
-        caller.network = {"SSL_CERT_FILE": str(certificate)}
+        caller.network = {"SSL_CERT_FILE": authority}
         assert caller.ask().message.content == "ok"
 
 

@@ -1,6 +1,5 @@
 import asyncio
 import gzip
-import ssl
 import subprocess
 import sys
 import tracemalloc
@@ -9,7 +8,7 @@ import psutil
 import pytest
 
 from repomaster.daemon.web import WebError, fetch, parsers, transfer
-from support.environment import need
+from support.certificates import make_certificates
 from support.website import Reply, Website, article, python_docs, redirect
 
 PROSE = "The lighthouse keeper trims the wick at dusk and winds the clockwork every four hours."
@@ -191,19 +190,14 @@ def test_a_redirect_is_judged_too(get):
 
 
 def test_the_judged_address_is_connected_to_and_tls_still_checks_the_name(settings, tmp_path, monkeypatch):
-    key, certificate = tmp_path / "key", tmp_path / "certificate"
-    options = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=site.test"
-    names = ["-addext", "subjectAltName=DNS:site.test", "-keyout", key, "-out", certificate]
-    subprocess.run([need("openssl"), *options.split(), *names], check=True, capture_output=True)
-    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-    tls.load_cert_chain(certificate, key)
+    authority, tls = make_certificates(tmp_path, "DNS:site.test")
 
     async def resolve(host, port):
         return ["127.0.0.1"]  # no other lookup could find these names
 
     monkeypatch.setattr(transfer, "resolve", resolve)
     with Website({"/": article("T", PROSE)}, tls=tls) as secure:
-        trusting = settings({"SSL_CERT_FILE": str(certificate)}, allow=[secure.address])
+        trusting = settings({"SSL_CERT_FILE": authority}, allow=[secure.address])
         assert PROSE in asyncio.run(fetch(f"https://site.test:{secure.port}/", trusting)).text
         assert secure.requests[0].headers["host"] == f"site.test:{secure.port}"
         for name, given in (("other.test", trusting), ("site.test", settings(allow=[secure.address]))):
