@@ -66,6 +66,7 @@ def test_one_download_serves_all_callers_survives_the_first_and_is_never_repeate
         first.cancel()
         await asyncio.wait([first])
         others = asyncio.gather(download(), download())
+        await asyncio.sleep(0)  # they join before the file can arrive
         server.open.set()
         folders = await others
         requests = len(server.seen)
