@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from repomaster.daemon.models.alternation import alternate
 from repomaster.daemon.models.openai_format import ChatDraft
 from repomaster.daemon.models.protocol import ChatMessage, Prompt, Usage
 from repomaster.shared.report import Silent
@@ -150,7 +151,7 @@ def answer_the_call(caller):
     first = question(tools=[READ_FILE])
     reply = caller.ask(first).message
     result = ChatMessage("tool", "", tool_call_id=reply.tool_calls[0].id)
-    caller.ask(Prompt([*first.messages, reply, result], first.tools))
+    caller.ask(Prompt(alternate([*first.messages, reply, result]), first.tools))
 
 
 def test_signatures_and_reasoning_go_back_with_the_tool_results(caller, model):

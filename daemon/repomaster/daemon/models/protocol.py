@@ -56,7 +56,7 @@ class Reply:
 
 @dataclass(frozen=True)
 class Prompt:
-    messages: Sequence[ChatMessage]
+    messages: Sequence[ChatMessage]  # as `alternate` leaves them
     tools: Sequence[ToolSpec] = ()
     max_tokens: int = 0  # a cap for this call, where it is below the user's own
     background: bool = False  # nobody waits for it, so the embedded model drops it for a question

@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from repomaster.daemon.models.advice import RETRY, address, explain, quote
-from repomaster.daemon.models.alternation import alternate
 from repomaster.daemon.models.dialect import Dialect
 from repomaster.daemon.models.draft import Draft
 from repomaster.daemon.models.faults import Fault, Kind, overflow_sizes
@@ -104,7 +103,6 @@ class ServedModel:
         return f"{self.label} answers at {address(self._choice.base_url)}"
 
     async def _stream(self, prompt: Prompt, on_text: Callable[[str], None], reporter: Reporter) -> Draft:
-        prompt = replace(prompt, messages=alternate(prompt.messages))
         retries = rewordings = 0
         while True:
             request = self._dialect.request(self._choice, self._within_limits(prompt), self._quirks.refused)
