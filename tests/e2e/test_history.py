@@ -1,7 +1,9 @@
 """The `history` commands."""
 
+import contextlib
 import json
 import resource
+import sqlite3
 import threading
 import types
 from concurrent.futures import ThreadPoolExecutor
@@ -40,6 +42,26 @@ def test_the_summary_and_whole_messages(app):
     assert "📚 Conversation History (8 messages):" in summary and "... and 2 earlier messages" in summary
     assert app.run("history", "show", "-n", "1", *chosen).stdout == f"8. Assistant:\n{'x' * 200}\n"
     assert app.json("history", *chosen, "show", "--json") == app.stored("named", "deepsearch")
+
+
+def test_show_takes_the_numbers_that_search_gives(app):
+    app.seed(list("abcdef"))
+    assert app.run("history", "show", "5", "2-3").stdout == "2. Assistant:\nb\n\n3. User:\nc\n\n5. User:\ne\n"
+    assert app.json("history", "show", "6", "--json") == app.stored()[5:]
+    assert "has 6" in app.run("history", "show", "7", status=2).stderr
+    app.run("history", "show", "1", "-n", "1", status=2)
+
+
+@pytest.mark.parametrize("columns", [40, 80])
+def test_the_list_fits_the_terminal_and_cuts_no_name(app, columns):
+    name = "a-project-with-a-long-title-0a1b2c"
+    app.seed(["a"], name, "general_assistant")
+    with pexpect.spawn(
+        app.executable, ["history", "list"], env=app.env, dimensions=(24, columns)
+    ) as terminal:
+        shown = terminal.read().decode()
+    assert name in shown and "general_assistant" in shown
+    assert max(map(len, shown.splitlines())) <= columns
 
 
 def test_list_marks_the_current_one_and_points_at_other_user_ids(app):
@@ -119,6 +141,30 @@ def test_forget_leaves_no_byte_of_the_text(app, model):
     assert "harmless" in Path(app.paths.input_history).read_text()
     app.run("ask", "what is my password")
     assert "hunter2" not in model.requests[-1].text.lower() and "my password is" in model.requests[-1].text
+
+
+def test_forget_spares_only_the_indexes_that_cannot_hold_the_text(app):
+    filler = [f"filler {n} " * 40 for n in range(100)]
+
+    def indexed(name, first):
+        before = set(app.home.rglob("*.sqlite"))
+        app.seed([first, "noted", *filler], name)
+        app.run("history", "reindex", "-c", name)
+        (index,) = set(app.home.rglob("*.sqlite")) - before
+        return index
+
+    spared = indexed("unrelated", "kumquat")
+    for name in ("edited", "removed"):
+        indexed(name, "hunter2secret")
+    app.seed(["changed by another program", "noted", *filler], "edited")
+    app.file("removed").unlink()
+    with contextlib.closing(sqlite3.connect(indexed("summarized", "a"))) as summarized, summarized:
+        summarized.execute("REPLACE INTO summary VALUES (0, 2, 'It was Hunter2secret.')")
+
+    app.run("history", "forget", "hunter2secret", "--yes")
+
+    assert holding(app, b"hunter2secret") == []
+    assert spared in holding(app, b"kumquat")
 
 
 @pytest.mark.parametrize("command", [["clear"], ["delete", "1"]])

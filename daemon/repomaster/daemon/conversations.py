@@ -109,9 +109,8 @@ class Conversation:
         try:
             return await asyncio.shield(future)
         except asyncio.CancelledError:
-            await asyncio.wait(
-                [future]
-            )  # the thread goes on regardless, and the next turn must come after it
+            # The thread goes on regardless, and the next turn must come after it.
+            await asyncio.wait([future])
             raise
         finally:
             while self._manager.warnings:

@@ -150,7 +150,7 @@ def test_erasing_takes_one_conversation_or_all_even_in_the_middle_of_indexing(ri
         rig.context(HISTORY)
     assert set(rig.folder.iterdir()) == kept
     rig.run(rig.memories.erase_all())
-    assert not rig.folder.exists()
+    assert not any(rig.folder.iterdir())
 
 
 def test_importing_memory_loads_nothing_heavy():

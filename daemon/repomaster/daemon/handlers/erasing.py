@@ -16,12 +16,8 @@ from repomaster.shared.messages import Message, split_repository_task
 from repomaster.shared.naming import Address
 from repomaster.shared.protocol.requests import Clear, Delete, Forget
 
-_STRUCTURAL = (
-    "role",
-    "time",
-    "status",
-    "attached",
-)  # ours rather than the user's, and unreadable once edited
+# Ours rather than the user's, and unreadable once edited.
+_STRUCTURAL = ("role", "time", "status", "attached")
 
 
 async def clear(request: Clear, call: Call, services: Services) -> int:
@@ -55,6 +51,7 @@ async def forget(request: Forget, call: Call, services: Services) -> dict[str, A
     pattern = re.compile(re.escape(request.text), re.IGNORECASE)
     counts: dict[Address, int] = {}
     failure: OSError | None = None
+    clean: list[Path] = []  # their indexes and summaries took minutes and money, and can stay
     try:
         # While we wait for a running turn, a fork can copy the text to a new conversation.
         while waiting := [address for address in await every_address(services) if address not in counts]:
@@ -63,13 +60,18 @@ async def forget(request: Forget, call: Call, services: Services) -> dict[str, A
                 try:
                     async with services.conversations.writing(address, call) as conversation:
                         counts[address] = await _redact(conversation, pattern, call)
+                        await conversation.close_memory()
+                        if not counts[address] and await services.memories.is_free_of(
+                            pattern, conversation.file, await conversation.read(call)
+                        ):
+                            clean.append(conversation.file)
                 except OSError as error:
                     failure = error
     finally:
-        # Any index or summary may hold the text, even where its conversation no longer does.
+        # Any other index or summary may hold the text, even where its conversation no longer does.
         for conversation in services.conversations.loaded:
             await conversation.close_memory()
-        await services.memories.erase_all()
+        await services.memories.erase_all(but=clean)
         await asyncio.to_thread(traces.drop_inputs, services.paths, lambda entry: bool(pattern.search(entry)))
         await asyncio.to_thread(traces.blank_leftovers, Path(services.paths.conversations), pattern)
     if failure:

@@ -57,9 +57,8 @@ class Database:
             self._keywords = KeywordIndex(self._db)
             self._unverified = self._db.execute("SELECT count, digest FROM history").fetchone()
             self.summary = Summary(*self._db.execute("SELECT stop, text FROM summary").fetchone() or ())
-            self.embedded: int = self._db.execute("SELECT coalesce(max(id) + 1, 0) FROM vectors").fetchone()[
-                0
-            ]
+            (count,) = self._db.execute("SELECT coalesce(max(id) + 1, 0) FROM vectors").fetchone()
+            self.embedded: int = count
         except sqlite3.Error:
             self._db.close()
             raise

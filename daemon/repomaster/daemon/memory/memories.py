@@ -3,14 +3,16 @@
 import asyncio
 import hashlib
 import os
-import shutil
+import re
 import weakref
+from collections.abc import Iterable
 from pathlib import Path
 
 from repomaster.daemon.memory.cache import Cache, delete
 from repomaster.daemon.memory.encoder import Encoder
 from repomaster.daemon.memory.memory import Memory
 from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.messages import Message
 from repomaster.shared.paths import Paths
 
 
@@ -28,10 +30,31 @@ class Memories:
 
     async def erase(self, file: Path) -> None:
         """Remove all that is cached about a conversation. Close its memory first."""
-        await asyncio.to_thread(self._erase, self._cache_file(file))
+        await asyncio.to_thread(self._erase, [self._cache_file(file)])
 
-    async def erase_all(self) -> None:
-        await asyncio.to_thread(self._erase, None)
+    async def is_free_of(self, pattern: re.Pattern[str], file: Path, messages: list[Message]) -> bool:
+        """Whether a cache was made from these very messages, and holds no match. Close its memory first."""
+        cache = Cache(self._cache_file(file))
+        if not cache.exists:
+            return False
+        try:
+            summary = await cache.use(messages, lambda database: database.summary.text)
+        finally:
+            await cache.close()
+        if not cache.on_disk or pattern.search(summary):
+            return False
+        # Free pages can hold earlier summaries.
+        return not await asyncio.to_thread(
+            lambda: pattern.search(cache.file.read_bytes().decode("utf-8", "replace"))
+        )
+
+    async def erase_all(self, but: Iterable[Path] = ()) -> None:
+        """Remove every cache, of conversations that are gone too, except those of the files named."""
+        spared = {self._cache_file(file) for file in but}
+        await asyncio.to_thread(
+            self._erase,
+            (path for path in self._folder.glob("*") if path.with_suffix(".sqlite") not in spared),
+        )
 
     async def close(self) -> None:
         await asyncio.gather(*(memory.close() for memory in self._open))
@@ -41,12 +64,10 @@ class Memories:
         name = hashlib.sha256(os.fsencode(conversation)).hexdigest()[:24]
         return self._folder / f"{name}.sqlite"
 
-    def _erase(self, cache_file: Path | None) -> None:
+    def _erase(self, cache_files: Iterable[Path]) -> None:
         try:
-            if cache_file:
-                delete(cache_file)
-            elif self._folder.is_dir():
-                shutil.rmtree(self._folder)
+            for file in cache_files:
+                delete(file)
         except OSError as error:
             raise RepoMasterError(
                 f"Cannot erase the indexes in {self._folder} ({error.strerror}); delete that folder yourself."

@@ -6,6 +6,7 @@ import click
 
 from repomaster.cmd import render
 from repomaster.cmd.commands import options
+from repomaster.cmd.commands.history.numbers import parse_numbers
 from repomaster.cmd.commands.history.viewing import heading
 from repomaster.cmd.render.streams import is_terminal
 from repomaster.shared.errors import RepoMasterError, UsageError
@@ -39,7 +40,7 @@ def delete(numbers: tuple[str, ...], mode: str | None, name: str | None, yes: bo
     """Erase messages by the numbers that `history show` gives them, such as 3 4 or 3-8."""
     address = options.existing_address(mode, name)
     messages = options.send(Show(address))["messages"]
-    chosen = {number: messages[number - 1] for number in _numbers(numbers, len(messages))}
+    chosen = {number: messages[number - 1] for number in parse_numbers(numbers, len(messages))}
     # Under --yes too: plain `history` numbers its six messages differently.
     for number, message in list(chosen.items())[:_PREVIEWED]:
         render.echo(f"{heading(number, message)} {clip(' '.join(message['content'].split()), 80)}", err=True)
@@ -66,23 +67,6 @@ def forget(text: tuple[str, ...], mode: str | None, name: str | None, yes: bool)
     render.echo(f"Erased it from {where}.")
     for folder in found["names"]:
         render.echo(f"The name of this folder still holds it; rename it: {folder}", err=True)
-
-
-def _numbers(typed: tuple[str, ...], total: int) -> list[int]:
-    numbers: set[int] = set()
-    for word in " ".join(typed).replace(",", " ").split():
-        first, dash, last = word.partition("-")
-        ends = (first, last if dash else first)
-        if not all(end.isdecimal() for end in ends) or int(ends[0]) > int(ends[1]):
-            raise UsageError(f"{word!r} is neither a message number nor a range such as 3-8.")
-        if int(ends[0]) < 1 or int(ends[1]) > total:
-            raise UsageError(
-                f"There is no message {word}; this conversation has {total}. Nothing was deleted."
-            )
-        numbers.update(range(int(ends[0]), int(ends[1]) + 1))
-    if not numbers:
-        raise UsageError("Give the numbers of the messages to delete.")
-    return sorted(numbers)
 
 
 def _confirm(question: str) -> None:

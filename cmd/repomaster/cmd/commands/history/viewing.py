@@ -1,5 +1,7 @@
 """`history show`, `list` and `search`."""
 
+import shutil
+import sys
 from typing import Any
 
 import click
@@ -7,6 +9,9 @@ import click
 from repomaster.cmd import render
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.history.dates import parse_moment
+from repomaster.cmd.commands.history.numbers import parse_numbers
+from repomaster.cmd.render.streams import is_terminal
+from repomaster.shared.errors import UsageError
 from repomaster.shared.identity import current_user_id
 from repomaster.shared.messages import Message, speaker
 from repomaster.shared.protocol.requests import ListConversations, Search, Show
@@ -15,21 +20,27 @@ _CONTEXT_CHARS = 70
 
 
 @click.command()
+@click.argument("numbers", metavar="[N]...", nargs=-1)
 @options.conversation_options
 @click.option("-n", "--last", type=click.IntRange(1), help="Only the last N messages.")
 @options.json_option
-def show(mode: str | None, name: str | None, last: int | None, as_json: bool) -> None:
-    """Print whole messages, with the numbers that `delete` takes."""
+def show(
+    numbers: tuple[str, ...], mode: str | None, name: str | None, last: int | None, as_json: bool
+) -> None:
+    """Print whole messages with their numbers: all, or those named, such as 3 4 or 3-8."""
+    if numbers and last:
+        raise UsageError("Give either message numbers or --last.")
     found = options.send(Show(options.existing_address(mode, name), last or 0))
-    messages = found["messages"]
+    numbered = dict(enumerate(found["messages"], found["total"] - len(found["messages"]) + 1))
+    if numbers:
+        numbered = {number: numbered[number] for number in parse_numbers(numbers, found["total"])}
     if as_json:
-        options.print_json(messages)
-    elif not messages:
+        options.print_json(list(numbered.values()))
+    elif not numbered:
         render.echo("📝 No conversation history")
     else:
-        numbered = enumerate(messages, found["total"] - len(messages) + 1)
         render.echo(
-            "\n\n".join(f"{heading(number, message)}\n{message['content']}" for number, message in numbered)
+            "\n\n".join(f"{heading(n, message)}\n{message['content']}" for n, message in numbered.items())
         )
 
 
@@ -48,10 +59,7 @@ def list_conversations(mode: str | None, name: str | None, as_json: bool) -> Non
     if as_json:
         options.print_json(rows)
     elif rows:
-        table = [("  NAME", "MODE", "MESSAGES", "SIZE", "LAST USED"), *map(_cells, rows)]
-        widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-        for cells in table:
-            render.echo("  ".join(map(str.ljust, cells, widths)).rstrip())
+        render.echo("\n".join(_listing(rows)))
     else:
         render.echo("📝 No conversation history")
     if others := found["others"]:
@@ -101,6 +109,19 @@ def _excerpt(content: str, phrase: str) -> str:
     at = max(content.lower().find(phrase.lower()), 0)
     start, end = max(at - _CONTEXT_CHARS, 0), at + len(phrase) + _CONTEXT_CHARS
     return "..." * (start > 0) + " ".join(content[start:end].split()) + "..." * (end < len(content))
+
+
+def _listing(rows: list[dict[str, Any]]) -> list[str]:
+    """A table, or where that would wrap, a few lines for each. A name is never cut: `-c` needs all of it."""
+    table = [("  NAME", "MODE", "MESSAGES", "SIZE", "LAST USED"), *map(_cells, rows)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]
+    if not is_terminal(sys.stdout) or max(map(len, lines)) <= shutil.get_terminal_size().columns:
+        return lines
+    return [
+        f"{name}\n    {mode}, {used}\n    {options.count(row['messages'], 'message')}, {size}"
+        for row, (name, mode, _, size, used) in zip(rows, table[1:], strict=True)
+    ]
 
 
 def _cells(row: dict[str, Any]) -> tuple[str, ...]:
