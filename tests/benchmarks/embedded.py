@@ -1,6 +1,7 @@
 """How well and how fast the embedded default model answers, through the real commands.
 
-    python tests/benchmarks/embedded.py facts|follow-ups|web
+    python tests/benchmarks/embedded.py facts|web
+    python tests/benchmarks/embedded.py follow-ups [unhurried]  (unhurried: background work ends between turns)
     python tests/benchmarks/embedded.py repository FOLDER     (the unpacked source of requests 2.32)
 
 The questions and what counts as right are model-labelled: an answer is right when it matches a pattern.
@@ -16,6 +17,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks.embedded_cases import FACTS, REPOSITORY, TOPICS, WEB
+from repomaster.shared.protocol.requests import Status
 from support.environment import share_models
 from support.product import Product
 from support.website import SearchService, Website, python_docs
@@ -45,7 +47,7 @@ def facts(app):
     print(ask(app, "How do I read a JSON file in Python?")["answer"])
 
 
-def follow_ups(app):
+def follow_ups(app, unhurried=False):
     waits = []
     for number in range(50):
         topic = TOPICS[number // 5]
@@ -57,6 +59,8 @@ def follow_ups(app):
             waits.append(time.perf_counter() - started)
             length = len(process.communicate()[0])
         print(f"turn {number + 1}: first token after {waits[-1]:.1f} s, {length} characters", flush=True)
+        while unhurried and app.request(Status())["background_jobs"]:
+            time.sleep(0.5)
     later = sorted(waits[1:])
     print(
         f"median {statistics.median(later):.1f} s, 9 in 10 within {later[43]:.1f} s, worst {later[-1]:.1f} s"

@@ -9,10 +9,11 @@ import sys
 import venv
 from pathlib import Path
 
-from support.environment import need
-from support.product import Product
+from repomaster.shared.protocol.requests import Status
+from support.environment import need, share_models
+from support.product import Product, wait_for
 from support.projects import git
-from support.real_servers import SMALL
+from support.real_servers import SMALL, small_gguf
 from support.website import Website
 
 CHECKOUT = Path(__file__).parents[2]
@@ -58,6 +59,24 @@ def test_it_sets_itself_up_and_remembers_a_fact_across_a_restart_offline(tmp_pat
 
         assert "Biscuit" in result.stdout and not hub.requests
         assert "loaded" in app.json("daemon", "status", "--json")["embedded_model"]
+
+
+def test_a_follow_up_finds_its_history_read_although_the_last_question_came_with_passages(tmp_path):
+    small_gguf()
+    with Product(tmp_path, REPOMASTER_MODEL=f"local:{SMALL}", HF_HUB_OFFLINE="1") as app:
+        share_models(app.paths.cache)
+        app.configure('temperature = 0\nembeddings = false\nsummaries = false\nsystem = "Write no code."')
+        app.seed(["What is the capital of Spain?", "Madrid."], mode="repository_agent")
+        (app.work / "capitals.txt").write_text("The capital of France is Paris.\n")
+        mode = ("--mode", "repository_agent")
+        first = app.json("ask", "--json", *mode, "What is the capital of France?")
+        wait_for(lambda: not app.request(Status())["background_jobs"], 120)
+        (app.work / "capitals.txt").unlink()
+
+        usage = app.json("ask", "--json", *mode, "Why?", status=None)["usage"]
+
+        assert first["sources"]
+        assert usage["input_tokens"] - usage["cached_tokens"] < 35  # the question and its framing
 
 
 def test_a_failed_download_names_its_cause_and_the_alternatives_and_keeps_the_question(tmp_path):

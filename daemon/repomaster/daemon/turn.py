@@ -24,6 +24,7 @@ from repomaster.shared.messages import (
     split_repository_task,
 )
 from repomaster.shared.protocol.turn import Answer, Ask
+from repomaster.shared.report import Reporter, Silent
 
 # Stands between a question that got no answer and the next one, which a model would take for one question.
 _NO_ANSWER: Message = {"role": "assistant", "content": "(no answer)"}
@@ -55,7 +56,8 @@ class _Turn:
         self._task = Task(
             request.question.strip(), request.place, request.settings, call, services.repositories
         )
-        self._model: Model | None = None
+        self._is_slow = request.settings.model.provider == "local"
+        self._opened: tuple[Model, Agent] | None = None
 
     async def preview(self, conversation: Conversation, earlier: list[Message]) -> dict[str, Any]:
         prompt = await (await self._agent(conversation, earlier)).first_prompt()
@@ -88,8 +90,7 @@ class _Turn:
             if superseded and answer["status"] == "complete":
                 await conversation.rewrite(lambda held: [m for m in held if m not in superseded], self._call)
                 messages = await conversation.read(self._call)
-            if self._model:
-                conversation.memory.after_turn(messages, self._request.settings, self._model, self._call)
+            self._prepare_next_turn(conversation, messages, answer["status"] == "complete")
         return answer
 
     async def answer(self, conversation: Conversation | None, earlier: list[Message]) -> Answer:
@@ -122,13 +123,25 @@ class _Turn:
 
     async def _agent(self, conversation: Conversation | None, earlier: list[Message]) -> Agent:
         settings = self._request.settings
-        self._model = await self._services.models.open(settings.model, settings.network, self._call)
+        model = await self._services.models.open(settings.model, settings.network, self._call)
         self._task.previous_question = _last_question(earlier)
-        return Agent(
-            self._request.address.mode, self._task, self._model, self._recollect(conversation, earlier)
-        )
+        recollect = self._recollect(conversation, earlier, self._task.question, self._call)
+        agent = Agent(self._request.address.mode, self._task, model, recollect)
+        self._opened = model, agent
+        return agent
 
-    def _recollect(self, conversation: Conversation | None, earlier: list[Message]) -> Recollect:
+    def _prepare_next_turn(self, conversation: Conversation, messages: list[Message], complete: bool) -> None:
+        if self._opened:
+            model, agent = self._opened
+            if self._is_slow and complete:  # after Ctrl-C, the user wants the processor back
+                conversation.memory.read_ahead(
+                    agent.read_ahead(self._recollect(conversation, messages, "", Silent()))
+                )
+            conversation.memory.after_turn(messages, self._request.settings, model, self._call)
+
+    def _recollect(
+        self, conversation: Conversation | None, earlier: list[Message], question: str, reporter: Reporter
+    ) -> Recollect:
         settings = self._request.settings
 
         async def recollect(budget: int) -> Context:
@@ -136,9 +149,8 @@ class _Turn:
             budget -= len(_NO_ANSWER["content"]) * len(gaps)
             if conversation is None or not earlier or budget <= 0:
                 return Context("", [], "")
-            steady = settings.model.provider == "local"
             found = await conversation.memory.context(
-                earlier, self._task.question, budget, settings, self._call, steady=steady
+                earlier, question, budget, settings, reporter, steady=self._is_slow
             )
             recent = list(found.recent)
             for at in reversed(_unanswered(recent)[-len(gaps) :] if gaps else []):

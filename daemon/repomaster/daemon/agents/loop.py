@@ -1,6 +1,7 @@
 """The agent: ask the model, run the tools that it calls, and go round until it answers."""
 
 import asyncio
+import contextlib
 import itertools
 import time
 from dataclasses import replace
@@ -12,12 +13,14 @@ from repomaster.daemon.models.protocol import (
     ChatMessage,
     ContextOverflow,
     Model,
+    ModelError,
     Prompt,
     ToolCall,
     ToolsRefused,
 )
 from repomaster.daemon.tools import Task, Tool
 from repomaster.shared.errors import RepoMasterError, did_you_mean
+from repomaster.shared.report import Silent
 
 _MAX_OUTPUT_CHARS = 24_000  # of one tool call
 _MAX_STEPS_CHARS = 200_000  # of all tool output in a request, however large the window
@@ -48,6 +51,17 @@ class Agent:
             closing.list_files(self._task)
             raise
         await closing.close(self._task, self._mode.researches)
+
+    async def read_ahead(self, recollect: Recollect) -> None:
+        """After `run`: have a slow model read the start of the next prompt, while the user reads the answer."""
+        room = self._model.prompt_chars - self._tool_chars - len(self._system)
+        upcoming = assemble(self._system, await recollect(min(self._history_chars, room)), "?")
+        if upcoming[:-1] == [*self._opening, *self._steps, ChatMessage("assistant", self._task.answer)]:
+            return  # it holds just that
+        tools = [tool.spec for tool in self._tools.values()]
+        prompt = Prompt(alternate(upcoming), tools, max_tokens=1, background=True)
+        with contextlib.suppress(ModelError):  # one token is always a cut answer, and a question displaces it
+            await self._model.complete(prompt, lambda text: None, Silent())
 
     async def _prepare(self, with_tools: bool, room: int) -> None:
         mode, task = self._mode, self._task

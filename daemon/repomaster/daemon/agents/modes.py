@@ -51,9 +51,8 @@ class Mode:
     tools: tuple[Tool, ...]
     max_steps: int | None = None  # where it is below the configured limit
     researches: bool = False
-    terse: bool = (
-        False  # without tools. It suits answers from passages, but makes a small model leave out code
-    )
+    # Without tools. It suits answers from passages, but makes a small model leave out code.
+    terse: bool = False
 
 
 MODES = {

@@ -100,6 +100,10 @@ class Memory:
         self._shape = _Shape(budget, steady, start, summary)
         return context
 
+    def read_ahead(self, work: Coroutine[None, None, None]) -> None:
+        """Run work that lays out the next context. It ends with this memory, and the summary waits for it."""
+        self._spawn("read ahead", work)
+
     def after_turn(
         self, messages: list[Message], settings: Settings, model: Model, reporter: Reporter
     ) -> None:
@@ -189,8 +193,8 @@ class Memory:
 
     async def _summarize(self, shape: _Shape, model: Model) -> None:
         """One call a turn at the most, so a long history cannot run up a bill."""
-        await asyncio.wait([self._tasks["index"]])
-        messages = self._messages
+        await asyncio.wait([task for name, task in self._tasks.items() if name in ("index", "read ahead")])
+        messages, shape = self._messages, self._shape or shape
         start = recent_start(messages, shape.budget, shape.steady)
         if shape.steady and start != shape.start:
             return  # the window is about to step, and llama.cpp can reuse only the prompt that it holds now
@@ -206,9 +210,8 @@ class Memory:
         try:
             summary = await summarize(previous, step, shape.budget, model)
         except RepoMasterError as error:
-            log.warning(
-                "The summary was not updated: %s", type(error).__name__
-            )  # a server may quote the prompt
+            # Only its kind, as a server may quote the prompt.
+            log.warning("The summary was not updated: %s", type(error).__name__)
             self._summarize_after = time.monotonic() + _SUMMARY_RETRY_SECONDS
         else:
             await self._cache.use(self._messages, lambda database: database.set_summary(summary, messages))
