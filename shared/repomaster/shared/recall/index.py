@@ -2,7 +2,9 @@
 
 import itertools
 import json
+import math
 import sqlite3
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from repomaster.shared.messages import Message
@@ -15,6 +17,7 @@ _EXTRA_ANSWERS = 6
 _HITS = 200
 _SCORED = 3000  # BM25 costs over a microsecond a matching passage
 _COMMON_TERMS = 4  # each costs a pass over all its passages
+_COMMON_SHARE, _COMMON_WEIGHT = 0.25, 0.2
 
 _SCHEMA = """
     CREATE TABLE IF NOT EXISTS passages(id INTEGER PRIMARY KEY, message, start, stop, opening, closing);
@@ -23,6 +26,7 @@ _SCHEMA = """
     );
 """
 _COUNT = "SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT ?)"
+_HOLDERS = "SELECT rowid FROM words WHERE words MATCH ?"
 _SEARCH = """
     SELECT * FROM (
         SELECT rowid AS id, -bm25(words) AS score FROM words WHERE words MATCH ? ORDER BY rowid DESC LIMIT ?
@@ -59,8 +63,14 @@ class KeywordIndex:
                 self.size += 1
 
     def search(self, terms: Sequence[str]) -> Scores:
-        query = self._query(['"{}"'.format(term.replace('"', '""')) for term in terms])
-        return self.resolve(dict(self._db.execute(_SEARCH, (query, _SCORED, _HITS)))) if query else {}
+        phrases = ['"{}"'.format(term.replace('"', '""')) for term in terms]
+        is_small = self.size <= _SCORED
+        query = " OR ".join(phrases) if is_small else self._narrow_query(phrases)
+        scores: dict[int, float] = dict(self._db.execute(_SEARCH, (query, _SCORED, _HITS))) if query else {}
+        if is_small:
+            gains = self._gains_from_common(phrases)
+            scores = {number: score * (1 + gains[number]) for number, score in scores.items()}
+        return self.resolve(scores)
 
     def resolve(self, scores: dict[int, float]) -> Scores:
         """Scores by passage, from scores by its number."""
@@ -73,10 +83,23 @@ class KeywordIndex:
         )
         return {row[0]: Passage(*row[1:]) for row in rows}
 
-    def _query(self, phrases: list[str]) -> str:
+    def _gains_from_common(self, phrases: list[str]) -> dict[int, float]:
+        """FTS5 gives no weight to a term that half the passages have, yet a name like that halves the choice.
+
+        The gain is what its rarity lacks beside the form of BM25 that stays positive.
+        """
+        gains: dict[int, float] = defaultdict(float)
+        for phrase, repeats in Counter(phrases).items():
+            (count,) = self._db.execute(_COUNT, (phrase, self.size)).fetchone()
+            if count > self.size * _COMMON_SHARE:
+                odds = (self.size - count + 0.5) / (count + 0.5)
+                gain = _COMMON_WEIGHT * repeats * (math.log1p(odds) - max(math.log(odds), 0))
+                for (number,) in self._db.execute(_HOLDERS, (phrase,)):
+                    gains[number] += gain
+        return gains
+
+    def _narrow_query(self, phrases: list[str]) -> str:
         """In a large index the rarest terms choose the passages, and commoner ones only help to rank them."""
-        if self.size <= _SCORED:
-            return " OR ".join(phrases)
         limit = min(3 * _SCORED, 20 * _SCORED // max(len(phrases), 1))
         counts = {phrase: self._db.execute(_COUNT, (phrase, limit)).fetchone()[0] for phrase in phrases}
         ranked = sorted(filter(counts.get, phrases), key=counts.__getitem__)
