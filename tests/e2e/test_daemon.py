@@ -82,7 +82,7 @@ def test_a_slow_turn_blocks_only_its_own_conversation(app, model):
 
 
 def test_a_client_notices_a_dead_daemon_and_its_turn_is_not_replayed(app, model):
-    model.script(hold := Hold("partial"))
+    model.script(hold := Hold(""))
     with app.spawn("ask", "first") as process:
         assert hold.started.wait(60)
         app.kill_daemon()

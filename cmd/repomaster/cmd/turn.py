@@ -55,24 +55,38 @@ def run_turn(
     """The Answer, or a dry run's request. `watch` runs at each tick; `permissions` go to the Workspace."""
     check_size(ask.question)
     workspace: Workspace | None = None
+    chunks: list[str] = []
+    results: list[ToolResult] = []
 
     def listen(event: object) -> ToolResult | None:
         nonlocal workspace
         if isinstance(event, Text):
+            chunks.append(event.text)
             display.text(event.text)
         elif isinstance(event, Tick):
             watch()
         elif isinstance(event, RunTool):
             workspace = workspace or _open_workspace(paths, ask, display, permissions)
-            return _run_tool(workspace, event)
+            results.append(_run_tool(workspace, event))
+            return results[-1]
         return None
+
+    def list_changes() -> None:
+        if workspace and (changed := workspace.changed()):
+            display.notice(f"Made or changed before the interruption: {clip(', '.join(changed), 1000)}")
 
     try:
         return client.request(paths, ask, display, listen)
     except KeyboardInterrupt:
-        if workspace and (changed := workspace.changed()):
-            display.notice(f"Made or changed before the interruption: {clip(', '.join(changed), 1000)}")
+        list_changes()
         raise
+    except client.DaemonGone as error:
+        if ask.dry_run:
+            raise
+        from repomaster.cmd.rescue import rescue
+
+        list_changes()
+        return rescue(paths, ask, str(error), "".join(chunks), results, display)
 
 
 def completed(result: Answer) -> str:

@@ -4,7 +4,6 @@ import asyncio
 import logging
 import time
 from dataclasses import asdict
-from datetime import datetime
 from typing import Any
 
 from repomaster.daemon.agents import Agent, Recollect
@@ -15,14 +14,8 @@ from repomaster.daemon.models.protocol import Model
 from repomaster.daemon.services import Services
 from repomaster.daemon.tools import Task
 from repomaster.shared.errors import RepoMasterError, UsageError
-from repomaster.shared.messages import (
-    Message,
-    check_mode,
-    check_size,
-    clip,
-    repository_task,
-    split_repository_task,
-)
+from repomaster.shared.exchange import is_question_of, stored_question, stored_reply
+from repomaster.shared.messages import Message, check_mode, check_size, split_repository_task
 from repomaster.shared.protocol.turn import Answer, Ask
 from repomaster.shared.report import Reporter, Silent
 
@@ -30,7 +23,6 @@ from repomaster.shared.report import Reporter, Silent
 _NO_ANSWER: Message = {"role": "assistant", "content": "(no answer)"}
 _GAP_SEARCH = 40  # messages
 _MAX_GAPS = 3  # more than this is a history of notes rather than of failures
-_MAX_RECORDS = 20
 
 _log = logging.getLogger(__name__)
 
@@ -68,14 +60,13 @@ class _Turn:
         }
 
     async def answer_and_store(self, conversation: Conversation) -> Answer:
-        question = self._question()
         if self._request.retry:
             messages = await conversation.read(self._call)
             at = max((n for n, message in enumerate(messages) if message["role"] == "user"), default=None)
-            if at is None or split_repository_task(messages[at]["content"])[0].strip() != self._task.question:
+            if at is None or not is_question_of(messages[at], self._request):
                 raise RepoMasterError("The conversation has moved on meanwhile, so nothing was asked again.")
         else:
-            messages = await conversation.append([question], self._call)
+            messages = await conversation.append([stored_question(self._request)], self._call)
             at = len(messages) - 1
         superseded = [
             message for message in messages[at + 1 :] if message.get("status", "complete") != "complete"
@@ -85,7 +76,7 @@ class _Turn:
         self._mention_change_of_repository(messages)
         answer = await self.answer(conversation, messages)
 
-        if reply := self._reply(answer):
+        if reply := stored_reply(answer, self._task.records):
             messages = await conversation.append([reply], self._call)
             if superseded and answer["status"] == "complete":
                 await conversation.rewrite(lambda held: [m for m in held if m not in superseded], self._call)
@@ -164,26 +155,6 @@ class _Turn:
         if before and before != (place.repository or place.folder):
             self._call.notice(f"Working in {place.folder}; the last question was about {before} (--repo).")
 
-    def _question(self) -> Message:
-        place, text = self._request.place, self._task.question
-        content = repository_task(text, place.repository) if place.repository else text
-        inputs = {"inputs": "\n".join(place.inputs)} if place.inputs else {}
-        attached = {"attached": "yes"} if place.attached else {}
-        return {"role": "user", "content": content, "time": _now(), **inputs, **attached}
-
-    def _reply(self, answer: Answer) -> Message | None:
-        records = self._task.records
-        if len(records) > _MAX_RECORDS:
-            records = [f"{len(records) - _MAX_RECORDS} earlier steps", *records[-_MAX_RECORDS:]]
-        done = f"[Actions: {'; '.join(clip(record, 160) for record in records)}]" if records else ""
-        content = f"{answer['answer']}\n\n{done}".strip()
-        status = {} if answer["status"] == "complete" else {"status": answer["status"]}
-        return (
-            {"role": "assistant", "content": content, "time": _now(), "model": answer["model"], **status}
-            if content
-            else None
-        )
-
 
 def _last_question(messages: list[Message]) -> str:
     return next((message["content"] for message in reversed(messages) if message["role"] == "user"), "")
@@ -194,7 +165,3 @@ def _unanswered(messages: list[Message]) -> list[int]:
     roles = [*(message["role"] for message in messages), "user"]
     gaps = [at for at in range(len(messages)) if roles[at] == roles[at + 1] == "user"]
     return gaps if len(gaps) <= _MAX_GAPS else [at for at in gaps if at == len(messages) - 1]
-
-
-def _now() -> str:
-    return datetime.now().astimezone().isoformat(timespec="seconds")
