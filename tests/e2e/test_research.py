@@ -127,7 +127,7 @@ def test_a_model_without_tools_is_not_asked_when_search_fails_or_finds_nothing(a
     app.env["REPOMASTER_TOOLS"] = "off"
     assert "found nothing" in app.run("ask", *DEEP, "zebras", status=1).stderr
     site.search.failure = Reply(status=429)
-    app.run("ask", *DEEP, "otters", status=1)
+    assert app.run("ask", *DEEP, "otters", status=1).stderr.count("limiter refused") == 1
     assert not model.requests
 
 

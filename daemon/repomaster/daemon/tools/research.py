@@ -14,7 +14,8 @@ _PAGE_CHARS = 6000
 
 async def web_search(task: Task, query: str) -> str:
     """Search the web. The results are leads: read a page with fetch_page before you rely on it."""
-    results = await search(task, query)
+    with _survivable(task):
+        results = await search(task, query)
     return (
         "\n\n".join(f"{result.title}\n{result.url}\n{result.snippet}" for result in results) or "No results."
     )
@@ -30,7 +31,8 @@ async def fetch_page(task: Task, url: str, focus: str = "") -> str:
 
 async def search_github(task: Task, query: str) -> str:
     """Find GitHub repositories by a few keywords."""
-    with _reported(task, f"Searching GitHub: {query}"):
+    task.client.notice(f"Searching GitHub: {query}")
+    with _survivable(task):
         results = await web.search_github(query, task.settings)
     task.offered_urls.update(
         url for result in results for url in (result.clone_url, result.clone_url.removesuffix(".git"))
@@ -41,8 +43,8 @@ async def search_github(task: Task, query: str) -> str:
 
 async def search(task: Task, query: str) -> list[web.Result]:
     task.used_web = True
-    with _reported(task, f"Searching: {query}"):
-        results = await web.search(query, task.settings)
+    task.client.notice(f"Searching: {query}")
+    results = await web.search(query, task.settings)
     task.offered_urls.update(result.url.partition("#")[0] for result in results)
     return results
 
@@ -56,7 +58,8 @@ async def fetch(task: Task, url: str) -> web.Page:
             raise RepoMasterError(
                 "The user did not approve this URL. Use one from the user or from a search."
             )
-    with _reported(task, f"Reading: {url}"):
+    task.client.notice(f"Reading: {url}")
+    with _survivable(task):
         page = await web.fetch(url, task.settings)
     task.read_urls.update((url, page.url))
     return page
@@ -75,8 +78,8 @@ def quoted(number: int, page: web.Page, passages: str) -> str:
 
 
 @contextlib.contextmanager
-def _reported(task: Task, what: str) -> Iterator[None]:
-    task.client.notice(what)
+def _survivable(task: Task) -> Iterator[None]:
+    """Show a failure that the turn outlives. One that ends the turn is shown as its error."""
     try:
         yield
     except web.WebError as error:
