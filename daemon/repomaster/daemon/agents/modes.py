@@ -41,8 +41,10 @@ _CHOOSING = (
 _WITHOUT_TOOLS = (
     "You are a helpful assistant and programmer. You remember this whole conversation. When the user asks about "
     "something they told you earlier, repeat what they said: it is their own information. "
-    "{brevity}Answer a programming question with a short code example."
+    "{manner} Answer a programming question with a short code example."
 )
+# Unless told to confirm a fact, they may write a program for it; told to do so briefly, they stop giving code.
+_CONFIRMING = "When the user only tells you a fact, confirm it."
 
 
 @dataclass(frozen=True)
@@ -75,7 +77,7 @@ def system_prompt(mode: Mode, task: Task, with_tools: bool) -> str:
     """It changes only with the day and the folder, so that prompt caches keep serving it."""
     today = f"Today is {date.today():%A, %Y-%m-%d}."
     if not with_tools:
-        identity = _WITHOUT_TOOLS.format(brevity="Be brief. " if mode.terse else "")
+        identity = _WITHOUT_TOOLS.format(manner="Be brief." if mode.terse else _CONFIRMING)
         return f"{identity} {today}\n{task.settings.system}".strip()
     lines = [_IDENTITY, mode.instructions, today]
     if FILES[0] in mode.tools:
