@@ -1,18 +1,25 @@
 """Turns a frame from the socket into a checked message."""
 
 import functools
+import importlib
 import json
-from typing import Any, NamedTuple, get_type_hints
+import pkgutil
+from typing import Any, NamedTuple, get_args, get_origin, get_type_hints
 
 import msgspec
 
+from repomaster.shared import protocol
 from repomaster.shared.errors import UsageError
-from repomaster.shared.protocol import requests, turn
 from repomaster.shared.protocol.wire import AnyMessage
 
+_MODULES = [
+    importlib.import_module(f"{protocol.__name__}.{module.name}")
+    for module in pkgutil.iter_modules(protocol.__path__)
+    if module.name != "events"
+]
 _TYPES: dict[str, Any] = {
     name: value
-    for module in (requests, turn)
+    for module in _MODULES
     for name, value in vars(module).items()
     if hasattr(value, "_fields") and value.__module__ == module.__name__
 }
@@ -45,6 +52,8 @@ def read_body(envelope: Envelope) -> AnyMessage:
 
 
 def _convert(value: Any, kind: Any) -> Any:
+    if get_origin(kind) is tuple and hasattr(item := get_args(kind)[0], "_fields"):
+        return tuple(_convert(each, item) for each in msgspec.convert(value, list))
     if not hasattr(kind, "_fields"):
         return msgspec.convert(value, kind)
     # msgspec would read a NamedTuple from an array; on the wire its fields have names.

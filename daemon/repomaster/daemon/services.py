@@ -3,6 +3,7 @@
 import time
 
 from repomaster.daemon.conversations import Conversations
+from repomaster.daemon.erasing import Erasable
 from repomaster.daemon.memory import Memories
 from repomaster.daemon.models.registry import Models
 from repomaster.daemon.repository import Repositories
@@ -18,6 +19,7 @@ class Services:
         self.memories = Memories(paths)
         self.repositories = Repositories(paths)
         self.conversations = Conversations(paths, self.memories)
+        self.stores: list[Erasable] = []  # all that hold a user's words, beside the conversations' files
 
     async def sweep(self) -> None:
         """Let go of what has been idle."""

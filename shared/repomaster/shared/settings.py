@@ -44,6 +44,20 @@ class Limits(NamedTuple):
     command_seconds: float = 300.0
 
 
+class McpServer(NamedTuple):
+    """Either `command` or `url` is set."""
+
+    name: str
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] | None = None
+    url: str = ""
+    allow: tuple[str, ...] = ()  # tools that run without asking
+
+    def __repr__(self) -> str:
+        return f"McpServer({self.name})"  # its variables can hold keys
+
+
 class Settings(NamedTuple):
     model: ModelChoice
     # The client's proxy, CA and HF_* variables, by the names that they have in its environment.
@@ -54,6 +68,11 @@ class Settings(NamedTuple):
     embeddings: bool = True
     summaries: bool = True
     system: str = ""  # the user's own instructions
+    recall: str = "all"  # where recall looks when no conversation is named
+    share_local: bool = False  # conversations held with local models may be recalled to other providers
+    mcp: tuple[McpServer, ...] = ()
+    allowed_commands: tuple[str, ...] = ()  # [permissions] allow
+    command_network: bool = True  # [permissions] network
 
     def __repr__(self) -> str:
         return f"Settings({self.model.label})"  # a proxy's address can hold a password

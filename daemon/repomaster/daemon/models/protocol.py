@@ -24,12 +24,19 @@ class ToolCall:
 
 
 @dataclass(frozen=True)
+class Image:
+    media_type: str
+    data: bytes
+
+
+@dataclass(frozen=True)
 class ChatMessage:
     role: Literal["system", "user", "assistant", "tool"]
     content: str
     tool_calls: tuple[ToolCall, ...] = ()
     tool_call_id: str = ""
-    echo: dict[str, Any] = field(default_factory=dict)  # reasoning that the provider wants back in this turn
+    echo: dict[str, Any] = field(default_factory=dict)  # the provider's opaque blocks, as plain JSON values
+    images: tuple[Image, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -60,6 +67,17 @@ class Prompt:
     tools: Sequence[ToolSpec] = ()
     max_tokens: int = 0  # a cap for this call, where it is below the user's own
     background: bool = False  # nobody waits for it, so the embedded model drops it for a question
+    must_answer: bool = False  # the tools are listed, but may not be called
+    schema: dict[str, Any] | None = None  # a JSON Schema for the answer
+
+
+@dataclass(frozen=True)
+class Policy:
+    """What a model needs of the agent and of recall."""
+
+    keep_prompt_prefix: bool = False  # it reads slowly, so a prompt should begin as the one before did
+    timed: bool = True  # limits.seconds bounds one call; not so where a download may come first
+    unreliable: bool = False  # a destructive command in its answer gets a warning
 
 
 class ModelError(RepoMasterError):
@@ -78,6 +96,9 @@ class Model(Protocol):
     @property
     def label(self) -> str:
         """`provider:model`."""
+
+    @property
+    def policy(self) -> Policy: ...
 
     @property
     def uses_tools(self) -> bool:

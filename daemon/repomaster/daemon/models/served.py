@@ -15,6 +15,7 @@ from repomaster.daemon.models.protocol import (
     ChatMessage,
     ContextOverflow,
     ModelError,
+    Policy,
     Prompt,
     Reply,
     ToolsRefused,
@@ -52,6 +53,7 @@ class ServedModel:
         self._windows = windows
         self._shrunk = False
         self.label = choice.label
+        self.policy = Policy()
         self.prompt_chars = windows.prompt_chars(choice)
 
     @property

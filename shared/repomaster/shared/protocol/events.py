@@ -11,6 +11,12 @@ class Notice(NamedTuple):
     text: str
 
 
+class Step(NamedTuple):
+    """One quiet line of visible work, such as a file that was read."""
+
+    text: str
+
+
 class Progress(NamedTuple):
     label: str
     done: int = 0
@@ -21,11 +27,36 @@ class Tick(NamedTuple):
     """Sent while a request runs: failing to send it is how the daemon learns that the client has gone."""
 
 
+class Working(NamedTuple):
+    """Comes before a turn's first Approve or RunTool."""
+
+    turn: str  # its id, which checkpoints are filed under
+    place: dict[str, Any]  # the fields of a Place
+
+
+class Approve(NamedTuple):
+    """Answered by a Decision. The client shows the action, and asks unless it was granted beforehand."""
+
+    call: str
+    tool: str
+    arguments: dict[str, Any]
+    effect: (
+        str  # the client describes `writes` and `runs` itself; `network`, `external` and `notes` have a title
+    )
+    title: str = ""
+    detail: str = ""
+
+
+class ReadTyped(NamedTuple):
+    """Answered by a Typed."""
+
+
 class RunTool(NamedTuple):
     """Answered by a ToolResult."""
 
     tool: str
     arguments: dict[str, Any]
+    call: str = ""
 
 
 class Done(NamedTuple):
@@ -44,5 +75,19 @@ class Retiring(NamedTuple):
 
 
 EVENTS: dict[str, Any] = {
-    event.__name__: event for event in (Text, Notice, Progress, Tick, RunTool, Done, Failed, Retiring)
+    event.__name__: event
+    for event in (
+        Text,
+        Notice,
+        Step,
+        Progress,
+        Tick,
+        Working,
+        Approve,
+        ReadTyped,
+        RunTool,
+        Done,
+        Failed,
+        Retiring,
+    )
 }

@@ -14,6 +14,26 @@ class Place(NamedTuple):
     repository: str = ""  # as it is stored with the question; empty when none was named or implied
     inputs: tuple[str, ...] = ()
     attached: bool = False  # the question holds the text of a file or of stdin
+    output: str = ""  # a further folder that the task may write its results to
+    implied: bool = False  # no repository was named, so a follow-up stays in the conversation's
+
+
+class Attachment(NamedTuple):
+    """An image that goes with the question."""
+
+    name: str
+    media_type: str
+    data: str  # base64
+
+
+class Permissions(NamedTuple):
+    """What the user granted for this turn beforehand. It never leaves the client."""
+
+    consent: bool = False  # --yes
+    allow_git: bool = False
+    no_network: bool = False
+    require_confinement: bool = False
+    docker_image: str | None = None
 
 
 class Ask(NamedTuple):
@@ -24,6 +44,12 @@ class Ask(NamedTuple):
     history: bool = True
     dry_run: bool = False
     retry: bool = False  # the question is the conversation's last one, so it is not stored again
+    resume: bool = False  # go on with the unfinished turn, from its last step
+    new_topic: bool = False
+    recall: str = "all"  # or project, conversation, or name: this conversation's name in every mode
+    images: tuple[Attachment, ...] = ()
+    schema: dict[str, Any] | None = None  # a JSON Schema for the answer
+    steerable: bool = False  # between steps, the daemon asks for what the user has typed
 
 
 class Answer(TypedDict):
@@ -46,6 +72,21 @@ class ToolResult(NamedTuple):
     record: str = ""
     folder: str = ""  # the work folder from now on
     files: tuple[str, ...] = ()  # made or changed so far in this turn
+    error: bool = False  # the call was not carried out, and `text` says why
+    deleted: tuple[str, ...] = ()  # so far in this turn
+
+
+class Decision(NamedTuple):
+    """The reply to Approve."""
+
+    verdict: str  # allowed, refused, unattended (no terminal to ask on) or invalid
+    text: str = ""  # what the model reads in place of a result, such as what to do instead
+
+
+class Typed(NamedTuple):
+    """The reply to ReadTyped."""
+
+    text: str
 
 
 class Cancel(NamedTuple):

@@ -23,4 +23,4 @@ def encode(request_id: str, message: AnyMessage) -> bytes:
 def _as_object(value: Any) -> Any:
     if hasattr(value, "_fields"):
         return {name: _as_object(item) for name, item in zip(value._fields, value, strict=True)}
-    return value
+    return [_as_object(item) for item in value] if isinstance(value, tuple) else value

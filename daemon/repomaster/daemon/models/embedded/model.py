@@ -9,7 +9,7 @@ from repomaster.daemon.models.embedded import source
 from repomaster.daemon.models.embedded.host import Host
 from repomaster.daemon.models.embedded.process import Weights
 from repomaster.daemon.models.pool import Server, connect
-from repomaster.daemon.models.protocol import ModelError, Prompt, Reply
+from repomaster.daemon.models.protocol import ModelError, Policy, Prompt, Reply
 from repomaster.daemon.models.quirks import Quirks
 from repomaster.daemon.models.served import ServedModel
 from repomaster.daemon.models.windows import Windows
@@ -101,6 +101,7 @@ class EmbeddedModel:
         self._weights = Weights(choice.label, self._source.gguf, window)
         self._served: ServedModel | None = None
         self.label = choice.label
+        self.policy = Policy(keep_prompt_prefix=True, timed=False, unreliable=True)
         self.uses_tools = bool(choice.tools)
 
     @property
