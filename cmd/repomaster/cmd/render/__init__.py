@@ -1,16 +1,16 @@
 """What the user sees."""
 
 from repomaster.cmd.render.console import Console
-from repomaster.cmd.render.display import Approval, Display
+from repomaster.cmd.render.display import Approval, Display, TypeAhead
 from repomaster.cmd.render.safety import safe
 from repomaster.cmd.render.streams import echo
 
 __all__ = ["Approval", "Display", "echo", "open_display", "safe"]
 
 
-def open_display(answer: bool = True, heading: str = "") -> Display:
+def open_display(answer: bool = True, heading: str = "", type_ahead: TypeAhead | None = None) -> Display:
     """The display of one request, to be closed after it.
 
     With `answer` false it drops the answer's text. A `heading` goes to stderr just before that text.
     """
-    return Console(answer, heading)
+    return Console(answer, heading, type_ahead)

@@ -3,34 +3,46 @@
 import os
 import stat
 import sys
+import threading
 from typing import TYPE_CHECKING
 
-from repomaster.cmd.render.display import Approval
+from repomaster.cmd.render.display import Approval, TypeAhead
 from repomaster.cmd.render.plain import PlainAnswer
 from repomaster.cmd.render.safety import SafeStream, safe
 from repomaster.cmd.render.status import Status
-from repomaster.cmd.render.streams import can_draw, echo, is_terminal
+from repomaster.cmd.render.streams import can_draw, echo, is_terminal, write
 
 if TYPE_CHECKING:
     from repomaster.cmd.render.live import Live
+    from repomaster.cmd.render.output import CommandOutput
+
+_NAME_WAIT_AFTER = 1.0  # seconds
 
 
 class Console:
-    def __init__(self, answer: bool, heading: str) -> None:
+    def __init__(self, answer: bool, heading: str, type_ahead: TypeAhead | None) -> None:
         self._answer = answer
         self._heading = heading
+        self._type_ahead = type_ahead
         self._rendered = answer and can_draw(sys.stdout)
         self._animated = can_draw(sys.stderr)
         self._filter = SafeStream() if is_terminal(sys.stdout) else None
         self._plain = PlainAnswer(sys.stdout)
         self._status = Status()
         self._live: Live | None = None
+        self._output: CommandOutput | None = None
+        self._wait_timer: threading.Timer | None = None
         self._on_own_row = True  # nothing has gone into a pipe since stderr last began a row
 
     def text(self, chunk: str) -> None:
-        if not self._answer or not chunk:
+        if not chunk:
+            return
+        self._cancel_wait_timer()
+        if not self._answer:
             return
         self._status.clear()
+        if self._output:
+            self._make_way()
         if self._heading:
             self.notice(self._heading)
             self._heading = ""
@@ -41,19 +53,47 @@ class Console:
         echo(safe(text), err=True)
         self._resume()
 
+    def step(self, line: str) -> None:
+        if is_terminal(sys.stderr):
+            self._make_way()
+            self._write_dim(" ".join(safe(line).split()) + "\n")
+            self._resume()
+
+    def output(self, chunk: str) -> None:
+        from repomaster.cmd.render.output import CommandOutput
+
+        if self._output is None:
+            self._make_way()
+            self._output = CommandOutput()
+        if text := self._output.feed(chunk):
+            if self._live:
+                self._live.stop()
+            self._write_dim(text)
+        if self._output.latest:
+            self._status.show_latest(self._output.latest)
+        if not self._output.mid_line:
+            self._resume()
+
     def progress(self, label: str, done: int = 0, total: int = 0) -> None:
+        if self._output:
+            self._make_way()
+        if label != self._status.label:
+            self._cancel_wait_timer()
+            if not self._animated and label.startswith("Waiting"):
+                self._name_wait_later(label)
         self._status.update(safe(label), done, total)
         if self._animated:
             self._resume()
         elif line := self._status.log_line():
             self.notice(line)
 
-    def approve(self, title: str, detail: str, syntax: str) -> Approval:
+    def approve(self, title: str, detail: str, syntax: str, always: str = "") -> Approval:
         from repomaster.cmd.render.approval import ask_approval
 
+        self._cancel_wait_timer()
         self._status.clear()
         self._make_way()
-        return ask_approval(title, detail, syntax)
+        return ask_approval(title, detail, syntax, always, self._type_ahead)
 
     def show(self, title: str, detail: str, syntax: str) -> None:
         from repomaster.cmd.render.approval import show_action
@@ -63,10 +103,28 @@ class Console:
         self._resume()
 
     def close(self) -> None:
+        self._cancel_wait_timer()
         self._status.clear()
         self._on_own_row = True  # the answer's own newline follows
         self._make_way()
         self._plain.end_line()
+
+    def _name_wait_later(self, label: str) -> None:
+        """A log has no status row, and a wait for someone else sends no further event."""
+        self._wait_timer = threading.Timer(_NAME_WAIT_AFTER, echo, (safe(label), True))
+        self._wait_timer.daemon = True
+        self._wait_timer.start()
+
+    def _cancel_wait_timer(self) -> None:
+        if self._wait_timer:
+            self._wait_timer.cancel()
+
+    def _write_dim(self, text: str) -> None:
+        if text and self._animated:
+            from repomaster.cmd.render.spans import DIM, paint
+
+            text = paint([(text, DIM)])
+        write(sys.stderr, text)
 
     def _put(self, text: str) -> None:
         if self._rendered:
@@ -83,6 +141,9 @@ class Console:
             self._put(held)
         if self._live:
             self._live.stop()
+        if self._output:
+            self._write_dim(self._output.finish())
+            self._output = None
         if self._filter:
             self._plain.end_line()
         elif self._shares_row():
@@ -90,7 +151,7 @@ class Console:
         self._on_own_row = True
 
     def _resume(self) -> None:
-        if self._animated and self._status.waiting and not self._shares_row():
+        if self._animated and self._status.label and not self._shares_row():
             self._moving().start()
 
     def _shares_row(self) -> bool:
@@ -108,5 +169,5 @@ class Console:
         if self._live is None:
             from repomaster.cmd.render.live import Live
 
-            self._live = Live(self._status if self._animated else None, self._rendered)
+            self._live = Live(self._status if self._animated else None, self._rendered, self._type_ahead)
         return self._live

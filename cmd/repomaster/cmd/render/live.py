@@ -1,4 +1,4 @@
-"""The part of the display that moves: the end of the answer and the status row."""
+"""The part of the display that moves: the end of the answer, the status row and what is being typed."""
 
 import contextlib
 import signal
@@ -6,13 +6,16 @@ import sys
 import threading
 import time
 
+from repomaster.cmd.render.display import TypeAhead
 from repomaster.cmd.render.job import holding, in_background
 from repomaster.cmd.render.markdown import MarkdownStream
+from repomaster.cmd.render.safety import safe
 from repomaster.cmd.render.screen import Screen
-from repomaster.cmd.render.spans import DIM, clip, paint
+from repomaster.cmd.render.spans import CYAN, DIM, chop, clip, paint
 from repomaster.cmd.render.status import Status
 
 _FRAME = 1 / 30  # seconds between redraws, however fast the chunks come
+_QUEUED_ROWS = 3
 
 
 class Live:
@@ -21,11 +24,12 @@ class Live:
     A thread draws what the caller cannot while it waits: the spinner, and the last chunk before a silence.
     """
 
-    def __init__(self, status: Status | None, answer: bool) -> None:
+    def __init__(self, status: Status | None, answer: bool, type_ahead: TypeAhead | None) -> None:
         stream = sys.stdout if answer else sys.stderr
         self._screen, self._terminal = Screen(stream), stream.fileno()
         self._status = status
         self._answer = answer
+        self._type_ahead = type_ahead
         self._markdown = MarkdownStream(self._screen.unicode)
         self._preview: list[str] | None = []  # None when more text has come since it was laid out
         self._next_frame = 0.0
@@ -78,6 +82,18 @@ class Live:
             label, figures = parts
             status = [paint([(clip(label, max(width - len(figures), 4)) + figures, DIM)])]
         # Redrawing from the background would write over what the user is typing to the shell.
-        live = [] if in_background(self._terminal) else self._preview + status
+        live = [] if in_background(self._terminal) else self._preview + status + self._typed_rows(width)
         self._screen.draw(self._markdown.take(), live)
         self._next_frame = time.monotonic() + _FRAME
+
+    def _typed_rows(self, width: int) -> list[str]:
+        if self._type_ahead is None:
+            return []
+        *queued, unfinished = (
+            safe(line[-4 * width :]).replace("\n", " ").replace("\t", " ")
+            for line in self._type_ahead.pending()
+        )
+        rows = [paint([(clip(f"Queued: {line}", width), DIM)]) for line in queued[-_QUEUED_ROWS:]]
+        if unfinished:
+            rows += map(paint, chop([(f"> {unfinished}", CYAN)], width))
+        return rows

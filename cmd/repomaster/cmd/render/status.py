@@ -22,9 +22,13 @@ class Status:
             self._label_since, self._logged_tenth = now, -1
         self._label, self._done, self._total = label, max(0, min(done, total)), total
 
+    def show_latest(self, line: str) -> None:
+        """Put a command's newest line in the label's place. The seconds go on counting."""
+        self._label = " ".join(line.split()) or self._label
+
     @property
-    def waiting(self) -> bool:
-        return bool(self._label)
+    def label(self) -> str:
+        return self._label
 
     def clear(self) -> None:
         self._label = ""
