@@ -65,7 +65,8 @@ class Conversation:
 
     @property
     def memory(self) -> Memory:
-        self._memory = self._memory or self._memories.open(self.file)
+        if self._memory is None or self._memory.closed:
+            self._memory = self._memories.open(self.file)
         return self._memory
 
     @property

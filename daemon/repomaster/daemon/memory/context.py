@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from repomaster.daemon.memory.summary import labelled, summary_chars
 from repomaster.daemon.models.alternation import LEAD_IN
@@ -28,6 +29,9 @@ class Context:
     summary: str  # with its label, for the system prompt
     recent: list[Message]
     recalled: str  # goes with the question
+    sources: list[dict[str, Any]] = field(
+        default_factory=list
+    )  # the conversation, mode, number and time of each
 
 
 @dataclass(frozen=True)

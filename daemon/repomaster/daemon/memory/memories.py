@@ -5,7 +5,7 @@ import hashlib
 import os
 import re
 import weakref
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from repomaster.daemon.memory.cache import Cache, delete
@@ -13,12 +13,16 @@ from repomaster.daemon.memory.encoder import Encoder
 from repomaster.daemon.memory.memory import Memory
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.messages import Message
+from repomaster.shared.naming import Address
 from repomaster.shared.paths import Paths
+from repomaster.shared.phrase import Phrase
+from repomaster.shared.report import Reporter
 
 
 class Memories:
     def __init__(self, paths: Paths) -> None:
         self._folder = Path(paths.cache, "memory")
+        self._conversations = paths.conversations
         self._encoder = Encoder(Path(paths.cache, "models"))
         self._open: weakref.WeakSet[Memory] = weakref.WeakSet()
 
@@ -28,9 +32,28 @@ class Memories:
         self._open.add(memory)
         return memory
 
-    async def erase(self, file: Path) -> None:
-        """Remove all that is cached about a conversation. Close its memory first."""
-        await asyncio.to_thread(self._erase, [self._cache_file(file)])
+    @property
+    def jobs(self) -> int:
+        """How much background work is running."""
+        return sum(memory.busy for memory in self._open)
+
+    async def searchable(self, reporter: Reporter) -> None:
+        """Return when all that is stored can be found by keywords. A conversation's first question sees to it."""
+
+    async def forget(self, phrase: Phrase) -> None:
+        await asyncio.gather(*(memory.close() for memory in self._open))
+        await self.erase_all()
+
+    async def erase(
+        self, address: Address | Path, removed: Sequence[Message] = (), kept: Sequence[Message] = ()
+    ) -> None:
+        file = address if isinstance(address, Path) else Path(self._conversations, address.relative_path)
+        cache = self._cache_file(file)
+        await asyncio.gather(*(memory.close() for memory in self._open if memory.file == cache))
+        await asyncio.to_thread(self._erase, [cache])
+
+    async def rename(self, old: Address, new: Address) -> None:
+        await self.erase(old)
 
     async def is_free_of(self, pattern: re.Pattern[str], file: Path, messages: list[Message]) -> bool:
         """Whether a cache was made from these very messages, and holds no match. Close its memory first."""

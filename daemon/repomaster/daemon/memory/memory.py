@@ -54,6 +54,14 @@ class Memory:
         self._closed = False
 
     @property
+    def file(self) -> object:
+        return self._cache.file
+
+    @property
+    def closed(self) -> bool:
+        return self._closed
+
+    @property
     def busy(self) -> bool:
         return any(not task.done() for task in self._tasks.values())
 

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 PASSAGE_CHARS = 600  # about what the embedding model reads
-WHOLE_CODE_CHARS = 1500  # half a function is of little use, so a block up to this size stays in one piece
+_WHOLE_CODE = 2.5  # half a function is of little use
 GAP = "[…]"
 
 _FENCE = re.compile(r"^[ \t]{0,8}(`{3,12}|~{3,12})([^`\n]{0,60})$", re.MULTILINE)
@@ -22,18 +22,19 @@ class Passage(NamedTuple):
     closing: str = ""  # the fence to put after it, if it stops inside one
 
 
-def split(message: int, text: str) -> Iterator[Passage]:
-    if len(text) <= PASSAGE_CHARS:
+def split(message: int, text: str, size: int = PASSAGE_CHARS) -> Iterator[Passage]:
+    """Passages of up to `size` characters, but for code blocks, which stay whole up to 2.5 times that."""
+    if len(text) <= size:
         yield Passage(message, 0, len(text))
         return
     position = 0
     for start, stop, opening, closing in _code_blocks(text):
-        spans = list(_spans(text, position, start))
+        spans = list(_spans(text, position, start, size))
         lead = start
-        if spans and spans[-1][1] - spans[-1][0] < PASSAGE_CHARS // 3:
+        if spans and spans[-1][1] - spans[-1][0] < size // 3:
             lead = spans.pop()[0]  # a short line before code says what the code is
         yield from (Passage(message, *span) for span in spans)
-        pieces = [(start, stop)] if stop - start <= WHOLE_CODE_CHARS else _spans(text, start, stop)
+        pieces = [(start, stop)] if stop - start <= _WHOLE_CODE * size else _spans(text, start, stop, size)
         for first, last in pieces:
             yield Passage(
                 message,
@@ -43,7 +44,7 @@ def split(message: int, text: str) -> Iterator[Passage]:
                 closing if last < stop else "",
             )
         position = stop
-    yield from (Passage(message, *span) for span in _spans(text, position, len(text)))
+    yield from (Passage(message, *span) for span in _spans(text, position, len(text), size))
 
 
 def excerpt(text: str, passages: Iterable[Passage]) -> str:
@@ -90,11 +91,11 @@ def _code_blocks(text: str) -> Iterator[tuple[int, int, str, str]]:
         yield opened.start(), len(text), opened[0].strip(), opened[1]
 
 
-def _spans(text: str, start: int, stop: int) -> Iterator[tuple[int, int]]:
+def _spans(text: str, start: int, stop: int, size: int) -> Iterator[tuple[int, int]]:
     """Pieces that end at the strongest break available, none of them a scrap."""
-    shortest = PASSAGE_CHARS // 3
-    while stop - start > PASSAGE_CHARS:
-        limit = min(start + PASSAGE_CHARS, stop - shortest)
+    shortest = size // 3
+    while stop - start > size:
+        limit = min(start + size, stop - shortest)
         cuts = (at + len(mark) for mark in _BREAKS if (at := text.rfind(mark, start + shortest, limit)) >= 0)
         cut = next(cuts, limit)
         yield start, cut

@@ -1,0 +1,16 @@
+"""`repomaster memory` and its subcommands."""
+
+import click
+
+from repomaster.cmd.commands.memory import searching
+
+
+@click.group(commands=[searching.search])
+def memory() -> None:
+    """Search all that was said, and keep notes that go with every question.
+
+    \b
+    Examples:
+      repomaster memory search "which task queue" --since 6mo
+      repomaster memory add "Answer in British English"
+    """

@@ -1,0 +1,42 @@
+"""`memory search`."""
+
+import textwrap
+
+import click
+
+from repomaster.cmd import render
+from repomaster.cmd.commands import options
+from repomaster.cmd.commands.history.dates import parse_moment
+from repomaster.shared.config import load_settings
+from repomaster.shared.identity import current_user_id
+from repomaster.shared.paths import locate
+from repomaster.shared.protocol.memory import Hit, MemorySearch
+
+
+@click.command(cls=options.LiteralCommand)
+@click.argument("query", nargs=-1, required=True)
+@click.option(
+    "--since", metavar="WHEN", help="From a date such as 2026-03-01, or an age such as 12h, 7d, 2w."
+)
+@click.option("--until", metavar="WHEN", help="Up to and including that date, or up to that age.")
+@click.option(
+    "-n", "--limit", type=click.IntRange(1, 200), default=10, help="At most N passages.  [default: 10]"
+)
+@options.json_option
+def search(query: tuple[str, ...], since: str | None, until: str | None, limit: int, as_json: bool) -> None:
+    """Find passages about QUERY in every conversation, by keywords and by meaning, best first."""
+    period = (parse_moment(since) if since else None, parse_moment(until, end=True) if until else None)
+    request = MemorySearch(current_user_id(), " ".join(query), load_settings(locate()), limit, *period)
+    hits: list[Hit] = options.send(request)
+    if as_json:
+        options.print_json(hits)
+    elif hits:
+        render.echo("\n\n".join(map(_entry, hits)))
+    else:
+        render.echo("Nothing in the history is about that.", err=True)
+
+
+def _entry(hit: Hit) -> str:
+    where = f"{options.display_name(hit['conversation'])} ({hit['mode']}), message {hit['number']}"
+    when = f", {hit['time'][:16].replace('T', ' ')}" if hit["time"] else ""
+    return f"{where}{when}:\n{textwrap.indent(hit['text'], '    ')}"

@@ -1,0 +1,46 @@
+"""Requests to the index of every conversation."""
+
+from typing import NamedTuple, TypedDict
+
+from repomaster.shared.settings import Settings
+
+
+class MemorySearch(NamedTuple):
+    """Its result is a list of Hit, best first."""
+
+    user_id: str
+    query: str
+    settings: Settings
+    limit: int = 10
+    since: float | None = None  # seconds since the epoch
+    until: float | None = None
+    shareable_only: bool = False  # leaves out private conversations, and those held only with local models
+    chars: int = 0  # the most that `format_hits` may make of the result; 0 is no limit
+
+
+class Hit(TypedDict):
+    text: str
+    conversation: str
+    mode: str
+    number: int  # of the message, from 1, as `history show` counts
+    time: str | None
+    score: float
+
+
+class ReadConversation(NamedTuple):
+    """Its result is text: whole messages with their numbers and times, and where to go on reading."""
+
+    user_id: str
+    conversation: str
+    settings: Settings
+    mode: str = "unified"
+    number: int = 1  # the first message to read
+    offset: int = 0  # characters of that message to skip
+    shareable_only: bool = False
+    chars: int = 12_000
+
+
+class ReindexAll(NamedTuple):
+    """Returns the number of messages, once every conversation is indexed and embedded."""
+
+    settings: Settings
