@@ -1,6 +1,8 @@
 """Which file a conversation is."""
 
+import itertools
 import os
+from collections.abc import Callable
 from typing import NamedTuple
 
 from repomaster.shared.errors import RepoMasterError, UsageError
@@ -8,6 +10,9 @@ from repomaster.shared.messages import MODES, check_mode
 from repomaster.shared.paths import short_hash
 
 SUFFIX = "_conversation.pkl"
+COPIED_PREFIX = "@"
+SOURCE_KINDS = ("claude-code", "codex", "opencode", "aider")
+_MODE_SUFFIXES = [(mode, f"_{mode}{SUFFIX}") for mode in MODES]
 _MAX_NAME_BYTES = 120
 
 
@@ -39,22 +44,46 @@ def check_name(name: str) -> str:
     return name
 
 
-def stored_addresses(folder: str) -> list[Address]:
-    """Every conversation on disk, whichever user id it has."""
-    if not os.path.isdir(folder):
-        return []
-    names = [
-        entry.name
-        for entry in os.scandir(folder)
-        if entry.is_dir() and not entry.name.startswith(".") and entry.name.isprintable()
-    ]
+def stored_addresses(folder: str, unreadable: Callable[[OSError], None] = lambda _: None) -> list[Address]:
+    """Every conversation on disk, whichever user id it has. `unreadable` hears of each folder left out."""
+
+    def listing(path: str) -> list[str]:
+        try:
+            return sorted(os.listdir(path))
+        except (FileNotFoundError, NotADirectoryError):
+            return []
+        except OSError as error:
+            unreadable(error)
+            return []
+
+    top = listing(folder)
+    names = (name for name in top if not name.startswith(".") and name.isprintable())
     return [
-        Address(file.removesuffix(f"_{mode}{SUFFIX}"), mode, name)
-        for name in ["", *sorted(names)]
-        for file in sorted(os.listdir(os.path.join(folder, name)))
-        for mode in MODES
-        if file.endswith(f"_{mode}{SUFFIX}")
+        Address(file.removesuffix(suffix), mode, name)
+        for name, files in itertools.chain([("", top)], ((n, listing(f"{folder}/{n}")) for n in names))
+        for file in files
+        for mode, suffix in _MODE_SUFFIXES
+        if file.endswith(suffix)
     ]
+
+
+def source_of(name: str) -> str:
+    """The assistant whose transcript a conversation copies, as in `@codex-ledger-3f2a9c1e`; else empty."""
+    if not name.startswith(COPIED_PREFIX):
+        return ""
+    return next((kind for kind in SOURCE_KINDS if name.startswith(f"{COPIED_PREFIX}{kind}-")), "")
+
+
+def completed_names(folder: str, typed: str) -> list[str]:
+    """The names that begin so. Copied ones, which can be thousands, wait until their prefix is typed."""
+    try:
+        names = [
+            entry.name for entry in os.scandir(folder) if entry.name.startswith(typed) and entry.is_dir()
+        ]
+    except OSError:
+        return []
+    offered = (name for name in names if typed or not source_of(name))
+    return sorted({name for name in offered if not name.startswith(".") and name.isprintable()})
 
 
 def current_folder() -> str:

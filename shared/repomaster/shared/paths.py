@@ -30,6 +30,14 @@ class Paths(NamedTuple):
         return f"{self.data}/cli_conversations"
 
     @property
+    def projects(self) -> str:
+        return f"{self.data}/projects"
+
+    @property
+    def private_marks(self) -> str:
+        return f"{self.data}/private"
+
+    @property
     def input_history(self) -> str:
         return f"{self.data}/input_history.jsonl"
 
