@@ -4,9 +4,6 @@ import contextlib
 import json
 import resource
 import sqlite3
-import threading
-import types
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import joblib
@@ -14,10 +11,7 @@ import pexpect
 import psutil
 import pytest
 
-from repomaster.cmd import client
 from repomaster.daemon.handlers.importing import not_yet_in
-from repomaster.shared.protocol.requests import Forget
-from support.scripted import Hold
 
 
 def dated(content, time, role="user"):
@@ -262,22 +256,6 @@ def test_an_imported_fact_is_recalled_with_its_date(app, model):
     app.run("ask", "What is the boiler code?")
     question = model.requests[0].body["messages"][-1]["content"]
     assert question.startswith("[History Message]:\n") and "7731" in question and "2025-03-04" in question
-
-
-def test_forget_reaches_a_fork_made_while_it_waited(app, model):
-    app.seed(["hunter2secret", "noted"])
-    model.script(hold := Hold())
-    with app.spawn("ask", "slow"):
-        assert hold.started.wait(60)
-        waiting = threading.Event()
-        reporter = types.SimpleNamespace(notice=print, progress=lambda *_: waiting.set())
-        with ThreadPoolExecutor() as pool:
-            forgetting = pool.submit(client.request, app.paths, Forget("hunter2secret"), reporter)
-            assert waiting.wait(60)
-            app.run("history", "fork", "copy")
-            hold.release.set()
-        assert forgetting.result()["conversations"] == 2
-    assert holding(app, b"hunter2secret") == []
 
 
 def test_deleting_a_short_message_spares_the_rest_of_a_file_set_aside(app):

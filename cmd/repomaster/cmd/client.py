@@ -13,7 +13,7 @@ import zmq
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.listener import is_listening
 from repomaster.shared.paths import Paths, guard_socket_folder
-from repomaster.shared.protocol.events import EVENTS, Done, Failed, Notice, Progress, Retiring
+from repomaster.shared.protocol.events import EVENTS, Done, Failed, Notice, Progress, Retiring, Step
 from repomaster.shared.protocol.turn import Cancel
 from repomaster.shared.protocol.wire import MAX_REQUEST_BYTES, AnyMessage, encode
 from repomaster.shared.report import Reporter
@@ -128,6 +128,9 @@ class _Connection:
                     reporter.notice(event.text)
                 elif isinstance(event, Progress):
                     reporter.progress(*event)
+                elif isinstance(event, Step):
+                    if show_step := getattr(reporter, "step", None):
+                        show_step(event.text)
                 elif (reply := listener(event)) is not None:
                     self._socket.send(_frame(self._id, reply))
         except KeyboardInterrupt:

@@ -6,6 +6,7 @@ import sys
 import threading
 
 from repomaster.cmd import service
+from repomaster.shared.hidden import LOCATION_VARIABLES
 from repomaster.shared.listener import claim, is_listening
 from repomaster.shared.paths import Paths
 
@@ -20,6 +21,7 @@ _INHERITED = (
     "LD_LIBRARY_PATH",
     "PYTHONPATH",
     "PYTHONUSERBASE",
+    *LOCATION_VARIABLES,
 )
 DAEMON = (sys.executable, "-P", "-m", "repomaster.daemon.main")
 

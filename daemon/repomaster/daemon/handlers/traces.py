@@ -1,83 +1,111 @@
-"""Erases text from the files that are no conversation: those set aside, drafts, and earlier input."""
+"""Erases text from the files that have no store of their own: those set aside, drafts, and earlier input."""
 
+import asyncio
 import json
 import os
-import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from repomaster.shared.disk import locked, replacing
+from repomaster.shared.disk import draft_of, locked, remove, replacing
+from repomaster.shared.messages import Message, split_repository_task
+from repomaster.shared.naming import SUFFIX, Address
 from repomaster.shared.paths import Paths
+from repomaster.shared.phrase import Phrase
 from repomaster.shared.store import set_aside_files
 
-_MARK = "[…]"
+
+class InputHistory:
+    """What `chat` recalls with the up arrow."""
+
+    def __init__(self, paths: Paths) -> None:
+        self._file = Path(paths.input_history)
+
+    async def forget(self, phrase: Phrase) -> None:
+        await asyncio.to_thread(self._drop, phrase.found_in)
+
+    async def erase(self, address: Address, removed: Sequence[Message], kept: Sequence[Message]) -> None:
+        questions = [message["content"].strip() for message in removed if message["role"] == "user"]
+        typed = {*questions, *(split_repository_task(question)[0] for question in questions)}
+        await asyncio.to_thread(self._drop, lambda entry: entry.strip() in typed)
+
+    async def rename(self, old: Address, new: Address) -> None:
+        """Entries belong to no conversation."""
+
+    def _drop(self, unwanted: Callable[[str], bool]) -> None:
+        def is_kept(line: bytes) -> bool:
+            try:
+                return not unwanted(str(json.loads(line)))
+            except ValueError:
+                return False
+
+        if not self._file.exists():
+            return
+        with locked(self._file.parent):
+            remove(draft_of(self._file))
+            lines = self._file.read_bytes().splitlines(keepends=True)
+            if len(kept := list(filter(is_kept, lines))) < len(lines):
+                with replacing(self._file) as file:
+                    file.writelines(kept)
 
 
-def redact(pattern: re.Pattern[str], text: str) -> str:
-    text = pattern.sub(_MARK, text)
-    while pattern.search(text):  # the text to forget can overlap the mark
-        text = pattern.sub("", text)
-    return text or "?"
+class SetAsideFiles:
+    """Damaged files that were kept, and the drafts that a crash left behind."""
+
+    def __init__(self, paths: Paths) -> None:
+        self._folder = paths.conversations
+
+    async def forget(self, phrase: Phrase) -> None:
+        await asyncio.to_thread(self._forget, phrase)
+
+    async def erase(self, address: Address, removed: Sequence[Message], kept: Sequence[Message]) -> None:
+        await asyncio.to_thread(self._erase, self._file(address), removed, kept)
+
+    async def rename(self, old: Address, new: Address) -> None:
+        for path in set_aside_files(self._file(old)):
+            path.rename(self._file(new).with_name(path.name))
+
+    def _file(self, address: Address) -> Path:
+        return Path(self._folder, address.relative_path)
+
+    def _forget(self, phrase: Phrase) -> None:
+        for folder, subfolders, names in os.walk(self._folder, followlinks=True):
+            if folder != self._folder:
+                subfolders.clear()
+            for name in names:
+                if name.startswith(".") and name.endswith(".tmp") and SUFFIX in name:
+                    with locked(folder):  # whoever is writing a draft holds the lock, so this is a crash's
+                        remove(f"{folder}/{name}")
+                elif f"{SUFFIX}.damaged-" in name:
+                    _edit(Path(folder, name), lambda data: _blank_phrase(data, phrase))
+
+    def _erase(self, file: Path, removed: Sequence[Message], kept: Sequence[Message]) -> None:
+        for path in set_aside_files(file):
+            if kept:
+                _edit(path, lambda data: _blank_messages(data, removed))
+            else:
+                path.unlink()
 
 
-def holds(file: Path, pattern: re.Pattern[str]) -> bool:
-    return file.exists() and pattern.search(_read(file)) is not None
-
-
-def remove_set_aside(file: Path) -> None:
-    for path in set_aside_files(file):
-        path.unlink()
-
-
-def blank_set_aside(file: Path, texts: Sequence[str]) -> None:
-    """Only whole messages, known by the length before them: "e" must not take every e with it."""
-    for path in set_aside_files(file):
-        with locked(path.parent):
-            data = path.read_bytes()
-            for raw in (text.encode("utf-8", "surrogatepass") for text in texts):
-                length = b"\x8c%c" % len(raw) if len(raw) < 256 else len(raw).to_bytes(4, "little")
-                data = data.replace(length + raw, length + bytes(len(raw)))
-            with replacing(path) as blanked:
-                blanked.write(data)
-
-
-def blank_leftovers(folder: Path, pattern: re.Pattern[str]) -> None:
-    for path in folder.rglob("*.pkl.damaged-*"):
-        _blank(path, pattern)
-    for path in folder.rglob(".*.tmp"):
-        with locked(path.parent):  # whoever is writing a draft holds the lock, so this one is a crash's
-            path.unlink(missing_ok=True)
-
-
-def drop_inputs(paths: Paths, unwanted: Callable[[str], bool]) -> None:
-    """Remove entries from what `chat` recalls with the up arrow."""
-    if not os.path.exists(paths.input_history):
-        return
-
-    def keep(line: bytes) -> bool:
-        try:
-            return not unwanted(str(json.loads(line)))
-        except ValueError:
-            return False
-
-    with locked(paths.data):
-        lines = Path(paths.input_history).read_bytes().splitlines(keepends=True)
-        with replacing(paths.input_history) as file:
-            file.writelines(filter(keep, lines))
-
-
-def _blank(path: Path, pattern: re.Pattern[str]) -> None:
-    """Overwrite each match with as many bytes, so that the rest of the pickle can still be salvaged."""
+def _edit(path: Path, change: Callable[[bytes], bytes]) -> None:
     with locked(path.parent):
-        if holds(path, pattern):
-            blanked = pattern.sub(lambda match: "\0" * len(_as_bytes(match[0])), _read(path))
+        if (changed := change(data := path.read_bytes())) != data:
             with replacing(path) as file:
-                file.write(_as_bytes(blanked))
+                file.write(changed)
 
 
-def _read(path: Path) -> str:
-    return path.read_bytes().decode("utf-8", "surrogateescape")
+def _blank_messages(data: bytes, messages: Sequence[Message]) -> bytes:
+    """Only whole texts, known by the length before them: "e" must not take every e with it."""
+    for text in (message[key] for message in messages for key in ("content", "actions") if key in message):
+        raw = text.encode("utf-8", "surrogatepass")
+        length = b"\x8c%c" % len(raw) if len(raw) < 256 else len(raw).to_bytes(4, "little")
+        data = data.replace(length + raw, length + bytes(len(raw)))
+    return data
 
 
-def _as_bytes(text: str) -> bytes:
-    return text.encode("utf-8", "surrogateescape")
+def _blank_phrase(data: bytes, phrase: Phrase) -> bytes:
+    """Overwrite each match with as many bytes, so that the rest of the pickle can still be salvaged."""
+    text, parts, at = data.decode("utf-8", "surrogateescape"), [], 0
+    for start, end in phrase.spans(text):
+        parts += text[at:start], "\0" * len(text[start:end].encode("utf-8", "surrogateescape"))
+        at = end
+    return "".join([*parts, text[at:]]).encode("utf-8", "surrogateescape")
