@@ -6,6 +6,7 @@ from repomaster.shared.config.keys import store_key
 from repomaster.shared.errors import UsageError
 from repomaster.shared.llm_config import model_from
 from repomaster.shared.paths import locate
+from repomaster.shared.settings import McpServer
 
 
 @pytest.fixture
@@ -110,6 +111,16 @@ def test_a_config_saved_on_windows_reads_the_same(load):
         ("model = ", {}, r"config.toml: .*"),
         ('model = "antropic:x"', {}, "Did you mean 'anthropic'"),
         ('model = "anthropic:x"', {}, "No key for anthropic: set ANTHROPIC_API_KEY"),
+        ('recall = "projekt"', {}, "recall cannot be 'projekt'. Did you mean 'project'"),
+        ("", {"REPOMASTER_RECALL": "none"}, "all, conversation, project"),
+        ('[providers.opnai]\nmodel = "m"', {}, "needs a base_url.*Did you mean 'openai'"),
+        ('[providers.lab]\nbase_url = "http://h"\napi = "grpc"', {}, "providers.lab.api cannot be"),
+        ('[providers."a:b"]\nbase_url = "http://h"', {}, "letters, digits"),
+        ("[mcp.clock]\nargs = []", {}, "either a command or a url"),
+        ('[mcp]\ncommand = "x"', {}, r"\[mcp.NAME\]"),
+        ('[mcp.clock]\ncommand = "x"\nenv = {N = 1}', {}, "mcp.clock.env must be a table of texts"),
+        ('[permissions]\nallow = "pytest *"', {}, "permissions.allow must be a list"),
+        ("", {"OPENAI_BASE_URL": "http://h:port/v1"}, "malformed host or port"),
         ("", {"OLLAMA_HOST": "box"}, "Name the ollama model"),
         ("", {"OPENAI_BASE_URL": "localhost:1"}, "must begin with http"),
         ("", {"OPENAI_API_KEY": "sk-secret\u200b"}, "copy it again"),
@@ -143,3 +154,67 @@ def test_an_llm_config_with_its_own_url_gets_no_key_from_the_environment(paths, 
     assert model_from({"config_list": [{"model": "m"}]}).api_key == "o"
     monkeypatch.setenv("OPENAI_BASE_URL", "http://gateway/v1")
     assert model_from({"model": "m", "api_key": "own"}).base_url == "http://gateway/v1"
+
+
+def test_a_named_conversation_narrows_recall_unless_a_flag_or_the_variable_widens_it(load, paths):
+    assert load().recall == "all" and load('recall = "Project"').recall == "project"
+    variable = {"REPOMASTER_RECALL": "ALL"}
+    assert load_settings(paths, env={}, named=True).recall == "name"
+    assert load_settings(paths, env=variable, named=True).recall == "all"
+    assert load_settings(paths, env=variable, recall="conversation", named=True).recall == "conversation"
+
+
+def test_a_role_beats_the_environment_and_yields_to_the_flag(load, paths):
+    load('system = "Be terse."\n[roles.Pirate]\nsystem = "Arr."\nmodel = "ollama:parrot"\n[roles.plain]')
+    env = {"REPOMASTER_MODEL": "ollama:env"}
+    pirate, plain = (load_settings(paths, None, env, role) for role in ("pirate", "plain"))
+    assert (pirate.system, pirate.model.name) == ("Arr.", "parrot")
+    assert (plain.system, plain.model.name) == ("Be terse.", "env")
+    assert load_settings(paths, "ollama:flag", env, "pirate").model.name == "flag"
+    with pytest.raises(UsageError, match=r"no role 'pirat'. Did you mean 'Pirate'"):
+        load_settings(paths, None, env, "pirat")
+
+
+def test_mcp_servers_and_permissions_keep_the_case_of_their_values(load):
+    settings = load(
+        'share_local = true\n[MCP.Clock]\ncommand = "t"\nargs = ["-V"]\nenv = {Api_Key = "x"}\nallow = ["Now"]\n'
+        '[permissions]\nallow = ["pytest *"]\nnetwork = false'
+    )
+    assert settings.mcp == (McpServer("Clock", "t", ("-V",), {"Api_Key": "x"}, allow=("Now",)),)
+    assert (settings.allowed_commands, settings.command_network) == (("pytest *",), False)
+    assert settings.share_local and not load("").share_local
+
+
+def test_a_provider_of_ones_own_gets_only_its_own_key(load, paths):
+    config = '[providers.My-Lab]\nbase_url = "http://h/v1"\napi = "responses"\n'
+    model = load(config, "my-lab:m:8b", OPENAI_API_KEY="o", LAB_KEY="named").model
+    assert (model.label, model.base_url, model.api, model.api_key) == (
+        "my-lab:m:8b",
+        "http://h/v1",
+        "responses",
+        "",
+    )
+    assert load().model.provider == "local"
+    store_key(paths, "my-lab", "stored")
+    assert load(config + 'model = "m"').model.api_key == "stored"
+    assert load(config + 'api_key_env = "LAB_KEY"', "my-lab:m", LAB_KEY="named").model.api_key == "named"
+
+
+@pytest.mark.parametrize(
+    ("name", "variable", "url"),
+    [
+        ("openrouter", "OPENROUTER_API_KEY", "https://openrouter.ai/api/v1"),
+        ("groq", "GROQ_API_KEY", "https://api.groq.com/openai/v1"),
+        ("mistral", "MISTRAL_API_KEY", "https://api.mistral.ai/v1"),
+        ("LM-Studio", "LMSTUDIO_API_KEY", "http://127.0.0.1:1234/v1"),
+    ],
+)
+def test_a_provider_known_by_name_is_used_only_when_asked_for(load, name, variable, url):
+    model = load(flag=f"{name}:m", **{variable: "k"}).model
+    assert (model.base_url, model.api_key) == (url, "k")
+    assert load(**{variable: "k"}).model.provider == "local"
+
+
+def test_gemini_takes_googles_variable_too(load):
+    assert load(flag="gemini", GOOGLE_API_KEY="g").model.api_key == "g"
+    assert load(GOOGLE_API_KEY="g", GEMINI_API_KEY="own").model.api_key == "own"

@@ -1,14 +1,13 @@
 """The AutoGen-style `llm_config` dict that programs written for the original RepoMaster pass around."""
 
-import os
 from collections.abc import Mapping
 from typing import Any
 
-from repomaster.shared.config import config_of, load_settings
-from repomaster.shared.config.providers import base_url, checked_key, checked_url, provider_named
+from repomaster.shared.config import load_providers, load_settings
+from repomaster.shared.config.providers import endpoint_at
 from repomaster.shared.errors import UsageError
 from repomaster.shared.paths import locate
-from repomaster.shared.settings import ModelChoice
+from repomaster.shared.settings import APIS, ModelChoice
 
 _TUNING = ("temperature", "max_tokens", "context_window", "tools", "timeout")
 
@@ -24,6 +23,8 @@ def get_llm_config(model: str | None = None) -> dict[str, Any]:
     }
     if choice.api_version:
         entry["api_version"] = choice.api_version
+    if choice.api:
+        entry["api"] = choice.api
     defaults = ModelChoice._field_defaults
     tuning = {key: getattr(choice, key) for key in _TUNING if getattr(choice, key) != defaults[key]}
     return {"config_list": [entry], **tuning}
@@ -34,16 +35,16 @@ def model_from(llm_config: Mapping[str, Any]) -> ModelChoice:
     entry = {**llm_config, **(llm_config.get("config_list") or [{}])[0]}
     if not entry.get("model"):
         raise UsageError("llm_config names no model; get_llm_config() returns one that does.")
-    provider = provider_named(entry.get("api_type") or "openai")
+    providers = load_providers(locate())
+    provider = providers.named(entry.get("api_type") or "openai")
     key, url = entry.get("api_key") or "", entry.get("base_url") or ""
     if provider == "local" or not (key or url):
         # A key from the environment goes only to the endpoint that the environment names.
         choice = load_settings(locate(), f"{provider}:{entry['model']}").model
     else:
-        url = checked_url(str(url or base_url(provider, os.environ, config_of(locate()))), provider)
-        version = entry.get("api_version") or ""
-        choice = ModelChoice(
-            provider, entry["model"], "named in llm_config", checked_key(key, provider), url, version
-        )
+        api = entry["api"] if entry.get("api") in APIS else ""
+        choice = endpoint_at(
+            provider, str(url or providers.url(provider)), key, api, entry.get("api_version") or ""
+        )._replace(name=entry["model"], reason="named in llm_config")
     # In AutoGen, `tools` is a list of schemas; only a plain switch is ours.
     return choice._replace(**{key: entry[key] for key in _TUNING if isinstance(entry.get(key), int | float)})

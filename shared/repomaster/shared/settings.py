@@ -2,9 +2,13 @@
 
 from typing import NamedTuple
 
+APIS = ("chat", "responses", "anthropic")
+RECALL_SCOPES = ("all", "project", "conversation")
+NOTHING_SET_UP = "no provider is set up"  # the reason for which the embedded model is the default
+
 
 class ModelChoice(NamedTuple):
-    provider: str  # openai, anthropic, azure, deepseek, gemini, ollama or local
+    provider: str  # one of config.providers.PROVIDERS, or the user's own
     name: str
     reason: str = ""  # which setting chose it
     api_key: str = ""
@@ -15,6 +19,7 @@ class ModelChoice(NamedTuple):
     temperature: float | None = None
     tools: bool | None = None  # None offers tools to every provider but `local`
     timeout: float = 180.0  # seconds of silence after which an answer has stalled
+    api: str = ""  # one of APIS; empty for the one that the provider or the server prefers
 
     @property
     def label(self) -> str:
@@ -68,7 +73,7 @@ class Settings(NamedTuple):
     embeddings: bool = True
     summaries: bool = True
     system: str = ""  # the user's own instructions
-    recall: str = "all"  # where recall looks when no conversation is named
+    recall: str = "all"  # one of RECALL_SCOPES, or "name": the conversation's name in every mode
     share_local: bool = False  # conversations held with local models may be recalled to other providers
     mcp: tuple[McpServer, ...] = ()
     allowed_commands: tuple[str, ...] = ()  # [permissions] allow

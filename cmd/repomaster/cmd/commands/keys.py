@@ -5,8 +5,9 @@ import sys
 import click
 
 from repomaster.cmd import render
+from repomaster.shared.config import load_providers
 from repomaster.shared.config.keys import read_keys, store_key
-from repomaster.shared.config.providers import PROVIDERS, checked_key, provider_named
+from repomaster.shared.config.providers import PROVIDERS, checked_key
 from repomaster.shared.errors import UsageError
 from repomaster.shared.paths import locate
 
@@ -53,13 +54,15 @@ def list_keys() -> None:
 @_provider_argument
 def remove(provider: str) -> None:
     """Remove PROVIDER's stored key."""
-    name = _holder(provider)
-    store_key(locate(), name, None)
+    paths = locate()
+    # The provider may have left config.toml since its key was stored.
+    name = provider.lower() if provider.lower() in read_keys(paths) else _holder(provider)
+    store_key(paths, name, None)
     render.echo(f"No {name} key is stored now.")
 
 
 def _holder(typed: str) -> str:
-    name = _SEARCH_SERVICE if typed.lower() == _SEARCH_SERVICE else provider_named(typed)
+    name = _SEARCH_SERVICE if typed.lower() == _SEARCH_SERVICE else load_providers(locate()).named(typed)
     if name == "local":
         raise UsageError("The embedded model needs no key.")
     return name

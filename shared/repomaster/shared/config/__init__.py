@@ -7,11 +7,12 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from repomaster.shared.config.choice import choose_model
 from repomaster.shared.config.keys import read_keys
-from repomaster.shared.config.providers import choose_model
-from repomaster.shared.errors import UsageError
+from repomaster.shared.config.providers import Providers
+from repomaster.shared.errors import UsageError, did_you_mean
 from repomaster.shared.paths import Paths
-from repomaster.shared.settings import Limits, ModelChoice, Settings, WebSettings
+from repomaster.shared.settings import RECALL_SCOPES, Limits, McpServer, ModelChoice, Settings, WebSettings
 
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
@@ -21,10 +22,18 @@ _SWITCHES = dict.fromkeys(("on", "true", "yes", "1"), True) | dict.fromkeys(
 
 
 def load_settings(
-    paths: Paths, model: str | ModelChoice | None = None, env: Mapping[str, str] = os.environ
+    paths: Paths,
+    model: str | ModelChoice | None = None,
+    env: Mapping[str, str] = os.environ,
+    role: str | None = None,
+    *,
+    recall: str | None = None,
+    named: bool = False,
 ) -> Settings:
-    env = {name: value.strip() for name, value in env.items() if value.strip()}
-    config = config_of(paths)
+    """`model`, `role` and `recall` are the flags' values. `named` says that -c named the conversation."""
+    providers = load_providers(paths, env)
+    env, config = providers.env, providers.config
+    of_role = _role(role, config.get("roles", {}), paths)
 
     def switch(variable: str, default: Any) -> Any:
         if variable not in env:
@@ -39,29 +48,54 @@ def load_settings(
             for key in ("context_window", "max_tokens", "temperature", "timeout")
             if key in config
         }
-        model = choose_model(model, env, config, paths)._replace(
+        reason = "named with --model" if model else f"named in the role {role}"
+        model = choose_model(providers, model or of_role.get("model"), reason)._replace(
             tools=switch("REPOMASTER_TOOLS", config.get("tools")), **tuning
         )
     web = WebSettings(**config.get("web", {}))
     allow = env["REPOMASTER_WEB_ALLOW"].split(",") if "REPOMASTER_WEB_ALLOW" in env else web.allow
+    permissions = config.get("permissions", {})
     return Settings(
         model=model,
-        network={
-            name: value
-            for name, value in env.items()
-            if name.lower() in _PROXIES or name in _CERTIFICATES or name.startswith("HF_")
-        },
+        network=network_variables(env),
         web=web._replace(
             enabled=switch("REPOMASTER_WEB", web.enabled),
             searxng_url=env.get("REPOMASTER_SEARXNG_URL", web.searxng_url),
-            serper_key=_serper_key(env, paths),
+            serper_key=env.get("SERPER_API_KEY") or providers.keys.get("serper", ""),
             allow=tuple(entry.strip() for entry in allow if entry.strip()),
         ),
         limits=Limits(**config.get("limits", {})),
         history_chars=_history_chars(env.get("REPOMASTER_HISTORY_CHARS"), config.get("history_chars")),
         embeddings=switch("REPOMASTER_EMBEDDINGS", config.get("embeddings", True)),
         summaries=switch("REPOMASTER_SUMMARIES", config.get("summaries", True)),
-        system=config.get("system", ""),
+        system=of_role.get("system", config.get("system", "")),
+        recall=_recall(recall or env.get("REPOMASTER_RECALL"), "name" if named else config.get("recall")),
+        share_local=switch("REPOMASTER_SHARE_LOCAL", config.get("share_local", False)),
+        mcp=mcp_servers(config),
+        allowed_commands=tuple(permissions.get("allow", ())),
+        command_network=permissions.get("network", True),
+    )
+
+
+def load_providers(paths: Paths, env: Mapping[str, str] = os.environ) -> Providers:
+    env = {name: value.strip() for name, value in env.items() if value.strip()}
+    return Providers(env, config_of(paths), read_keys(paths))
+
+
+def network_variables(env: Mapping[str, str]) -> dict[str, str]:
+    return {
+        name: value
+        for name, value in env.items()
+        if name.lower() in _PROXIES or name in _CERTIFICATES or name.startswith("HF_")
+    }
+
+
+def mcp_servers(config: dict[str, Any]) -> tuple[McpServer, ...]:
+    return tuple(
+        McpServer(
+            name, **{**table, "args": tuple(table.get("args", ())), "allow": tuple(table.get("allow", ()))}
+        )
+        for name, table in config.get("mcp", {}).items()
     )
 
 
@@ -73,8 +107,22 @@ def config_of(paths: Paths) -> dict[str, Any]:
     return read_config(paths.config_file)
 
 
-def _serper_key(env: Mapping[str, str], paths: Paths) -> str:
-    return env.get("SERPER_API_KEY") or read_keys(paths).get("serper", "")
+def _role(typed: str | None, roles: dict[str, dict[str, str]], paths: Paths) -> dict[str, str]:
+    if typed is None:
+        return {}
+    for name in (typed, *(name for name in roles if name.lower() == typed.lower())):
+        if name in roles:
+            return roles[name]
+    advice = did_you_mean(typed, roles) if roles else f"Add [roles.NAME] to {paths.config_file}."
+    raise UsageError(f"There is no role {typed!r}. {advice}")
+
+
+def _recall(typed: str | None, default: str | None) -> str:
+    if typed is None:
+        return default or "all"
+    if typed.lower() not in RECALL_SCOPES:
+        raise UsageError(f"REPOMASTER_RECALL cannot be {typed!r}. {did_you_mean(typed, RECALL_SCOPES)}")
+    return typed.lower()
 
 
 def _history_chars(typed: str | None, configured: int | None) -> int:

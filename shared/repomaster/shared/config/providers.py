@@ -1,81 +1,160 @@
-"""The providers, and which of them a request goes to."""
+"""The providers, and where each is reached with which key."""
 
-import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, NamedTuple
+from urllib.parse import parse_qs, urlsplit
 
-from repomaster.shared.config.keys import read_keys
 from repomaster.shared.errors import UsageError, did_you_mean
-from repomaster.shared.paths import Paths
 from repomaster.shared.settings import ModelChoice
 
-# name: (prefix of its variables, endpoint, model). With several set up, the first wins.
+
+class Provider(NamedTuple):
+    prefix: str  # of its variables; empty for a provider from config.toml
+    url: str = ""
+    model: str = ""
+    needs_key: bool = True  # at its own address
+    chosen_by_variable: bool = True  # its exported key or URL is enough to make it the default
+
+
+# With several set up, the first wins.
 PROVIDERS = {
-    "openai": ("OPENAI", "https://api.openai.com/v1", "gpt-5.4-mini"),
-    "anthropic": ("ANTHROPIC", "https://api.anthropic.com", "claude-sonnet-5-6"),
-    "deepseek": ("DEEPSEEK", "https://api.deepseek.com", "deepseek-flash"),
-    "gemini": ("GEMINI", "https://generativelanguage.googleapis.com/v1beta/openai", "gemini-flash-latest"),
-    "azure": ("AZURE_OPENAI", "", ""),
-    "ollama": ("OLLAMA", "http://127.0.0.1:11434", ""),
-    "local": ("REPOMASTER_LOCAL", "", "HuggingFaceTB/SmolLM2-1.7B-Instruct"),
+    "openai": Provider("OPENAI", "https://api.openai.com/v1", "gpt-5.4-mini"),
+    "anthropic": Provider("ANTHROPIC", "https://api.anthropic.com", "claude-sonnet-5-6"),
+    "deepseek": Provider("DEEPSEEK", "https://api.deepseek.com", "deepseek-flash"),
+    "gemini": Provider(
+        "GEMINI", "https://generativelanguage.googleapis.com/v1beta/openai", "gemini-flash-latest"
+    ),
+    "azure": Provider("AZURE_OPENAI"),
+    "ollama": Provider("OLLAMA", "http://127.0.0.1:11434", needs_key=False),
+    # A key that was exported for another program does not move a user of the embedded model to these.
+    "openrouter": Provider(
+        "OPENROUTER", "https://openrouter.ai/api/v1", "openrouter/auto", chosen_by_variable=False
+    ),
+    "groq": Provider("GROQ", "https://api.groq.com/openai/v1", chosen_by_variable=False),
+    "mistral": Provider(
+        "MISTRAL", "https://api.mistral.ai/v1", "mistral-small-latest", chosen_by_variable=False
+    ),
+    "lmstudio": Provider("LMSTUDIO", "http://127.0.0.1:1234/v1", needs_key=False, chosen_by_variable=False),
+    "local": Provider("REPOMASTER_LOCAL", model="HuggingFaceTB/SmolLM2-1.7B-Instruct", needs_key=False),
 }
-_SPELLINGS = {"claude": "anthropic", "azure_openai": "azure", "google": "gemini"}
-_OTHER_URL_VARIABLES = {"azure": "AZURE_OPENAI_ENDPOINT", "ollama": "OLLAMA_HOST"}
+_SPELLINGS = {"claude": "anthropic", "azure_openai": "azure", "google": "gemini", "lm_studio": "lmstudio"}
+_OTHER_VARIABLES = {
+    "AZURE_OPENAI_BASE_URL": "AZURE_OPENAI_ENDPOINT",
+    "OLLAMA_BASE_URL": "OLLAMA_HOST",
+    "GEMINI_API_KEY": "GOOGLE_API_KEY",
+}
+# What people paste after a base URL, and the API that it points to.
+_API_PATHS = {"/chat/completions": "chat", "/responses": "responses", "/messages": "anthropic"}
 
 
-def provider_named(typed: str) -> str:
-    name = typed.strip().lower().replace("-", "_")
-    name = _SPELLINGS.get(name, name)
-    if name not in PROVIDERS:
-        raise UsageError(
-            f"Unknown provider {typed!r}; write provider:model, as in openai:gpt-4o. {did_you_mean(name, PROVIDERS)}"
+def canonical_name(typed: str) -> str:
+    name = typed.strip().lower()
+    return _SPELLINGS.get(name.replace("-", "_"), name)
+
+
+class Providers:
+    """The known providers and the user's own, as the environment, config.toml and stored keys set them up."""
+
+    def __init__(self, env: Mapping[str, str], config: dict[str, Any], keys: Mapping[str, str]) -> None:
+        self.env, self.config, self.keys = env, config, keys
+        self._sections: dict[str, dict[str, str]] = config.get("providers", {})
+        self.all = PROVIDERS | {name: Provider("") for name in self._sections if name not in PROVIDERS}
+
+    def named(self, typed: str) -> str:
+        name = canonical_name(typed)
+        if name not in self.all:
+            raise UsageError(
+                f"Unknown provider {typed!r}; write provider:model, as in ollama:llama3.2. "
+                + did_you_mean(name, self.all)
+            )
+        return name
+
+    def variable(self, provider: str, suffix: str) -> str:
+        """The name of the provider's variable with that suffix, or "" when it is not set."""
+        if suffix == "API_KEY" and (own := self._section(provider).get("api_key_env")):
+            return own if own in self.env else ""
+        if not self.all[provider].prefix:
+            return ""
+        usual = f"{self.all[provider].prefix}_{suffix}"
+        return next((name for name in (usual, _OTHER_VARIABLES.get(usual, "")) if name in self.env), "")
+
+    def setting(self, provider: str, key: str) -> str:
+        """From the provider's variable, or else from its table in config.toml."""
+        return self.env.get(self.variable(provider, key.upper())) or self._section(provider).get(key, "")
+
+    def set_up(self) -> dict[str, str]:
+        """The providers that have a key or a URL, those from the environment first, each with the reason."""
+        found = {}
+        for name in self.all:
+            if variable := self.variable(name, "API_KEY") or self.variable(name, "BASE_URL"):
+                found[name] = f"{variable} is set"
+        for name in self.all:
+            if name in self.keys:
+                found.setdefault(name, "its key is stored")
+            elif "base_url" in self._section(name):
+                found.setdefault(name, "config.toml has its base_url")
+        return found
+
+    def default_model(self, provider: str) -> str:
+        chosen, _, name = self.config.get("model", "").partition(":")
+        return (
+            self.env.get(self.variable(provider, "MODEL"))
+            or (name.strip() if canonical_name(chosen) == provider else "")
+            or self._section(provider).get("model")
+            or pasted_deployment(self.url(provider))
+            or self.all[provider].model
         )
-    return name
+
+    def url(self, provider: str) -> str:
+        return self.setting(provider, "base_url") or self.all[provider].url
+
+    def endpoint(self, provider: str) -> ModelChoice:
+        """Where the provider is reached. The model's name is left empty."""
+        known, url = self.all[provider], self.url(provider)
+        key = self.env.get(self.variable(provider, "API_KEY")) or self.keys.get(provider, "")
+        if not url:
+            raise UsageError(
+                "Azure needs its endpoint: set AZURE_OPENAI_BASE_URL=https://NAME.openai.azure.com."
+            )
+        if not key and known.needs_key and url == known.url:
+            raise UsageError(
+                f"No key for {provider}: set {known.prefix}_API_KEY or run `repomaster keys set {provider}`."
+            )
+        api, version = self._section(provider).get("api", ""), self.setting(provider, "api_version")
+        return endpoint_at(provider, url, key, api, version)
+
+    def _section(self, provider: str) -> dict[str, str]:
+        return self._sections.get(provider, {})
 
 
-def choose_model(
-    flag: str | None, env: Mapping[str, str], config: dict[str, Any], paths: Paths
-) -> ModelChoice:
-    keys = read_keys(paths)
-    wanted, reason = _wanted(flag, env, config, keys)
-    typed, _, name = wanted.partition(":")
-    provider = provider_named(typed)
-    prefix, default_url, default_name = PROVIDERS[provider]
-    section = config.get("providers", {}).get(provider, {})
-
-    configured, _, configured_name = config.get("model", "").partition(":")
-    if not configured or provider_named(configured) != provider:
-        configured_name = ""
-    name = (
-        name.strip() or env.get(f"{prefix}_MODEL") or configured_name or section.get("model") or default_name
-    )
-    if not name:
-        raise UsageError(
-            f"Name the {provider} model to use ({reason}): set REPOMASTER_MODEL={provider}:NAME."
-        )
-    if provider == "local":
-        is_file = name.lower().endswith(".gguf") and (":" not in name or os.path.exists(name))
-        on_disk = is_file or name.startswith(("/", "./", "../", "~"))
-        # The daemon's folder is not the user's.
-        return ModelChoice(provider, os.path.abspath(os.path.expanduser(name)) if on_disk else name, reason)
-
-    url = base_url(provider, env, config)
-    key = env.get(f"{prefix}_API_KEY") or keys.get(provider, "")
-    if not url:
-        raise UsageError("Azure needs its endpoint: set AZURE_OPENAI_BASE_URL=https://NAME.openai.azure.com.")
-    if not key and url == default_url and provider != "ollama":
-        raise UsageError(
-            f"No key for {provider}: set {prefix}_API_KEY or run `repomaster keys set {provider}`."
-        )
-    version = env.get(f"{prefix}_API_VERSION") or section.get("api_version", "")
-    return ModelChoice(
-        provider, name, reason, checked_key(key, provider), checked_url(url, provider), version
-    )
+def endpoint_at(provider: str, url: str, key: str, api: str = "", api_version: str = "") -> ModelChoice:
+    """Takes the URL as people paste it: with the path of a call, and for Azure a deployment and a version."""
+    url = url.strip()
+    if provider == "azure":
+        url, _, query = url.partition("?")
+        pasted_version = parse_qs(query).get("api-version", [""])[0]
+        api_version = api_version or ("" if pasted_version in ("v1", "preview") else pasted_version)
+    url = url.rstrip("/")
+    for path, pasted_api in _API_PATHS.items():
+        if url.endswith(path):
+            # Azure's portal shows a Chat Completions URL even for models that need Responses.
+            url, api = url.removesuffix(path), api or ("" if pasted_api == "chat" else pasted_api)
+    if provider == "ollama":
+        url = _ollama_root(url)
+    elif not url.lower().startswith(("http://", "https://")):
+        raise UsageError(f"The {provider} base URL must begin with http:// or https://.")
+    elif provider == "azure":
+        url = url.partition("/openai/deployments")[0]
+    try:
+        urlsplit(url).port  # noqa: B018 - raises for a malformed host or port
+    except ValueError:
+        raise UsageError(f"The {provider} base URL has a malformed host or port.") from None
+    return ModelChoice(provider, "", "", checked_key(key, provider), url, api_version, api=api)
 
 
-def base_url(provider: str, env: Mapping[str, str], config: dict[str, Any]) -> str:
-    configured = config.get("providers", {}).get(provider, {}).get("base_url")
-    return env.get(_url_variable(provider, env)) or configured or PROVIDERS[provider][1]
+def pasted_deployment(url: str) -> str:
+    """The deployment in an Azure URL, or ""."""
+    return url.partition("/openai/deployments/")[2].partition("?")[0].partition("/")[0]
 
 
 def checked_key(key: str, provider: str) -> str:
@@ -84,48 +163,9 @@ def checked_key(key: str, provider: str) -> str:
     return key
 
 
-def checked_url(url: str, provider: str) -> str:
-    url = url.strip().rstrip("/").removesuffix("/chat/completions")
-    if provider == "ollama":
-        url = url.removesuffix("/v1")
-        if "://" not in url:  # OLLAMA_HOST is usually a bare host, host:port or :port
-            host = f"127.0.0.1{url}" if url.startswith(":") else url
-            url = f"http://{host}" if ":" in host.rpartition("]")[2] else f"http://{host}:11434"
-        return url.replace("://0.0.0.0", "://127.0.0.1")
-    if not url.lower().startswith(("http://", "https://")):
-        raise UsageError(f"The {provider} base URL must begin with http:// or https://.")
-    return url
-
-
-def _wanted(
-    flag: str | None, env: Mapping[str, str], config: dict[str, Any], keys: dict[str, str]
-) -> tuple[str, str]:
-    """`provider` or `provider:model`, and the setting that asks for it."""
-    if flag:
-        return flag, "named with --model"
-    for variable in ("REPOMASTER_MODEL", "DEFAULT_API_PROVIDER"):
-        if variable in env:
-            return env[variable], f"{variable} is set"
-
-    set_up = {}
-    for provider, (prefix, _, _) in PROVIDERS.items():
-        variables = [name for name in (f"{prefix}_API_KEY", _url_variable(provider, env)) if name in env]
-        if variables:
-            set_up[provider] = f"{variables[0]} is set"
-    for provider, (prefix, _, _) in PROVIDERS.items():
-        if provider in keys:
-            set_up.setdefault(provider, "its key is stored")
-        elif "base_url" in config.get("providers", {}).get(provider, {}):
-            set_up.setdefault(provider, "config.toml has its base_url")
-        if provider in set_up and f"{prefix}_MODEL" in env:
-            return provider, f"{prefix}_MODEL is set"
-
-    # A key that was exported for some other program does not overrule a model chosen for this one.
-    if config.get("model"):
-        return config["model"].partition(":")[0], "named in config.toml"
-    return next(iter(set_up.items()), ("local", "no provider is set up"))
-
-
-def _url_variable(provider: str, env: Mapping[str, str]) -> str:
-    usual = f"{PROVIDERS[provider][0]}_BASE_URL"
-    return usual if usual in env else _OTHER_URL_VARIABLES.get(provider, usual)
+def _ollama_root(url: str) -> str:
+    url = url.removesuffix("/v1")
+    if "://" not in url:  # OLLAMA_HOST is usually a bare host, host:port or :port
+        host = f"127.0.0.1{url}" if url.startswith(":") else url
+        url = f"http://{host}" if ":" in host.rpartition("]")[2] else f"http://{host}:11434"
+    return url.replace("://0.0.0.0", "://127.0.0.1")
