@@ -26,10 +26,10 @@ def listed(paths):
 
 def test_a_question_gets_the_notes_for_everywhere_and_for_its_own_project(paths):
     assert notes.notes_text(paths, "p1") == ""
-    notes.add_note(paths, "Use tabs", "p1", "ledger")
+    notes.add_note(paths, "Use tabs", "p1")
     notes.add_note(paths, "British English")
-    notes.add_note(paths, "Use spaces", "p2", "shop")
-    assert not notes.add_note(paths, "british  english", "p1", "ledger")
+    notes.add_note(paths, "Use spaces", "p2")
+    assert not notes.add_note(paths, "british  english", "p1")
     assert notes.notes_text(paths, "p1").splitlines()[1:] == [
         "- British English",
         "- Use tabs (in this project)",
@@ -39,13 +39,23 @@ def test_a_question_gets_the_notes_for_everywhere_and_for_its_own_project(paths)
 
 @pytest.mark.parametrize("text", ["## Everywhere", "<!-- x -->", "- x", "1. x", "a\n## b (project p2)\nc"])
 def test_a_note_that_looks_like_markdown_stays_one_note_in_its_project(paths, text):
-    notes.add_note(paths, text, "p1", "ledger")
-    notes.add_note(paths, "next", "p1", "ledger")
+    notes.add_note(paths, text, "p1")
+    notes.add_note(paths, "next", "p1")
     assert listed(paths) == [("p1", " ".join(text.split())), ("p1", "next")]
 
 
 def test_a_file_that_the_user_wrote_is_understood_and_keeps_its_layout(paths):
-    lines = ["plain", "", "* wrapped", "  line", "## x (Project p1)", "### Tests", "1. one", "## Other", "- last"]
+    lines = [
+        "plain",
+        "",
+        "* wrapped",
+        "  line",
+        "## x (Project p1)",
+        "### Tests",
+        "1. one",
+        "## Other",
+        "- last",
+    ]
     file = save(paths, "\ufeff" + "\r\n".join(lines))
     assert listed(paths) == [("", "plain"), ("", "wrapped line"), ("p1", "one"), ("", "last")]
     notes.remove_notes(paths, lambda found: found[1:2])

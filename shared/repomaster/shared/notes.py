@@ -15,6 +15,7 @@ from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.messages import well_formed
 from repomaster.shared.paths import Paths, make_private
 from repomaster.shared.phrase import Phrase
+from repomaster.shared.projects import project_label
 from repomaster.shared.textfile import read_start
 
 MAX_NOTE_CHARS = 1_000
@@ -30,7 +31,6 @@ _BULLET = re.compile(r"(?:[-*+•]|\d{1,4}[.)])(?:\s+|$)")
 class Note(NamedTuple):
     text: str
     project: str  # empty for a note that applies everywhere
-    label: str  # the project's name, for people
     lines: range
 
 
@@ -62,7 +62,7 @@ def read_notes(paths: Paths) -> list[Note]:
     return _parse(_read_lines(notes_file(paths)))
 
 
-def add_note(paths: Paths, text: str, project_id: str = "", label: str = "") -> bool:
+def add_note(paths: Paths, text: str, project_id: str = "") -> bool:
     """Returns False when the note was there already."""
     text = check_note(text)
     with _editing(paths) as lines:
@@ -80,7 +80,7 @@ def add_note(paths: Paths, text: str, project_id: str = "", label: str = "") -> 
         if same := [note for note in notes if note.project == project_id]:
             lines.insert(same[-1].lines.stop, f"- {text}")
         else:
-            _add_first(lines, f"- {text}", project_id, " ".join(well_formed(label).split()))
+            _add_first(lines, f"- {text}", project_id)
     return True
 
 
@@ -147,14 +147,14 @@ def _is_comment(line: str) -> bool:
 
 def _parse(lines: Sequence[str]) -> list[Note]:
     notes: list[Note] = []
-    project, label, level = "", "", 0
+    project, level = "", 0
     for at, raw in enumerate(lines):
         line = " ".join(raw.split())
         if heading := _HEADING.fullmatch(line):
             if tag := _PROJECT_TAG.search(heading[2]):
-                project, label, level = tag[1], heading[2][: tag.start()].strip(), len(heading[1])
+                project, level = tag[1], len(heading[1])
             elif len(heading[1]) <= level:
-                project, label, level = "", "", 0
+                project, level = "", 0
             continue
         bullet = _BULLET.match(line)
         text = line[bullet.end() :] if bullet else line
@@ -164,11 +164,11 @@ def _parse(lines: Sequence[str]) -> list[Note]:
         if last and not bullet and raw[0].isspace() and _BULLET.match(lines[last.lines.start].lstrip()):
             notes[-1] = last._replace(text=f"{last.text} {text}", lines=range(last.lines.start, at + 1))
         else:
-            notes.append(Note(text, project, label, range(at, at + 1)))
+            notes.append(Note(text, project, range(at, at + 1)))
     return notes
 
 
-def _add_first(lines: list[str], line: str, project_id: str, label: str) -> None:
+def _add_first(lines: list[str], line: str, project_id: str) -> None:
     """Under the scope's heading if its notes have all been removed, or else under a new one."""
     title = f"(project {project_id})" if project_id else "# Everywhere"
     while lines and not lines[-1].strip():
@@ -177,7 +177,7 @@ def _add_first(lines: list[str], line: str, project_id: str, label: str) -> None
         if heading.startswith("## ") and heading.rstrip().endswith(title):
             lines[at + 1 : at + 1] = ["", line]
             return
-    lines += ["", f"## {label or 'A project'} {title}" if project_id else "## Everywhere", "", line]
+    lines += ["", f"## {project_label(project_id)} {title}" if project_id else "## Everywhere", "", line]
 
 
 def _read_lines(file: str) -> list[str]:

@@ -33,12 +33,19 @@ def standing_rules(
     folder, cwd = os.path.realpath(folder), os.path.realpath(cwd)
     root = project_root(folder) or folder
     own = _read(paths, os.path.realpath(paths.config), None, warn)
-    found = [_read(paths, each, root, warn) for each in _folders(root, cwd if within(cwd, folder) else folder)]
+    found = [
+        _read(paths, each, root, warn) for each in _folders(root, cwd if within(cwd, folder) else folder)
+    ]
     return _fit([own, *found], (), limit, warn)
 
 
 def further_rules(
-    paths: Paths, folder: str, path: str, sent: Collection[str], warn: Warn = lambda _: None, limit: int = MAX_RULES_CHARS
+    paths: Paths,
+    folder: str,
+    path: str,
+    sent: Collection[str],
+    warn: Warn = lambda _: None,
+    limit: int = MAX_RULES_CHARS,
 ) -> list[Rules]:
     """Those that apply to a file or folder that was touched, apart from the files in `sent`."""
     folder = os.path.realpath(folder)
