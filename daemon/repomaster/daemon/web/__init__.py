@@ -1,7 +1,7 @@
 """Searching the web and reading its pages. HTTP and parsing libraries load on first use."""
 
 from repomaster.daemon.web.github import search_github
-from repomaster.daemon.web.pages import fetch
+from repomaster.daemon.web.pages import download, fetch, read_document
 from repomaster.daemon.web.passages import best_passages, rank_passages
 from repomaster.daemon.web.services import search
 from repomaster.daemon.web.values import Page, RepositoryResult, Result, WebError
@@ -12,8 +12,10 @@ __all__ = [
     "Result",
     "WebError",
     "best_passages",
+    "download",
     "fetch",
     "rank_passages",
+    "read_document",
     "search",
     "search_github",
 ]

@@ -1,4 +1,4 @@
-"""The title and text of an HTML, PDF or plain document. It runs in a parser's process, not in the daemon."""
+"""Reading an HTML, PDF or plain document. It runs in a parser's process, not in the daemon."""
 
 import io
 import re
@@ -8,8 +8,9 @@ import trafilatura
 from lxml.html import HtmlElement  # type: ignore[import-untyped]
 from w3lib.encoding import html_to_unicode
 
+from repomaster.daemon.web import metadata
 from repomaster.daemon.web.passages import HEADING
-from repomaster.daemon.web.values import one_line, printable
+from repomaster.daemon.web.values import Page, one_line, printable
 
 MAX_CHARS = 500_000
 _PDF_SECONDS = 10  # of processor time; a long book yields its first pages rather than nothing
@@ -22,37 +23,43 @@ class Unreadable(Exception):
     pass
 
 
-def extract(body: bytes, content_type: str) -> tuple[str, str]:
+def extract(body: bytes, content_type: str, url: str) -> Page:
     kind = content_type.partition(";")[0].strip().lower()
     if body.startswith(b"%PDF-") or kind == "application/pdf":
-        title, text = _from_pdf(body)
+        page = _from_pdf(body, url)
     elif not _TEXT_TYPES.fullmatch(kind):
         raise Unreadable(f"it is {kind[:60]}, and only HTML, PDF and text are read")
     else:
-        title, text = "", html_to_unicode(content_type, body)[1]
+        text = html_to_unicode(content_type, body)[1]
         if "html" in kind or (not kind and _HTML_START.match(text)):
-            title, text = _from_html(text)
+            page = _from_html(text, url)
         elif "\0" in text:
             raise Unreadable("it is binary, and only HTML, PDF and text are read")
-    text = printable(text).strip()
+        else:
+            page = Page(url, "", text, metadata.links_in_text(text[:MAX_CHARS], url))
+    text = printable(page.text).strip()
     if not text:
         raise Unreadable("it has no text; it may be a scan, or need JavaScript")
     if len(text) > MAX_CHARS:
         text = f"{text[:MAX_CHARS]}\n[The rest of the document was not read.]"
-    return one_line(title, 200), text
+    return page._replace(title=one_line(page.title, 200), text=text)
 
 
-def _from_html(html: str) -> tuple[str, str]:
+def _from_html(html: str, url: str) -> Page:
     # trafilatura takes a page without this tag for something else, but browsers do not need it.
     tree = trafilatura.load_html(html if "<html" in html[:2000].lower() else f"<html>{html}")
     if tree is None:
-        return "", ""
+        return Page(url, "", "")
     title = tree.findtext(".//title") or ""
+    links, dates = metadata.links_in_html(tree, url), metadata.dates_in_html(tree)
     _protect_content(tree)
+    _keep_dates(tree)
     blocks = _keep_structure(tree)
     text = trafilatura.extract(tree, favor_recall=True) or ""
     text = _PREFORMATTED.sub(lambda match: blocks.get(match[1], ""), text)
-    return title, re.sub(r"\n{3,}", "\n\n", text)
+    if not text.strip():  # to trafilatura, an index of links is all navigation
+        text = "\n".join(link.label for link in links)
+    return Page(url, title, re.sub(r"\n{3,}", "\n\n", text), links, *dates)
 
 
 def _protect_content(tree: HtmlElement) -> None:
@@ -66,6 +73,13 @@ def _protect_content(tree: HtmlElement) -> None:
     # A list of linked function names reads to it as a menu.
     for link in tree.xpath("//p//a[code]"):
         link.drop_tag()
+
+
+def _keep_dates(tree: HtmlElement) -> None:
+    """trafilatura deletes `<time>` with its text, and "3 days ago" needs the date in its attribute."""
+    for element in tree.xpath("//time"):
+        shown, date = element.text_content().strip(), element.get("datetime", "")[:10]
+        _replace(element, "span", printable(shown if date[:4] in shown else f"{shown} ({date})"))
 
 
 def _keep_structure(tree: HtmlElement) -> dict[str, str]:
@@ -100,7 +114,7 @@ def _replace(element: HtmlElement, tag: str, text: str) -> None:
     element.tag, element.text = tag, text
 
 
-def _from_pdf(body: bytes) -> tuple[str, str]:
+def _from_pdf(body: bytes, url: str) -> Page:
     import pypdf
 
     try:
@@ -114,4 +128,5 @@ def _from_pdf(body: bytes) -> tuple[str, str]:
             pages.append(page.extract_text())
     except (pypdf.errors.FileNotDecryptedError, pypdf.errors.DependencyError) as error:
         raise Unreadable("it is an encrypted PDF") from error
-    return str(reader.metadata.title or "") if reader.metadata else "", "\n\n".join(pages)
+    title, text = str(reader.metadata.title or "") if reader.metadata else "", "\n\n".join(pages)
+    return Page(url, title, text, metadata.links_in_text(text, url), *metadata.dates_in_pdf(reader))

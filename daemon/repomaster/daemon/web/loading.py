@@ -9,5 +9,5 @@ async def load_http() -> None:
 
 
 def _load() -> None:
-    for module in ("repomaster.daemon.web.transfer", "repomaster.daemon.web.parsers", "httpcore2"):
+    for module in ("repomaster.daemon.web.transfer", "httpcore2"):
         importlib.import_module(module)

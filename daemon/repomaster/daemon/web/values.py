@@ -28,10 +28,18 @@ class RepositoryResult(NamedTuple):
     language: str
 
 
+class Link(NamedTuple):
+    label: str
+    url: str  # absolute, with no fragment
+
+
 class Page(NamedTuple):
     url: str  # after redirects
     title: str
     text: str
+    links: tuple[Link, ...] = ()  # in the page's order, navigation included
+    published: str = ""  # as 2026-01-31, where the page says
+    modified: str = ""
 
 
 def printable(text: str) -> str:
