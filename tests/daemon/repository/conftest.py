@@ -3,7 +3,8 @@ import textwrap
 
 import pytest
 
-from repomaster.daemon.repository import Repositories
+from repomaster.daemon.repository import Repositories, Repository
+from repomaster.daemon.repository.host import Host
 from repomaster.shared.paths import locate
 from repomaster.shared.report import Silent
 
@@ -50,8 +51,33 @@ class Project:
         return self.run(self.open().references(name, limit))
 
 
+class LocalProject(Project):
+    """The same index without its child process, whose start would be most of a test's time."""
+
+    def __init__(self, folder, runner):
+        super().__init__(folder, runner)
+        self._hosts = {}
+
+    def open(self):
+        if self.root not in self._hosts:
+            self._hosts[self.root] = Host(str(self.root), self.paths, lambda done, total: None)
+        host = self._hosts[self.root]
+        host.answer("refresh")
+
+        async def ask(*request):
+            return host.answer(*request)
+
+        return Repository(self.root, ask)
+
+
 @pytest.fixture
 def project(tmp_path):
+    with asyncio.Runner() as runner:
+        yield LocalProject(tmp_path, runner)
+
+
+@pytest.fixture
+def served(tmp_path):
     with asyncio.Runner() as runner:
         project = Project(tmp_path, runner)
         yield project

@@ -5,10 +5,10 @@ import subprocess
 
 import pytest
 
-from repomaster.daemon.repository import Repositories, walk
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.paths import locate
 from repomaster.shared.secrets import is_secret
+from repomaster.shared.tree import walk
 from support.environment import need
 
 TREE = [
@@ -117,7 +117,7 @@ def test_secret_binary_huge_and_installed_files_are_left_out(project):
 
 @pytest.mark.parametrize("home", ["", "state"])
 def test_our_own_files_are_left_out_when_they_lie_in_the_tree(project, home):
-    project.repositories = Repositories(locate({"REPOMASTER_HOME": str(project.root / home)}))
+    project.paths = locate({"REPOMASTER_HOME": str(project.root / home)})
     ours = [os.path.join(home, name) for name in ("keys.json", "config.toml", "data/input_history.jsonl")]
     project.write(dict.fromkeys([*ours, "kept.txt"], "needle"))
     assert project.found("needle") == ["kept.txt"]

@@ -4,10 +4,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from repomaster.daemon.repository.chunks import cut
-from repomaster.daemon.repository.modules import Modules
-from repomaster.daemon.repository.source import split_lines
-from repomaster.daemon.repository.syntax import parse
+from repomaster.daemon.repository.parsing.chunks import cut
+from repomaster.daemon.repository.parsing.syntax import parse
+from repomaster.daemon.repository.search.modules import Modules
+from repomaster.shared.tree.text import split_lines
 
 # By path: the source, its definitions as "start-end kind name: signature", its imports, and names that it uses.
 SAMPLES = {
@@ -208,7 +208,7 @@ def test_characters_that_straddle_the_parsers_slices_are_read_whole():
 
 
 def test_a_file_that_takes_too_long_to_parse_is_still_searched(project, monkeypatch):
-    monkeypatch.setattr("repomaster.daemon.repository.syntax.MAX_PARSE_SECONDS", 0)
+    monkeypatch.setattr("repomaster.daemon.repository.parsing.syntax.MAX_PARSE_SECONDS", 0)
     project.write({"a.py": "def needle(): pass"})
     assert project.outline("a.py").definitions == ()
     assert project.found("needle") == ["a.py"]

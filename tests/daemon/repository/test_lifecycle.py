@@ -6,7 +6,7 @@ import shutil
 import sqlite3
 import subprocess
 import sys
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import psutil
@@ -16,7 +16,12 @@ from repomaster.daemon.repository import repositories
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.report import Silent
 
-MANY = 250  # more than are parsed without a worker
+MANY = 600  # more than are parsed without workers
+
+
+@pytest.fixture
+def project(served):
+    return served
 
 
 class Progress(Silent):
@@ -36,13 +41,13 @@ def write_many(project, count=MANY):
     project.run(asyncio.sleep(0.05))
 
 
-def workers():
-    children = psutil.Process().children()
-    return [
-        child
-        for child in children
-        if child.status() != "zombie" and "repository.worker" in str(child.cmdline())
-    ]
+def running(module):
+    found = []
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.Error):
+            if f"repomaster.daemon.repository.{module}" in child.cmdline():
+                found.append(child)
+    return found
 
 
 def cache_files(project):
@@ -67,13 +72,13 @@ def test_a_restart_parses_only_what_changed_meanwhile(project):
     first = Progress()
     project.open(first)
     assert first.steps[-1] == (MANY, MANY)
-    assert not workers()
+    assert not running("index.worker")
     project.restart()
     project.write({"m7.py": "def changed(): pass"})
     (project.root / "m8.py").unlink()
     second = Progress()
     project.open(second)
-    assert second.steps == []
+    assert second.steps == [(1, 1)]
     assert project.found("changed") == ["m7.py"]
     assert len(project.found("needle")) == MANY - 2
 
@@ -137,7 +142,7 @@ def test_concurrent_callers_share_one_indexing(project):
 
 
 def test_cancelling_ends_the_workers_and_keeps_their_work(project):
-    write_many(project, 450)
+    write_many(project)
 
     async def interrupted():
         reporter = Progress(lambda done: done and task.cancel())
@@ -146,24 +151,25 @@ def test_cancelling_ends_the_workers_and_keeps_their_work(project):
         return task.cancelled()
 
     assert project.run(interrupted())
-    assert not workers()
+    assert not running("index.worker") + running("host")
     resumed = Progress()
     project.open(resumed)
-    assert all(total < 450 for _, total in resumed.steps)
-    assert len(project.found("needle")) == 450
+    assert all(total < MANY for _, total in resumed.steps)
+    assert len(project.found("needle")) == MANY
 
 
-def test_a_worker_that_dies_is_reported_and_the_next_question_works(project):
+@pytest.mark.parametrize("module", ["host", "index.worker"])
+def test_a_process_that_dies_is_reported_and_the_next_question_works(project, module):
     write_many(project)
 
     async def killed():
         task = asyncio.create_task(project.repositories.open(project.root, Silent()))
-        while not (running := workers()):
+        while not (found := running(module)):
             await asyncio.sleep(0.005)
-        running[0].kill()
+        found[0].kill()
         await task
 
-    with pytest.raises(RepoMasterError, match="stopped with status"):
+    with pytest.raises(RepoMasterError, match=r"stopped \(it was killed"):
         project.run(killed())
     assert len(project.found("needle")) == MANY
 
@@ -201,4 +207,4 @@ def test_importing_the_package_loads_no_parser():
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     ).stdout.split()
     assert "repomaster.daemon.repository.repositories" in loaded
-    assert not {"numpy", "tree_sitter", "pathspec", "Stemmer"} & set(loaded)
+    assert not {"numpy", "tree_sitter", "snowballstemmer"} & set(loaded)

@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from repomaster.daemon.repository.passages import MAX_PASSAGE_CHARS
-from repomaster.daemon.repository.roles import Role, role_of
+from repomaster.daemon.repository.index.roles import Role, role_of
+from repomaster.daemon.repository.search.excerpts import MAX_PASSAGE_CHARS
 from repomaster.shared.errors import RepoMasterError
 
 SHOP = {

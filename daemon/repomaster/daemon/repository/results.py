@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 
-class Passage(Struct, frozen=True):
+class Excerpt(Struct, frozen=True):
     start: int
     end: int
     text: str
@@ -15,7 +15,7 @@ class Passage(Struct, frozen=True):
 class Hit(Struct, frozen=True):
     path: str
     score: float
-    passages: tuple[Passage, ...]  # best first
+    passages: tuple[Excerpt, ...]  # best first
 
 
 class Definition(Struct, frozen=True, gc=False):

@@ -13,7 +13,7 @@ import tree_sitter
 from msgspec.structs import replace
 from tree_sitter import Node
 
-from repomaster.daemon.repository.languages import Language, language_of
+from repomaster.daemon.repository.parsing.languages import Language, language_of
 from repomaster.daemon.repository.results import Definition
 
 MAX_PARSE_SECONDS = 2.0
@@ -88,9 +88,9 @@ def _query(language: Language) -> tree_sitter.Query:
 
 
 def _tree(language: Language, data: bytes) -> Node:
-    """The parser holds the GIL, and is quadratic on some texts, such as an included table of numbers.
+    """The parser is quadratic on some texts, such as an included table of numbers.
 
-    Feeding it in slices lets other threads run in between, and lets the text end early when time is up.
+    Feeding it in slices lets the text end early when time is up.
     """
     deadline = time.thread_time() + MAX_PARSE_SECONDS
 

@@ -1,17 +1,20 @@
 """Text as search terms. `parseHTTPHeaders` is found by that name, and by "parsing an HTTP header"."""
 
 import re
-import threading
 from collections.abc import Iterator
 from itertools import chain, pairwise
 from zlib import crc32
 
-from Stemmer import Stemmer
+import snowballstemmer  # type: ignore[import-untyped]
 
 WORD = re.compile(r"\w+")
 
+# PyStemmer's C code where that is installed, and otherwise the same algorithm in Python.
+_STEMMER = snowballstemmer.stemmer("english")
+STEMMER = type(_STEMMER).__name__  # their releases can differ on a few words, so each has its own cache
+
 _SPACES = "".join(char if WORD.match(char) else " " for char in map(chr, range(128)))
-_MAX_KNOWN = 200_000
+_MAX_CACHED_WORDS = 200_000
 _MAX_WORD = 100  # anything longer is encoded data
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"  # Thai, kana, Han, Hangul
 _IS_UNSPACED = re.compile(f"[{_UNSPACED}]").match
@@ -30,27 +33,21 @@ def terms(text: str) -> Iterator[int]:
     """A term is the 32-bit hash of a stem, so that files are indexed with no vocabulary in common."""
     # Both ways give the same words; the first is several times faster.
     words = text.translate(_SPACES).split() if text.isascii() else WORD.findall(text)
-    return chain.from_iterable(map(_KNOWN.__getitem__, words))
+    return chain.from_iterable(map(_TERMS_BY_WORD.__getitem__, words))
 
 
-class _Known(dict[str, tuple[int, ...]]):
+class _TermsByWord(dict[str, tuple[int, ...]]):
     """The terms of each word met lately. Looking them up is most of indexing, and `lru_cache` is slower."""
 
-    def __init__(self) -> None:
-        self._stemmer = Stemmer("english", 0)
-        self._lock = threading.Lock()  # the stemmer has state
-
     def __missing__(self, word: str) -> tuple[int, ...]:
-        if len(self) > _MAX_KNOWN:
+        if len(self) > _MAX_CACHED_WORDS:
             self.clear()
         parts = [part for part in _parts(word) if part not in STOP_WORDS]
-        with self._lock:
-            stems = self._stemmer.stemWords(parts)
-        found = self[word] = tuple([crc32(stem.encode()) for stem in stems])
+        found = self[word] = tuple([crc32(stem.encode()) for stem in _STEMMER.stemWords(parts)])
         return found
 
 
-_KNOWN = _Known()
+_TERMS_BY_WORD = _TermsByWord()
 
 
 def _parts(word: str) -> list[str]:

@@ -7,10 +7,10 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import NamedTuple
 
-from repomaster.daemon.repository.corpus import Corpus
-from repomaster.daemon.repository.modules import Key, module_key
-from repomaster.daemon.repository.question import Place, Question
-from repomaster.daemon.repository.record import hash_names
+from repomaster.daemon.repository.index.corpus import Corpus
+from repomaster.daemon.repository.parsing.record import hash_names
+from repomaster.daemon.repository.search.modules import Key, module_key
+from repomaster.daemon.repository.search.question import Place, Question
 
 _ELSEWHERE = 0.3  # the same file name in another folder is usually another project's file
 

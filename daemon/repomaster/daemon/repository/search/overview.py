@@ -5,12 +5,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from repomaster.daemon.repository.corpus import Corpus, Floats
-from repomaster.daemon.repository.graph import Graph
-from repomaster.daemon.repository.ranking import Ranking
+from repomaster.daemon.repository.index.corpus import Corpus, Floats
+from repomaster.daemon.repository.index.roles import Role
+from repomaster.daemon.repository.parsing.terms import terms
 from repomaster.daemon.repository.results import Definition, Outline, render_definition
-from repomaster.daemon.repository.roles import Role
-from repomaster.daemon.repository.terms import terms
+from repomaster.daemon.repository.search.graph import Graph
+from repomaster.daemon.repository.search.ranking import Ranking
 
 _INTEREST = {Role.SOURCE: 1.0, Role.TEST: 0.1, Role.DOCUMENT: 0.1, Role.DATA: 0.02, Role.DERIVED: 0.01}
 _RELIED_ON = 0.2

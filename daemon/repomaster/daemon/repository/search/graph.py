@@ -6,10 +6,10 @@ from collections import defaultdict
 
 import numpy as np
 
-from repomaster.daemon.repository.corpus import Corpus, Floats, totals
-from repomaster.daemon.repository.languages import language_of
-from repomaster.daemon.repository.modules import Modules
-from repomaster.daemon.repository.roles import Role
+from repomaster.daemon.repository.index.corpus import Corpus, Floats, totals
+from repomaster.daemon.repository.index.roles import Role
+from repomaster.daemon.repository.parsing.languages import language_of
+from repomaster.daemon.repository.search.modules import Modules
 
 _DAMPING = 0.6  # lower than the web's 0.85, at which rank drains into the helpers that everything calls
 _ROUNDS = 25

@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from repomaster.daemon.repository.chunks import Chunk
-from repomaster.daemon.repository.question import HEADLINE
-from repomaster.daemon.repository.results import Passage
-from repomaster.daemon.repository.terms import terms
+from repomaster.daemon.repository.parsing.chunks import Chunk
+from repomaster.daemon.repository.parsing.terms import terms
+from repomaster.daemon.repository.results import Excerpt
+from repomaster.daemon.repository.search.question import HEADLINE
 
 MAX_PASSAGE_CHARS = 1200
 _WINDOW_CHARS = 800  # of a chunk that is too long to show whole
@@ -33,9 +33,9 @@ class Clues(NamedTuple):
     lines: Sequence[int]  # of this file that the question cites, the most telling first
 
 
-def best_passages(
+def best_excerpts(
     lines: Sequence[str], chunks: Sequence[Chunk], rough: Sequence[float], clues: Clues
-) -> tuple[Passage, ...]:
+) -> tuple[Excerpt, ...]:
     """Best first. `rough` has the index's score of each chunk, which spares reading most of them."""
     pointed = [_pointed_at(chunk, clues) for chunk in chunks]
     # The file may have been cut short since it was indexed.
@@ -82,14 +82,14 @@ def _match(lines: Sequence[str], chunk: Chunk, clues: Clues) -> float:
     return score
 
 
-def _narrow(lines: Sequence[str], chunk: Chunk, clues: Clues) -> Passage:
+def _narrow(lines: Sequence[str], chunk: Chunk, clues: Clues) -> Excerpt:
     own = lines[chunk.start - 1 : chunk.end]
     start, end = 0, len(own)
     if len("\n".join(own)) > MAX_PASSAGE_CHARS:
         cited = next((line - chunk.start for line in clues.lines if chunk.start <= line <= chunk.end), None)
         start, end = _window(own, clues.weights, cited)
-    text = _clip("\n".join(own[start:end]), clues.weights)
-    return Passage(
+    text = _best_part_of_line("\n".join(own[start:end]), clues.weights)
+    return Excerpt(
         chunk.start + start, chunk.start + end - 1, text, chunk.owner.qualified if chunk.owner else ""
     )
 
@@ -123,7 +123,7 @@ def _window(lines: Sequence[str], weights: Mapping[int, float], cited: int | Non
     return filled[0], filled[-1] + 1
 
 
-def _clip(text: str, weights: Mapping[int, float]) -> str:
+def _best_part_of_line(text: str, weights: Mapping[int, float]) -> str:
     """Only a single line can still be too long: keep the part of it that matches best."""
     if len(text) <= MAX_PASSAGE_CHARS:
         return text

@@ -5,7 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 
-from repomaster.daemon.repository.languages import language_of
+from repomaster.daemon.repository.parsing.languages import language_of
 
 _PACKAGE_FILES = ("__init__", "index", "mod", "lib")
 _SEPARATOR = re.compile(r"::|[./]")

@@ -8,12 +8,12 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from repomaster.daemon.repository.chunks import Chunk, cut
-from repomaster.daemon.repository.languages import language_of
+from repomaster.daemon.repository.parsing.chunks import Chunk, cut, cut_cells
+from repomaster.daemon.repository.parsing.languages import language_of
+from repomaster.daemon.repository.parsing.syntax import parse
+from repomaster.daemon.repository.parsing.terms import terms
 from repomaster.daemon.repository.results import Definition
-from repomaster.daemon.repository.source import split_lines
-from repomaster.daemon.repository.syntax import parse
-from repomaster.daemon.repository.terms import terms
+from repomaster.shared.tree.text import is_notebook, split_lines
 
 TERM = np.dtype("<u4")
 COUNT = np.dtype("<u2")
@@ -45,7 +45,7 @@ def hash_names(names: Iterable[str]) -> NDArray[np.uint32]:
 def analyse(path: str, text: str) -> Record | None:
     """None for a text that is minified, or is a private key under an innocent name."""
     lines = split_lines(text)
-    if len(text) > _MINIFIED_LINE * max(len(lines), 5):
+    if len(text) > _MINIFIED_LINE * max(len(lines), 5) and not is_notebook(path):
         return None
     if language_of(path) is None and _PRIVATE_KEY.search(text):
         return None
@@ -54,7 +54,7 @@ def analyse(path: str, text: str) -> Record | None:
     lengths: list[int] = []
     spans: list[int] = []
     numbers = {definition: number for number, definition in enumerate((None, *syntax.definitions))}
-    for start, end, owner in cut(lines, syntax.definitions):
+    for start, end, owner in cut_cells(lines) if is_notebook(path) else cut(lines, syntax.definitions):
         before = len(found)
         found += terms("\n".join(lines[start - 1 : end]))
         if owner:  # a method is about its class, even where it never names it

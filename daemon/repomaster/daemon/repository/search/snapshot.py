@@ -1,4 +1,4 @@
-"""One state of a tree's index, joined to the files on disk. It never changes, so threads can share it."""
+"""One state of a tree's index, joined to the files on disk."""
 
 import os
 import re
@@ -6,21 +6,21 @@ from functools import cached_property
 
 import numpy as np
 
-from repomaster.daemon.repository.chunks import with_preamble
-from repomaster.daemon.repository.corpus import Corpus
-from repomaster.daemon.repository.graph import Graph
-from repomaster.daemon.repository.languages import language_of
-from repomaster.daemon.repository.modules import module_key
-from repomaster.daemon.repository.overview import overview
-from repomaster.daemon.repository.passages import Clues, best_passages
-from repomaster.daemon.repository.question import understand
-from repomaster.daemon.repository.ranking import rank
-from repomaster.daemon.repository.record import TERM
-from repomaster.daemon.repository.results import Definition, Hit, Outline, Passage
-from repomaster.daemon.repository.source import read_text, split_lines
-from repomaster.daemon.repository.syntax import lines_naming
-from repomaster.daemon.repository.terms import terms
+from repomaster.daemon.repository.index.corpus import Corpus
+from repomaster.daemon.repository.parsing.chunks import with_preamble
+from repomaster.daemon.repository.parsing.languages import language_of
+from repomaster.daemon.repository.parsing.record import TERM
+from repomaster.daemon.repository.parsing.syntax import lines_naming
+from repomaster.daemon.repository.parsing.terms import terms
+from repomaster.daemon.repository.results import Definition, Excerpt, Hit, Outline
+from repomaster.daemon.repository.search.excerpts import Clues, best_excerpts
+from repomaster.daemon.repository.search.graph import Graph
+from repomaster.daemon.repository.search.modules import module_key
+from repomaster.daemon.repository.search.overview import overview
+from repomaster.daemon.repository.search.question import understand
+from repomaster.daemon.repository.search.ranking import rank
 from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.tree.text import read_text, split_lines
 
 _MAX_SYMBOLS = 20
 _MAX_LINE_CHARS = 200
@@ -30,14 +30,14 @@ _QUALIFIER = re.compile(r"::|->|\.|(?<=\w)#")
 class Snapshot:
     def __init__(self, root: str, corpus: Corpus) -> None:
         self.root = root
-        self._corpus = corpus
+        self.corpus = corpus
 
     @cached_property
     def _graph(self) -> Graph:
-        return Graph(self._corpus)
+        return Graph(self.corpus)
 
     def search(self, query: str, limit: int) -> list[Hit]:
-        corpus = self._corpus
+        corpus = self.corpus
         question = understand(query)
         ranking = rank(corpus, question)
         scores = ranking.files
@@ -49,20 +49,20 @@ class Snapshot:
             rough = ranking.chunks[corpus.first_chunk[file] :][: len(chunks)].tolist()
             cited = [each.line for each in ranking.citations if each.file == file and each.line]
             clues = Clues(ranking.weights, question.phrases, question.names, cited)
-            passages = best_passages(self._lines(file), chunks, rough, clues)
+            passages = best_excerpts(self._lines(file), chunks, rough, clues)
             if passages:  # none if the file is empty, or has just gone
                 hits.append(Hit(corpus.paths[file], round(float(scores[file]), 4), passages))
         return hits
 
     def map(self, budget_chars: int, focus: str, limit: int) -> list[Outline]:
-        return overview(self._corpus, self._graph, rank(self._corpus, understand(focus)), budget_chars, limit)
+        return overview(self.corpus, self._graph, rank(self.corpus, understand(focus)), budget_chars, limit)
 
     def outline(self, path: str) -> Outline:
         file = self._locate(path)
-        return Outline(self._corpus.paths[file], 0.0, self._corpus.records[file].definitions)
+        return Outline(self.corpus.paths[file], 0.0, self.corpus.records[file].definitions)
 
-    def symbol(self, name: str, path: str) -> list[tuple[str, Passage]]:
-        corpus = self._corpus
+    def symbol(self, name: str, path: str) -> list[tuple[str, Excerpt]]:
+        corpus = self.corpus
         parts = _parts(name)
         found = [
             (file, definition)
@@ -84,12 +84,12 @@ class Snapshot:
                 start = with_preamble(lines, definition.start)
                 text = "\n".join(lines[start - 1 : definition.end])
                 passages.append(
-                    (corpus.paths[file], Passage(start, definition.end, text, definition.qualified))
+                    (corpus.paths[file], Excerpt(start, definition.end, text, definition.qualified))
                 )
         return passages
 
     def references(self, name: str, limit: int) -> list[tuple[str, int, str]]:
-        corpus = self._corpus
+        corpus = self.corpus
         *scope, word = _parts(name)
         likely = self._holding(" ".join(scope))
 
@@ -110,7 +110,7 @@ class Snapshot:
 
     def _holding(self, text: str) -> set[int]:
         """The files that have every term of `text`; all of them, if it has no terms."""
-        corpus = self._corpus
+        corpus = self.corpus
         wanted = np.array(sorted(set(terms(text))), TERM)
         if not len(wanted):
             return set(range(len(corpus.paths)))
@@ -118,12 +118,12 @@ class Snapshot:
         return set(np.flatnonzero(np.bincount(matches.document) == len(wanted)).tolist())
 
     def _lines(self, file: int) -> list[str]:
-        return split_lines(read_text(self.root, self._corpus.paths[file]) or "")
+        return split_lines(read_text(self.root, self.corpus.paths[file]) or "")
 
     def _locate(self, path: str) -> int:
         try:
             real = os.path.realpath(os.path.join(self.root, path))
-            return self._corpus.numbers[os.path.relpath(real, self.root)]
+            return self.corpus.numbers[os.path.relpath(real, self.root)]
         except (KeyError, ValueError):
             raise RepoMasterError(
                 f"{path!r} is not an indexed file of this repository; search for the file to get its path."

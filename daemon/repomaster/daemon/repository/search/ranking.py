@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from repomaster.daemon.repository.corpus import Corpus, Floats, bm25, rarity
-from repomaster.daemon.repository.mentions import Citation, citations, definers
-from repomaster.daemon.repository.question import HEADLINE, Question
-from repomaster.daemon.repository.record import TERM
-from repomaster.daemon.repository.roles import Role
+from repomaster.daemon.repository.index.corpus import Corpus, Floats, bm25, rarity
+from repomaster.daemon.repository.index.roles import Role
+from repomaster.daemon.repository.parsing.record import TERM
+from repomaster.daemon.repository.search.mentions import Citation, citations, definers
+from repomaster.daemon.repository.search.question import HEADLINE, Question
 
 _WHOLE_FILE = 1.0
 _BEST_CHUNK = 1.0

@@ -11,15 +11,16 @@ from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from zlib import crc32
 
-from repomaster.shared.paths import make_private
+from repomaster.shared.paths import Paths, make_private
 
 log = logging.getLogger(__name__)
 
-_FORMAT = 4  # raise it when a record, or how a text becomes one, changes
+_FORMAT = 5  # raise it when a record, or how a text becomes one, changes
 _UNUSED_SECONDS = 90 * 24 * 3600
 _SCHEMA = """
 PRAGMA auto_vacuum = FULL;
 PRAGMA synchronous = OFF;
+PRAGMA secure_delete = ON;
 CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp BLOB, record BLOB, checksum INTEGER);
 """
 
@@ -29,9 +30,10 @@ Row = tuple[bytes, bytes, bytes]  # path, stamp, record
 class Cache:
     """No failure here fails a question: the index lives in memory, and what is lost is parsed again."""
 
-    def __init__(self, caches: Path, root: str) -> None:
+    def __init__(self, paths: Paths, root: str, stemmer: str) -> None:
         self._root = os.fsencode(root)
-        self._folder = caches / hashlib.sha256(self._root).hexdigest()[:24]
+        self._folder = _caches(paths) / hashlib.sha256(self._root).hexdigest()[:24]
+        self._file = self._folder / f"index-{_FORMAT}-{stemmer}.sqlite"
 
     def load(self) -> list[Row]:
         """The rows that are intact. Writes are not synced, so the checksums matter after a power cut."""
@@ -53,7 +55,7 @@ class Cache:
 
     @contextmanager
     def _connect(self) -> Iterator[sqlite3.Connection]:
-        file = self._folder / f"index-{_FORMAT}.sqlite"
+        file = self._file
         if not file.exists():
             shutil.rmtree(self._folder, ignore_errors=True)  # it may hold an older format
             make_private(self._folder)
@@ -73,11 +75,19 @@ class Cache:
             shutil.rmtree(self._folder, ignore_errors=True)
 
 
-def prune(caches: Path) -> None:
-    """Delete the caches of roots that have vanished, or that nobody has opened for months."""
-    for marker in list(caches.glob("*/root")):
+def prune(paths: Paths) -> None:
+    """Delete the caches of roots that have vanished or that nobody has opened for months, and older formats.
+
+    Format 4 can hold lines of files that are now on the list of hidden paths.
+    """
+    for marker in list(_caches(paths).glob("*/root")):
         with suppress(OSError):
             unused = time.time() - marker.stat().st_mtime > _UNUSED_SECONDS
+            outdated = any((marker.parent / f"index-{number}.sqlite").exists() for number in range(_FORMAT))
             root = marker.read_bytes()
-            if unused or (root and not os.path.isdir(root)):  # an empty one is being written
+            if unused or outdated or (root and not os.path.isdir(root)):  # an empty one is being written
                 shutil.rmtree(marker.parent)
+
+
+def _caches(paths: Paths) -> Path:
+    return Path(paths.cache, "indexes")

@@ -4,7 +4,7 @@ import re
 from enum import IntEnum
 from functools import lru_cache
 
-from repomaster.daemon.repository.languages import language_of
+from repomaster.daemon.repository.parsing.languages import language_of
 
 
 class Role(IntEnum):

@@ -1,7 +1,7 @@
 """Cutting a file into the pieces that are ranked: definitions, and paragraphs of what lies between."""
 
 from collections.abc import Iterator, Sequence
-from itertools import accumulate, groupby
+from itertools import accumulate, groupby, pairwise
 from typing import NamedTuple
 
 from repomaster.daemon.repository.results import Definition
@@ -10,6 +10,7 @@ _WHOLE_CHARS = 700  # a class this small is one piece, members and all
 _CLOSURE_CHARS = 300  # a function this small stays with the function around it
 _DEFINITION_CHARS = 3000
 _TEXT_CHARS = 1200
+_CELL_GAP = 4  # lines
 _PREAMBLE = ("#", "//", "/*", "*", "@")
 
 
@@ -45,6 +46,18 @@ def cut(lines: Sequence[str], definitions: Sequence[Definition]) -> list[Chunk]:
         chunks += (Chunk(*span, owner) for span in _spans(lines, offsets, position, end, size))
         position = end
     return chunks
+
+
+def cut_cells(lines: Sequence[str]) -> list[Chunk]:
+    """Chunks of a notebook, where the JSON between two cells has left a run of empty lines."""
+    offsets = [0, *accumulate(len(line) + 1 for line in lines)]
+    filled = [at for at, line in enumerate(lines) if line.strip()]
+    starts = [at for above, at in pairwise([-_CELL_GAP - 1, *filled]) if at - above > _CELL_GAP]
+    return [
+        Chunk(*span, None)
+        for start, end in pairwise([*starts, len(lines)])
+        for span in _spans(lines, offsets, start, end, _TEXT_CHARS)
+    ]
 
 
 def with_preamble(lines: Sequence[str], start: int) -> int:

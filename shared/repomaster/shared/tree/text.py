@@ -1,9 +1,18 @@
-"""Reading one file of a repository."""
+"""Reading one file of a folder as text."""
 
 import os
 import stat
 
 MAX_FILE_BYTES = 1_000_000
+MAX_NOTEBOOK_BYTES = 100_000_000  # nearly all of it is plots, which are skipped
+
+
+def is_notebook(path: str) -> bool:
+    return path[-6:].lower() == ".ipynb"
+
+
+def size_limit(path: str) -> int:
+    return MAX_NOTEBOOK_BYTES if is_notebook(path) else MAX_FILE_BYTES
 
 
 def read_text(root: str, path: str) -> str | None:
@@ -19,12 +28,17 @@ def read_text(root: str, path: str) -> str | None:
         with open(full, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:
             if not stat.S_ISREG(os.fstat(file.fileno()).st_mode):
                 return None
-            data = file.read(MAX_FILE_BYTES + 1)
+            data = file.read(size_limit(path) + 1)
     except OSError:
         return None
-    if len(data) > MAX_FILE_BYTES or b"\0" in data[:8000]:
+    if len(data) > size_limit(path) or b"\0" in data[:8000]:
         return None
-    return data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    text = data.decode("utf-8-sig", "replace").replace("\r\n", "\n")
+    if is_notebook(path):
+        from repomaster.shared.tree.notebooks import cell_text
+
+        return cell_text(text, MAX_FILE_BYTES)
+    return text
 
 
 def split_lines(text: str) -> list[str]:

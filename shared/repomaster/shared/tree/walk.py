@@ -1,16 +1,17 @@
-"""Which files of a tree are indexed, and a stamp for each that changes with its content."""
+"""The files of a tree that may be read, and a stamp for each that changes with its content."""
 
 import os
 import re
 import time
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from itertools import filterfalse, islice
 from typing import NamedTuple
 
-from repomaster.daemon.repository.ignore import Rules, inherited
-from repomaster.daemon.repository.source import MAX_FILE_BYTES
 from repomaster.shared.errors import RepoMasterError
-from repomaster.shared.secrets import is_secret
+from repomaster.shared.hidden import HiddenPaths
+from repomaster.shared.paths import Paths
+from repomaster.shared.tree.ignore import Rules, inherited
+from repomaster.shared.tree.text import MAX_FILE_BYTES, size_limit
 
 MAX_FILES = 50_000
 MAX_ENTRIES = 200_000
@@ -19,7 +20,7 @@ MAX_TREE_BYTES = 400_000_000
 _SKIPPED_NAMES = frozenset(
     {
         *(".git", ".hg", ".svn", ".cache", ".gradle", ".mypy_cache", ".tox", "__pycache__", "node_modules"),
-        *("package-lock.json", "pnpm-lock.yaml", "go.sum"),
+        *(".ipynb_checkpoints", "package-lock.json", "pnpm-lock.yaml", "go.sum"),
     }
 )
 # A folder with one of these in it is an environment or a cache, whatever it is called.
@@ -37,7 +38,7 @@ class Stamp(NamedTuple):
     size: int
     modified: int
     changed: int
-    settled: bool  # if not, another write within the same tick of the clock would leave the stamp alone
+    reliable: bool  # False just after a write: another in the same clock tick would give the same stamp
 
 
 class _Listing(NamedTuple):
@@ -52,10 +53,11 @@ class _Listing(NamedTuple):
 class Walker:
     """The walk precedes every question, so a folder is listed again only if its own stamp has changed."""
 
-    def __init__(self, root: str, private: Collection[str]) -> None:
-        """`private` holds our own folders and files, which may lie inside the tree."""
+    def __init__(self, root: str, paths: Paths) -> None:
+        """`root` is absolute and has no links in it."""
         self._root = os.path.join(root, "")
-        self._private = private
+        self._paths = paths
+        self._hidden_places: list[str] = []
         self._rules = Rules()
         self._listings: dict[str, _Listing] = {}
 
@@ -69,9 +71,9 @@ class Walker:
                 stamp = _stamp(path, now)
             except OSError:
                 continue
-            if stamp.size <= MAX_FILE_BYTES:
+            if stamp.size <= MAX_FILE_BYTES or stamp.size <= size_limit(path):
                 stamps[path.removeprefix(self._root)] = stamp
-                total += stamp.size
+                total += min(stamp.size, MAX_FILE_BYTES)
             if len(stamps) > MAX_FILES:
                 raise self._too_large(f"{MAX_FILES:,} files")
             if total > MAX_TREE_BYTES:
@@ -79,7 +81,13 @@ class Walker:
         return stamps
 
     def _files(self, now: int) -> Iterator[str]:
-        known, self._listings = self._listings, {}
+        hidden = HiddenPaths(self._paths, [self._root])
+        if hidden.is_hidden(os.path.dirname(self._root)):
+            raise RepoMasterError(f"{self._root} is on the list of hidden paths, so it is not read.")
+        # A new link in the home folder can hide a file here, while this folder's stamp stays the same.
+        places = hidden.places()
+        known = self._listings if places == self._hidden_places else {}
+        self._listings, self._hidden_places = {}, places
         pending = [(self._root, inherited(self._rules, self._root))]
         seen = 0
         while pending:
@@ -87,8 +95,8 @@ class Walker:
             try:
                 stamp = _stamp(folder, now)
                 listing = known.get(folder)
-                if listing is None or listing.stamp != stamp or not stamp.settled:
-                    listing = self._list(folder, stamp)
+                if listing is None or listing.stamp != stamp or not stamp.reliable:
+                    listing = _list(folder, stamp, hidden)
             except OSError as error:
                 if folder == self._root:
                     raise RepoMasterError(f"Cannot read {folder}: {error.strerror}.") from error
@@ -105,30 +113,32 @@ class Walker:
             yield from filterfalse(rules.ignores, listing.files)
             pending += [(inner, rules) for inner in listing.folders if not rules.ignores(inner)]
 
-    def _list(self, folder: str, stamp: Stamp) -> _Listing:
-        with os.scandir(folder) as scan:
-            entries = list(islice(scan, MAX_ENTRIES + 1))
-        files, folders = [], []
-        for entry in entries:
-            if entry.name in _SKIPPED_NAMES or entry.path in self._private or _UNCITABLE.search(entry.name):
-                continue
-            if entry.is_dir(follow_symlinks=False):
-                folders.append(f"{entry.path}/")
-            elif entry.is_file(follow_symlinks=False) and _is_wanted(entry.path.removeprefix(self._root)):
-                files.append(entry.path)
-        return _Listing(stamp, frozenset(entry.name for entry in entries), files, folders)
-
     def _too_large(self, limit: str) -> RepoMasterError:
         return RepoMasterError(
             f"{self._root} holds more than {limit}, too much to index; name a smaller folder with --repo."
         )
 
 
-def _is_wanted(path: str) -> bool:
-    return not (path.endswith(_SKIPPED_SUFFIXES) or is_secret(path))
+def _list(folder: str, stamp: Stamp, hidden: HiddenPaths) -> _Listing:
+    with os.scandir(folder) as scan:
+        entries = list(islice(scan, MAX_ENTRIES + 1))
+    files, folders = [], []
+    for entry in entries:
+        if entry.name in _SKIPPED_NAMES or _UNCITABLE.search(entry.name) or hidden.skips(entry.path):
+            continue
+        if entry.is_dir(follow_symlinks=False):
+            folders.append(f"{entry.path}/")
+        elif entry.is_file(follow_symlinks=False) and not entry.name.lower().endswith(_SKIPPED_SUFFIXES):
+            files.append(entry.path)
+    return _Listing(stamp, frozenset(entry.name for entry in entries), files, folders)
 
 
 def _stamp(path: str, now: int) -> Stamp:
     info = os.lstat(path)
     tick = 20_000_000 if info.st_ctime_ns % 10**9 else 2 * 10**9  # some file systems keep whole seconds
     return Stamp(info.st_size, info.st_mtime_ns, info.st_ctime_ns, abs(now - info.st_ctime_ns) > tick)
+
+
+def list_files(root: str, paths: Paths) -> list[str]:
+    """The sorted relative paths of the files that are neither ignored, hidden, installed nor huge."""
+    return sorted(Walker(os.path.realpath(root), paths).walk())

@@ -11,9 +11,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from repomaster.daemon.repository.record import COUNT, TERM, Record
-from repomaster.daemon.repository.roles import role_of
-from repomaster.daemon.repository.terms import terms
+from repomaster.daemon.repository.index.roles import role_of
+from repomaster.daemon.repository.parsing.record import COUNT, TERM, Record
+from repomaster.daemon.repository.parsing.terms import terms
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]

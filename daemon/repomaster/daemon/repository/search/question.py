@@ -5,7 +5,7 @@ from collections import Counter
 from itertools import pairwise
 from typing import NamedTuple
 
-from repomaster.daemon.repository.terms import WORD, terms
+from repomaster.daemon.repository.parsing.terms import WORD, terms
 
 HEADLINE = 3.0  # a report's first line says what it is about; the rest is mostly circumstance
 _MAX_CHARS = 40_000

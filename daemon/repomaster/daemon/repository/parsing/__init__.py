@@ -1,0 +1,1 @@
+"""From the text of one file to its definitions, chunks and search terms."""

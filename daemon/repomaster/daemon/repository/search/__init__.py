@@ -1,0 +1,1 @@
+"""Answering from an index: ranked files, excerpts, the map, symbols and references."""

@@ -1,0 +1,1 @@
+"""Which files of a folder are worth reading, and their text."""
