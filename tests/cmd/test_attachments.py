@@ -5,21 +5,41 @@ import sys
 import pytest
 
 from repomaster.cmd import attachments
-from repomaster.cmd.attachments import compose
+from repomaster.cmd.attachments import reader
+from repomaster.shared.config import load_settings
 from repomaster.shared.errors import UsageError
 from repomaster.shared.messages import MAX_MESSAGE_BYTES
+from repomaster.shared.paths import locate
 from repomaster.shared.report import Silent
 
 
+class Notices(Silent):
+    def __init__(self):
+        self.lines = []
+
+    def notice(self, text):
+        self.lines.append(text)
+
+
+def compose(words, files, use_stdin, reporter):
+    source = attachments.Reader(locate(), load_settings(locate()), reporter)
+    return attachments.compose(words, files, use_stdin, source).text
+
+
 @pytest.fixture
-def ask(tmp_path, monkeypatch):
+def notices():
+    return Notices()
+
+
+@pytest.fixture
+def ask(tmp_path, monkeypatch, notices):
     monkeypatch.chdir(tmp_path)
 
     def run(*words, stdin=b"", files=(), use_stdin=True):
         (tmp_path / "stdin").write_bytes(stdin)
         with open(tmp_path / "stdin") as file:
             monkeypatch.setattr(sys, "stdin", file)
-            return compose(words, files, use_stdin, Silent())
+            return compose(words, files, use_stdin, notices)
 
     return run
 
@@ -55,10 +75,31 @@ def test_binary_input_is_refused_by_name(ask, tmp_path, data):
         ask("q", stdin=data)
 
 
-@pytest.mark.parametrize(("path", "cause"), [("gone.py", "gone.py: No such file"), (".", "is a folder")])
-def test_an_unreadable_file_is_named(ask, path, cause):
-    with pytest.raises(UsageError, match=cause):
-        ask("q", files=[path])
+def test_an_unreadable_file_is_named(ask):
+    with pytest.raises(UsageError, match=r"gone\.py: No such file"):
+        ask("q", files=["gone.py"])
+
+
+def test_each_source_that_is_not_utf_8_gets_one_warning_that_names_it(ask, tmp_path, notices):
+    (tmp_path / "menu.txt").write_bytes("tarif réduit, 5 € l\u2019entrée\n".encode("cp1252"))
+    (tmp_path / "fine.txt").write_text("A \ufffd that was saved as UTF-8")
+    ask(os.fsdecode(b"caf\xe9"), files=["menu.txt", "fine.txt"], stdin=b"d\xe9j\xe0 vu")
+    named = [line.partition(" is not UTF-8")[0] for line in notices.lines]
+    assert named == ["Warning: menu.txt", "Warning: Standard input", "Warning: the question"]
+
+
+def test_text_that_only_begins_like_an_image_is_text(ask):
+    assert ask(stdin=b"GIF89a is an old format") == "GIF89a is an old format"
+
+
+def test_images_have_limits(ask, tmp_path):
+    (tmp_path / "huge.jpg").write_bytes(b"\xff\xd8\xff" + bytes(10 * 2**20))
+    with pytest.raises(UsageError, match=r"huge\.jpg is larger than 10 MiB"):
+        ask("q", files=["huge.jpg"])
+    for number in range(21):
+        (tmp_path / f"{number}.jpg").write_bytes(b"\xff\xd8\xff\0")
+    with pytest.raises(UsageError, match="20 images at most"):
+        ask("q", files=[f"{number}.jpg" for number in range(21)])
 
 
 def test_nothing_at_all_is_a_usage_error(ask):
@@ -91,7 +132,7 @@ def test_a_silent_producer_is_announced_and_waited_for(monkeypatch):
             os.close(writing)
 
     os.write(writing, b"caf\xc3")
-    monkeypatch.setattr(attachments, "_PATIENCE", 0.01)
+    monkeypatch.setattr(reader, "_PATIENCE", 0.01)
     with open(reading) as stdin:
         monkeypatch.setattr(sys, "stdin", stdin)
         assert compose([], [], True, Producer()) == "café late"

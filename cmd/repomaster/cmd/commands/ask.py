@@ -1,49 +1,45 @@
 """`repomaster ask`."""
 
 import contextlib
+import os
 import sys
+from collections.abc import Callable
 
 import click
 
 from repomaster.cmd import attachments, render
 from repomaster.cmd.client import Interrupted
 from repomaster.cmd.commands import options
+from repomaster.cmd.commands.turn_options import TurnOptions, turn_options
 from repomaster.cmd.render.display import Display
 from repomaster.cmd.render.streams import is_terminal
-from repomaster.cmd.turn import completed, find_place, run_turn, stop_if_reader_left
-from repomaster.shared.config import load_settings
+from repomaster.cmd.turn import completed, run_turn, stop_if_reader_left
 from repomaster.shared.errors import UsageError
 from repomaster.shared.paths import Paths, locate
-from repomaster.shared.protocol.turn import Answer, Ask
+from repomaster.shared.protocol.turn import Answer, Ask, Permissions
 
 
-@click.command()
+@click.command(cls=options.FreeTextCommand)
 @click.argument("question", nargs=-1)
-@options.conversation_options
-@options.model_option
-@click.option("-s", "--system", metavar="TEXT", help="Add instructions to the system prompt.")
-@click.option(
-    "-f", "--file", "files", multiple=True, type=click.Path(), help="Add a file's text to the question."
-)
-@options.repo_option
-@options.input_option
-@options.consent_option
+@turn_options
 @click.option("--no-history", is_flag=True, help="Neither read nor store the conversation.")
 @click.option("--no-stdin", is_flag=True, help="Do not read standard input.")
+@click.option("--extract", is_flag=True, help="Print only the answer's first code block.")
+@click.option(
+    "--schema",
+    type=click.Path(readable=False),
+    metavar="FILE",
+    help="Answer in JSON that this JSON Schema accepts.",
+)
 @options.json_option
 @click.option("--dry-run", is_flag=True, help="Print the request instead of sending it.")
 def ask(
     question: tuple[str, ...],
-    mode: str | None,
-    name: str | None,
-    model: str | None,
-    system: str | None,
-    files: tuple[str, ...],
-    repo: str | None,
-    inputs: tuple[str, ...],
-    yes: bool,
+    chosen: TurnOptions,
     no_history: bool,
     no_stdin: bool,
+    extract: bool,
+    schema: str | None,
     as_json: bool,
     dry_run: bool,
 ) -> None:
@@ -59,27 +55,55 @@ def ask(
 
     Exit status: 0 complete, 1 failed, 2 usage, 3 incomplete answer, 130 interrupted.
     """
-    if name and " " in name and not (question or files) and is_terminal(sys.stdin):
+    if chosen.name and " " in chosen.name and not (question or chosen.files) and is_terminal(sys.stdin):
         raise UsageError("-c takes a conversation's name. A conversation goes on by itself: leave -c out.")
+    if extract and schema is not None:
+        raise UsageError("--schema prints the JSON alone; leave --extract out.")
     paths = locate()
-    address, settings = options.address_for(mode, name), load_settings(paths, model)
-    settings = settings if system is None else settings._replace(system=system)
-    with contextlib.closing(render.open_display(answer=not as_json)) as display:
-        text = attachments.compose(question, files, not no_stdin, display)
-        place = find_place(paths, address, repo, inputs, display)
-        place = place._replace(attached=text.strip() != " ".join(question).strip())
-        request = Ask(address, text, settings, place, history=not no_history, dry_run=dry_run)
+    address, settings = options.address_for(chosen.mode, chosen.name), chosen.settings(paths)
+    shape = None
+    if schema is not None:
+        from repomaster.cmd.answer_format import read_schema
+
+        shape = read_schema(schema)
+    streamed = not (as_json or extract or shape is not None)
+    with contextlib.closing(render.open_display(answer=streamed)) as display:
+        reader = attachments.Reader(paths, settings, display)
+        composed = attachments.compose(question, chosen.files, not no_stdin, reader)
+        request = chosen.request(paths, address, settings, composed, display)
+        request = request._replace(history=not no_history, dry_run=dry_run, schema=shape)
         if dry_run:
-            options.print_json(run_turn(paths, request, display))
-        else:
-            answer(paths, request, display, yes=yes, as_json=as_json)
+            preview = run_turn(paths, request, display)
+            display.close()
+            options.print_json(preview)
+            return
+        text = answer(
+            paths, request, display, permissions=chosen.permissions, as_json=as_json, extract=extract
+        )
+    if not (streamed or as_json):
+        render.echo(text)
 
 
-def answer(paths: Paths, request: Ask, display: Display, *, yes: bool, as_json: bool = False) -> None:
-    """Run a turn and close the display. Anything but a complete answer is raised."""
+def answer(
+    paths: Paths,
+    request: Ask,
+    display: Display,
+    *,
+    permissions: Permissions = Permissions(),  # noqa: B008
+    yes: bool = False,
+    as_json: bool = False,
+    extract: bool = False,
+    typed: Callable[[], str] = str,
+) -> str:
+    """Run a turn, close the display and return the answer. Anything but a complete one is raised."""
+    if request.place.output:
+        _make_folder(request.place.output)
     result: Answer | None = None
     try:
-        result = run_turn(paths, request, display, watch=stop_if_reader_left, consent=yes)
+        ended: Answer = run_turn(
+            paths, request, display, watch=stop_if_reader_left, consent=yes or permissions.consent
+        )
+        result = _only_code(ended, display) if extract else ended
     except Interrupted as interruption:
         result = interruption.result
         raise
@@ -87,5 +111,22 @@ def answer(paths: Paths, request: Ask, display: Display, *, yes: bool, as_json: 
         display.close()
         if as_json and result:
             options.print_json(result)
-    if result:
-        completed(result)
+    return completed(result)
+
+
+def _make_folder(folder: str) -> None:
+    try:
+        os.makedirs(folder, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"Cannot make the output folder {folder}: {error.strerror}.") from None
+
+
+def _only_code(result: Answer, display: Display) -> Answer:
+    from repomaster.cmd.answer_format import first_code_block
+
+    if result["status"] != "complete":
+        return result
+    if (code := first_code_block(result["answer"])) is None:
+        display.notice("The answer has no code block, so all of it is printed.")
+        return result
+    return {**result, "answer": code}

@@ -1,7 +1,7 @@
 """What several commands share: their options, one request to the daemon, and small pieces of output."""
 
 import contextlib
-import itertools
+import functools
 import json
 import os
 from collections.abc import Callable
@@ -10,6 +10,8 @@ from typing import Any, TypeVar
 import click
 
 from repomaster.cmd import client, render
+from repomaster.cmd.commands.free_text import FreeTextCommand as FreeTextCommand
+from repomaster.cmd.commands.free_text import LiteralCommand as LiteralCommand
 from repomaster.shared.identity import current_user_id
 from repomaster.shared.messages import MODES
 from repomaster.shared.naming import (
@@ -21,31 +23,13 @@ from repomaster.shared.naming import (
     stored_addresses,
 )
 from repomaster.shared.paths import locate
+from repomaster.shared.protocol.turn import Permissions
 from repomaster.shared.protocol.wire import AnyMessage
+from repomaster.shared.settings import Settings
 
 _DEFAULT_NAME = "(default)"  # of the conversation outside any project
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-
-class LiteralCommand(click.Command):
-    """Takes any word that is not one of its own options as text, so that `--force` can be searched for."""
-
-    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        known = {name: p for p in self.get_params(ctx) if isinstance(p, click.Option) for name in p.opts}
-        flags: list[str] = []
-        text: list[str] = []
-        words = iter(args)
-        for word in words:
-            if word == "--":
-                text += words
-            elif word in known:
-                flags += [word] if known[word].is_flag else [word, *itertools.islice(words, 1)]
-            elif word.startswith("--") and word.partition("=")[0] in known:
-                flags.append(word)
-            else:
-                text.append(word)
-        return super().parse_args(ctx, args if ctx.resilient_parsing else [*flags, "--", *text])
 
 
 def _complete_name(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
@@ -77,7 +61,32 @@ consent_option = click.option("-y", "--yes", is_flag=True, help="Run commands an
 input_option = click.option(
     "--input", "inputs", multiple=True, type=click.Path(), help="A file or folder that the task may read."
 )
+recall_option = click.option(
+    "--recall",
+    type=click.Choice(("all", "project", "conversation"), case_sensitive=False),
+    envvar="REPOMASTER_RECALL",
+    show_envvar=True,
+    help="Where to look for earlier passages; by default everywhere, or with -c in that name.",
+)
 repo_option = click.option("--repo", metavar="PATH_OR_URL", help="The repository.  [default: this project]")
+
+
+def permission_options(command: Callable[..., None]) -> Callable[..., None]:
+    """`--yes`, `--allow-git` and `--no-network`, as the one argument `permissions`."""
+
+    @consent_option
+    @click.option("--allow-git", is_flag=True, help="With --yes, also approve commands that write to .git.")
+    @click.option("--no-network", is_flag=True, help="Give commands no network.")
+    @functools.wraps(command)
+    def with_permissions(yes: bool, allow_git: bool, no_network: bool, **others: Any) -> None:
+        command(permissions=Permissions(yes, allow_git, no_network), **others)
+
+    return with_permissions
+
+
+def recall_scope(recall: str | None, name: str | None, settings: Settings) -> str:
+    """`Ask.recall`, from `--recall` and `-c`. Scripts rely on names to keep things apart."""
+    return recall or (settings.recall if name is None else "name")
 
 
 def address_for(mode: str | None, name: str | None) -> Address:

@@ -1,0 +1,71 @@
+"""`--schema` and `--extract`: answers that a program reads."""
+
+import json
+from typing import Any
+
+from repomaster.shared.errors import UsageError
+from repomaster.shared.messages import clip
+
+MAX_SCHEMA_BYTES = 2**20
+
+
+def first_code_block(answer: str) -> str | None:
+    from markdown_it import MarkdownIt
+
+    tokens = MarkdownIt("commonmark", {"html": False}).parse(answer)
+    return next((token.content.removesuffix("\n") for token in tokens if token.type == "fence"), None)
+
+
+def read_schema(path: str) -> dict[str, Any]:
+    """The JSON Schema in a file, checked before it can cost a request."""
+    try:
+        with open(path, "rb") as file:
+            data = file.read(MAX_SCHEMA_BYTES + 1)
+    except OSError as error:
+        raise UsageError(f"Cannot read the schema {path}: {error.strerror}.") from None
+    if len(data) > MAX_SCHEMA_BYTES:
+        raise UsageError(f"The schema {path} is larger than {MAX_SCHEMA_BYTES >> 20} MiB.")
+    try:
+        schema = json.loads(data, parse_constant=_refuse_constant)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"The schema {path} is not JSON: {error}.") from None
+    if not isinstance(schema, dict):
+        raise UsageError(f'The schema {path} must be a JSON object, such as {{"type": "object"}}.')
+    try:
+        problem = _problem_in(schema)
+    except RecursionError:
+        problem = "it is nested too deeply"
+    if problem:
+        raise UsageError(f"{path} is not a valid JSON Schema: {clip(problem, 300)}.")
+    return schema
+
+
+def _refuse_constant(name: str) -> None:
+    raise ValueError(f"{name} is not a number")
+
+
+def _problem_in(schema: dict[str, Any]) -> str:
+    from jsonschema import Draft202012Validator, SchemaError
+    from jsonschema.validators import validator_for
+    from referencing import Registry, Resource
+    from referencing.exceptions import Unresolvable
+    from referencing.jsonschema import DRAFT202012
+
+    if not isinstance(schema.get("$schema", ""), str):
+        return "$schema must be a string"
+    try:
+        validator_for(schema, Draft202012Validator).check_schema(schema)
+    except SchemaError as error:
+        return f"at {error.json_path}, {error.message}"
+    root = Resource.from_contents(schema, DRAFT202012)
+    pending = [(root, Registry[Any]().resolver_with_root(root))]
+    while pending:
+        resource, resolver = pending.pop()
+        reference = resource.contents.get("$ref") if isinstance(resource.contents, dict) else None
+        try:
+            if isinstance(reference, str):
+                resolver.lookup(reference)
+        except Unresolvable:
+            return f"the $ref {reference} is not in this file, and nothing else is read or fetched"
+        pending += [(inner, resolver.in_subresource(inner)) for inner in resource.subresources()]
+    return ""

@@ -1,0 +1,54 @@
+"""The question, put together from the command line, standard input and what `-f` names."""
+
+import sys
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from repomaster.cmd.attachments.parts import Part, fenced
+from repomaster.cmd.attachments.reader import Reader
+from repomaster.shared.errors import UsageError
+from repomaster.shared.messages import MAX_MESSAGE_BYTES, well_formed
+from repomaster.shared.protocol.turn import Attachment
+
+__all__ = ["Part", "Question", "Reader", "compose", "join"]
+
+MAX_IMAGES = 20
+MAX_IMAGES_BYTES = 20 * 2**20
+_STDIN = "-"
+
+
+class Question(NamedTuple):
+    text: str
+    images: tuple[Attachment, ...] = ()
+    attached: bool = False  # it holds more than what the user typed
+
+
+def compose(words: Sequence[str], files: Sequence[str], use_stdin: bool, reader: Reader) -> Question:
+    stdin_named = list(words) == [_STDIN] or _STDIN in files
+    typed = "" if list(words) == [_STDIN] else " ".join(words).strip()
+    # Files before stdin: a misspelt name should not have to wait for a slow producer.
+    parts = [reader.attach(source) for source in dict.fromkeys(files) if source != _STDIN]
+    if sys.stdin is not None and (stdin_named or (use_stdin and not sys.stdin.isatty())):
+        piped = reader.stdin()
+        if piped.text.strip():
+            parts.insert(0, Part(fenced(piped.text)) if typed and not piped.image else piped)
+    if typed != well_formed(typed):
+        reader.reporter.notice("Warning: the question is not UTF-8; ? stands for each byte that was not.")
+    return join(well_formed(typed), parts)
+
+
+def join(typed: str, parts: Sequence[Part]) -> Question:
+    """What was typed comes first, so that a summary of the history shows it."""
+    text = well_formed("\n\n".join(filter(None, (typed, *(part.text for part in parts)))))
+    images = tuple(part.image for part in parts if part.image)
+    if not text:
+        raise UsageError('There is no question. Try: repomaster ask "What does this project do?"')
+    if len(text.encode()) > MAX_MESSAGE_BYTES:
+        raise UsageError(
+            f"The question with its attachments is larger than {MAX_MESSAGE_BYTES >> 20} MiB; send a part of it."
+        )
+    if len(images) > MAX_IMAGES or sum(len(image.data) for image in images) * 3 // 4 > MAX_IMAGES_BYTES:
+        raise UsageError(
+            f"A question takes {MAX_IMAGES} images at most, and {MAX_IMAGES_BYTES >> 20} MiB in all."
+        )
+    return Question(text, images, attached=bool(parts))

@@ -1,0 +1,98 @@
+"""The options that `ask` and `chat` share, and the request that they add up to."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import click
+
+from repomaster.cmd.attachments import Question
+from repomaster.cmd.commands import options
+from repomaster.cmd.turn import find_place
+from repomaster.shared.config import load_settings
+from repomaster.shared.errors import UsageError
+from repomaster.shared.naming import Address
+from repomaster.shared.paths import Paths
+from repomaster.shared.protocol.turn import Ask, Permissions
+from repomaster.shared.report import Reporter
+from repomaster.shared.settings import Settings
+
+
+class TurnOptions(NamedTuple):
+    mode: str | None
+    name: str | None
+    model: str | None
+    role: str | None
+    system: str | None
+    files: tuple[str, ...]
+    new: bool
+    recall: str | None
+    repo: str | None
+    inputs: tuple[str, ...]
+    output: str | None
+    permissions: Permissions
+
+    def settings(self, paths: Paths) -> Settings:
+        settings = load_settings(paths, self.model)
+        return settings._replace(system="\n\n".join(filter(None, (settings.system, self.system))))
+
+    def request(
+        self, paths: Paths, address: Address, settings: Settings, question: Question, reporter: Reporter
+    ) -> Ask:
+        output = _output_folder(self.output) if self.output is not None else ""
+        place = find_place(paths, address, self.repo, self.inputs, reporter)
+        return Ask(
+            address,
+            question.text,
+            settings,
+            place._replace(attached=question.attached, output=output),
+            new_topic=self.new,
+            recall=options.recall_scope(self.recall, self.name, settings),
+            images=question.images,
+        )
+
+
+def _output_folder(path: str) -> str:
+    folder = os.path.abspath(os.path.expanduser(path))
+    if not path or (os.path.lexists(folder) and not os.path.isdir(folder)):
+        raise UsageError(f"--output takes a folder, and {path!r} is none.")
+    return folder
+
+
+_OPTIONS: tuple[Callable[[Any], Any], ...] = (
+    options.conversation_options,
+    options.model_option,
+    click.option("-r", "--role", metavar="ROLE", help="Take instructions and model from [roles.ROLE]."),
+    click.option("-s", "--system", metavar="TEXT", help="Add instructions to the configured ones."),
+    click.option(
+        "-f",
+        "--file",
+        "files",
+        multiple=True,
+        type=click.Path(readable=False),
+        metavar="PATH_OR_URL",
+        help="Attach a text file, image, PDF, folder or web page.",
+    ),
+    click.option("--new", is_flag=True, help="Start a fresh topic. Earlier turns can still be recalled."),
+    options.recall_option,
+    options.repo_option,
+    options.input_option,
+    click.option(
+        "--output", type=click.Path(), metavar="DIR", help="A folder that the task may write its results to."
+    ),
+    options.permission_options,
+)
+
+
+def turn_options(command: Callable[..., None]) -> Callable[..., None]:
+    """Gives them to the command as the one argument `chosen`."""
+
+    @functools.wraps(command)
+    def with_options(**values: Any) -> None:
+        command(chosen=TurnOptions(*map(values.pop, TurnOptions._fields)), **values)
+
+    decorated: Callable[..., None] = with_options
+    for option in reversed(_OPTIONS):
+        decorated = option(decorated)
+    return decorated
