@@ -4,12 +4,9 @@ import sys
 
 import pytest
 
-from repomaster.cmd import attachments
-from repomaster.cmd.attachments import reader
-from repomaster.shared.config import load_settings
+from repomaster.cmd.attachments import compose, reader
 from repomaster.shared.errors import UsageError
 from repomaster.shared.messages import MAX_MESSAGE_BYTES
-from repomaster.shared.paths import locate
 from repomaster.shared.report import Silent
 
 
@@ -19,11 +16,6 @@ class Notices(Silent):
 
     def notice(self, text):
         self.lines.append(text)
-
-
-def compose(words, files, use_stdin, reporter):
-    source = attachments.Reader(locate(), load_settings(locate()), reporter)
-    return attachments.compose(words, files, use_stdin, source).text
 
 
 @pytest.fixture

@@ -8,9 +8,11 @@ from repomaster.cmd.attachments.parts import Part, fenced
 from repomaster.cmd.attachments.reader import Reader
 from repomaster.shared.errors import UsageError
 from repomaster.shared.messages import MAX_MESSAGE_BYTES, well_formed
+from repomaster.shared.paths import locate
 from repomaster.shared.protocol.turn import Attachment
+from repomaster.shared.report import Reporter
 
-__all__ = ["Part", "Question", "Reader", "compose", "join"]
+__all__ = ["Part", "Question", "Reader", "compose", "compose_question", "join"]
 
 MAX_IMAGES = 20
 MAX_IMAGES_BYTES = 20 * 2**20
@@ -23,7 +25,12 @@ class Question(NamedTuple):
     attached: bool = False  # it holds more than what the user typed
 
 
-def compose(words: Sequence[str], files: Sequence[str], use_stdin: bool, reader: Reader) -> Question:
+def compose(words: Sequence[str], files: Sequence[str], use_stdin: bool, reporter: Reporter) -> str:
+    """The text alone, for a command that asks no model."""
+    return compose_question(words, files, use_stdin, Reader(locate(), None, reporter)).text
+
+
+def compose_question(words: Sequence[str], files: Sequence[str], use_stdin: bool, reader: Reader) -> Question:
     stdin_named = list(words) == [_STDIN] or _STDIN in files
     typed = "" if list(words) == [_STDIN] else " ".join(words).strip()
     # Files before stdin: a misspelt name should not have to wait for a slow producer.

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from repomaster.cmd import client
 from repomaster.cmd.attachments.parts import Part, base64, decode, image_part, not_utf8_warning, text_part
+from repomaster.shared.config import load_settings
 from repomaster.shared.errors import UsageError
 from repomaster.shared.images import image_type
 from repomaster.shared.messages import MAX_MESSAGE_BYTES, well_formed
@@ -22,7 +23,7 @@ _STDIN_NAME = "Standard input"
 
 class Reader(NamedTuple):
     paths: Paths
-    settings: Settings
+    settings: Settings | None  # for a URL; None takes the configured ones
     reporter: Reporter
 
     def attach(self, source: str) -> Part:
@@ -52,7 +53,7 @@ class Reader(NamedTuple):
     def _url(self, url: str) -> Part:
         from repomaster.shared.protocol.attachments import ReadUrl
 
-        page = self._request(ReadUrl(well_formed(url), self.settings))
+        page = self._request(ReadUrl(well_formed(url), self.settings or load_settings(self.paths)))
         if "image" in page:
             return self._interpret(binascii.a2b_base64(page["image"]), page["url"])
         return text_part(f"Page {page['url']}", page["text"])

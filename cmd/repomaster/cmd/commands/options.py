@@ -25,7 +25,7 @@ from repomaster.shared.naming import (
 from repomaster.shared.paths import locate
 from repomaster.shared.protocol.turn import Permissions
 from repomaster.shared.protocol.wire import AnyMessage
-from repomaster.shared.settings import Settings
+from repomaster.shared.settings import RECALL_SCOPES
 
 _DEFAULT_NAME = "(default)"  # of the conversation outside any project
 
@@ -63,9 +63,7 @@ input_option = click.option(
 )
 recall_option = click.option(
     "--recall",
-    type=click.Choice(("all", "project", "conversation"), case_sensitive=False),
-    envvar="REPOMASTER_RECALL",
-    show_envvar=True,
+    type=click.Choice(RECALL_SCOPES, case_sensitive=False),
     help="Where to look for earlier passages; by default everywhere, or with -c in that name.",
 )
 repo_option = click.option("--repo", metavar="PATH_OR_URL", help="The repository.  [default: this project]")
@@ -82,11 +80,6 @@ def permission_options(command: Callable[..., None]) -> Callable[..., None]:
         command(permissions=Permissions(yes, allow_git, no_network), **others)
 
     return with_permissions
-
-
-def recall_scope(recall: str | None, name: str | None, settings: Settings) -> str:
-    """`Ask.recall`, from `--recall` and `-c`. Scripts rely on names to keep things apart."""
-    return recall or (settings.recall if name is None else "name")
 
 
 def address_for(mode: str | None, name: str | None) -> Address:

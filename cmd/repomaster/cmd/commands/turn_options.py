@@ -10,10 +10,10 @@ import click
 from repomaster.cmd.attachments import Question
 from repomaster.cmd.commands import options
 from repomaster.cmd.turn import find_place
-from repomaster.shared.config import load_settings
-from repomaster.shared.errors import UsageError
+from repomaster.shared.config import config_of, load_settings
+from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.naming import Address
-from repomaster.shared.paths import Paths
+from repomaster.shared.paths import Paths, locate
 from repomaster.shared.protocol.turn import Ask, Permissions
 from repomaster.shared.report import Reporter
 from repomaster.shared.settings import Settings
@@ -34,7 +34,9 @@ class TurnOptions(NamedTuple):
     permissions: Permissions
 
     def settings(self, paths: Paths) -> Settings:
-        settings = load_settings(paths, self.model)
+        settings = load_settings(
+            paths, self.model, role=self.role, recall=self.recall, named=self.name is not None
+        )
         return settings._replace(system="\n\n".join(filter(None, (settings.system, self.system))))
 
     def request(
@@ -48,7 +50,7 @@ class TurnOptions(NamedTuple):
             settings,
             place._replace(attached=question.attached, output=output),
             new_topic=self.new,
-            recall=options.recall_scope(self.recall, self.name, settings),
+            recall=settings.recall,
             images=question.images,
         )
 
@@ -60,10 +62,23 @@ def _output_folder(path: str) -> str:
     return folder
 
 
+def _complete_role(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    try:
+        return [role for role in config_of(locate()).get("roles", {}) if role.startswith(typed)]
+    except RepoMasterError:  # the command itself will say what is wrong with the file
+        return []
+
+
 _OPTIONS: tuple[Callable[[Any], Any], ...] = (
     options.conversation_options,
     options.model_option,
-    click.option("-r", "--role", metavar="ROLE", help="Take instructions and model from [roles.ROLE]."),
+    click.option(
+        "-r",
+        "--role",
+        metavar="ROLE",
+        shell_complete=_complete_role,
+        help="Take instructions and model from [roles.ROLE].",
+    ),
     click.option("-s", "--system", metavar="TEXT", help="Add instructions to the configured ones."),
     click.option(
         "-f",

@@ -10,9 +10,10 @@ from repomaster.cmd.render.highlight import Highlighter
 from repomaster.cmd.render.prose import ITEM, Prose
 from repomaster.cmd.render.spans import DIM, chop, paint
 from repomaster.cmd.render.table import is_divider, table_rows
+from repomaster.cmd.render.verbatim import formula_block_end
 
 _FENCE = re.compile(rf"([ \t]*(?:{ITEM})?)(`{{3,}}(?=[^`]*$)|~{{3,}}) *([\w+#-]*)")
-_RULE = re.compile(r" {0,3}([-*_])(?: *\1){2,} *")
+_RULE = re.compile(r" {0,3}(?!(?:\* ){4}\* *$)([-*_])(?: *\1){2,} *")  # five stars are cron's
 _MARKS_ONLY = re.compile(r"[\s`~*_#>+-]*")
 _UNDECIDED = 120  # characters after which an unfinished line is no fence or rule
 
@@ -29,6 +30,7 @@ class MarkdownStream:
         self._table: list[str] = []
         self._code: Highlighter | None = None
         self._fence = self._fence_indent = ""
+        self._formula_end = ""
         self._started = self._gap = self._in_list = self._indented = self._cut = False
 
     def feed(self, text: str) -> None:
@@ -58,7 +60,7 @@ class MarkdownStream:
         elif self._table:
             lines = self._table[:2] + self._table[2:][-height:]
             rows = self._table_rows(lines, live=True) if len(lines) > 1 else []
-        elif line and (self._code or self._is_indented_code(line)):
+        elif line and (self._code or self._formula_end or self._is_indented_code(line)):
             line = self._dedent(line)[-self.width * height :].expandtabs()
             spans = self._code.line(line, finished=False) if self._code else [(line, "")]
             rows = [paint(row) for row in chop(spans, self.width)]
@@ -73,12 +75,16 @@ class MarkdownStream:
             self._prose.add(text.replace("\t", "    "))
         else:
             self._line += text
-            if self._code or not self._line.strip() or self._continues_table(self._line):
+            if self._code or self._formula_end or not self._line.strip() or self._continues_table(self._line):
                 return
             self._end_table()
             if len(self._line) < _UNDECIDED or self._is_indented_code(self._line):
                 return
-            if self._line.lstrip().startswith("|") or _FENCE.match(self._line):
+            if (
+                self._line.lstrip().startswith("|")
+                or _FENCE.match(self._line)
+                or formula_block_end(self._line)
+            ):
                 return
             self._prose, self._line = self._begin_prose(self._line), ""
         self._add(self._prose.settle(self.width))
@@ -99,11 +105,17 @@ class MarkdownStream:
 
     def _block_line(self, line: str) -> None:
         if not line.strip():
-            self._gap = self._started
+            self._gap, self._formula_end = self._started, ""
+        elif self._formula_end and not _FENCE.match(line):
+            self._formula_end = "" if self._formula_end in line else self._formula_end
+            self._add([line])
+        elif end := formula_block_end(line):
+            self._formula_end = end
+            self._add([line])
         elif fence := _FENCE.match(line):
             if fence[1].strip():
                 self._add(self._begin_prose(fence[1]).rows(self.width))
-            self._code = Highlighter(fence[3].lower())
+            self._code, self._formula_end = Highlighter(fence[3].lower()), ""
             self._fence, self._fence_indent = fence[2], re.sub(r"\S", " ", fence[1])
             self._gap = self._started
         elif self._is_indented_code(line):

@@ -5,7 +5,8 @@ import re
 from repomaster.cmd.render.inline import is_closed, spans_of
 from repomaster.cmd.render.spans import BOLD, CYAN, DIM, MAGENTA, Span, cells, chop, paint, wrap
 
-ITEM = r"(?:[-*+]|\d{1,9}[.)]) +"
+_CRON = r"(?: +[*\d][*\d/,-]*){4}(?!\S)"  # the other four fields of a schedule
+ITEM = rf"(?:[-+]|\*(?!{_CRON})|\d{{1,9}}[.)]) +"
 _START = re.compile(
     rf"(?P<quote>(?: {{0,3}}> ?)*)(?P<indent> *)(?:(?P<heading>#{{1,6}} +)|(?P<item>{ITEM}))?"
 )
