@@ -5,15 +5,18 @@ from collections.abc import Sequence
 
 from repomaster.cmd.attachments.parts import Part, decode, not_utf8_warning, text_part
 from repomaster.shared.errors import UsageError
+from repomaster.shared.paths import Paths
 from repomaster.shared.report import Reporter
+from repomaster.shared.tree.walk import list_files
 
 MAX_FILES = 500
 MAX_BYTES = 2 * 2**20
 _NAMED = 5
 
 
-def read_folder(folder: str, files: Sequence[str], reporter: Reporter) -> Part:
-    """`files` are relative to `folder`. Past a limit nothing is sent: a part would pass for the whole."""
+def read_folder(folder: str, paths: Paths, reporter: Reporter) -> Part:
+    """Past a limit nothing is sent: a part would pass for the whole."""
+    files = list_files(os.path.realpath(folder), paths)
     advice = "name a smaller folder, or pass it as --repo to have it searched."
     if len(files) > MAX_FILES:
         raise UsageError(f"{folder} holds {len(files):,} files, and -f takes {MAX_FILES}; {advice}")

@@ -31,9 +31,8 @@ class Reader(NamedTuple):
             return self._url(source)
         if os.path.isdir(source):
             from repomaster.cmd.attachments.folder import read_folder
-            from repomaster.shared.protocol.attachments import ListFolder
 
-            return read_folder(source, self._request(ListFolder(os.path.realpath(source))), self.reporter)
+            return read_folder(source, self.paths, self.reporter)
         try:
             with open(source, "rb", buffering=0) as file:
                 data = self._read(file.fileno(), source, f"Waiting for {source}.")

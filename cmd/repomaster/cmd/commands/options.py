@@ -17,12 +17,12 @@ from repomaster.shared.messages import MODES
 from repomaster.shared.naming import (
     Address,
     check_name,
+    completed_names,
     current_folder,
-    derived_name,
-    project_root,
     stored_addresses,
 )
 from repomaster.shared.paths import locate
+from repomaster.shared.projects import conversation_name
 from repomaster.shared.protocol.turn import Permissions
 from repomaster.shared.protocol.wire import AnyMessage
 from repomaster.shared.settings import RECALL_SCOPES
@@ -33,8 +33,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 
 
 def _complete_name(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
-    names = {address.name for address in stored_addresses(locate().conversations)}
-    return sorted(name for name in names if name and name.startswith(typed))
+    return completed_names(locate().conversations, typed)
 
 
 def conversation_options(command: F) -> F:
@@ -87,8 +86,8 @@ def address_for(mode: str | None, name: str | None) -> Address:
         name = ""
     elif name is not None:
         check_name(name)
-    elif root := project_root(current_folder()):
-        name = derived_name(os.path.basename(root), root)
+    else:
+        name = conversation_name(current_folder())
     return Address(current_user_id(), mode or "unified", name or "")
 
 

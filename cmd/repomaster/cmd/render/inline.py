@@ -51,7 +51,7 @@ def _tokens(source: str) -> "list[Token]":
 
 def _marks_to_keep(tokens: "list[Token]") -> set[int]:
     """The positions of opening marks that are part of the text."""
-    texts = [f"`{token.content}`" if token.type == "code_inline" else token.content for token in tokens]
+    texts = list(map(_source_text, tokens))
     text, offsets = "".join(texts), [0, *itertools.accumulate(map(len, texts))]
     kept, opened = set(), []
     for position, token in enumerate(tokens):
@@ -59,10 +59,16 @@ def _marks_to_keep(tokens: "list[Token]") -> set[int]:
             opened.append(position)
         elif token.tag in _STYLES:
             opener = opened.pop()
-            start, end = offsets[opener], offsets[position]
-            if not is_emphasis(token.markup, text[:start], text[start:end], text[end:]):
+            before, after = text[: offsets[opener]], text[offsets[position + 1] :]
+            if not is_emphasis(token.markup, before, text[offsets[opener + 1] : offsets[position]], after):
                 kept.add(opener)
     return kept
+
+
+def _source_text(token: "Token") -> str:
+    if token.type == "code_inline":
+        return f"`{token.content}`"
+    return token.markup if token.tag == "em" else token.content
 
 
 def spans_of(source: str, style: str = "") -> list[Span]:

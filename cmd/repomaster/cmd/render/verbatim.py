@@ -28,17 +28,17 @@ def is_emphasis(mark: str, before: str, inside: str, after: str) -> bool:
     previous, following = before[-1:], after[:2]
     if mark == "__":  # __init__
         return False
-    if re.match(r"[\w)\]}^\\]", previous, re.ASCII) or re.match(r"\.?\w", following, re.ASCII):
+    if re.match(r"[A-Za-z0-9)\]}^\\]", previous) or re.match(r"\.?[A-Za-z0-9]", following):
         return False  # 2*3*4, *test*.py
     if len(mark) == 2:
         return not (inside.endswith("/") and "/" in (previous, inside[:1]))  # **/build/**
     if " " not in inside and (inside.endswith(".") or (previous in ("'", '"') and following[:1] == previous)):
         return False  # *draft.*, -name "*draft*"
     return not (
-        re.match(r"[./=+|?*-]", previous)
+        re.match(r"[./=+|?*_-]", previous)
         or re.match(r"[./\\_,;:?~={|)\]-]", inside)
         or re.match(r"[/\\_^=,({\[+|-]", inside[-1:])
-        or re.match(r"[/\\({\[^=+|]", following)
+        or re.match(r"[/\\({\[^=+|_]", following)
     )
 
 

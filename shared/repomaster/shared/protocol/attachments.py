@@ -17,9 +17,3 @@ class ReadPdf(NamedTuple):
 
     name: str
     data: str  # base64
-
-
-class ListFolder(NamedTuple):
-    """Gives the relative paths of the files that are neither ignored nor hidden."""
-
-    path: str
