@@ -31,7 +31,7 @@ class Recollection:
             return Context("", [], "")
         settings = self._request.settings
         return await self._conversation.memory.context(
-            earlier, question, budget, settings, reporter, steady=settings.model.provider == "local"
+            earlier, question, budget, settings, reporter, steady=model.policy.keep_prompt_prefix
         )
 
     def after_turn(self, messages: list[Message], model: Model, reporter: Reporter) -> None:
