@@ -2,10 +2,10 @@
 
 import click
 
-from repomaster.cmd.commands.memory import searching
+from repomaster.cmd.commands.memory import notes, searching
 
 
-@click.group(commands=[searching.search])
+@click.group(commands=[searching.search, *notes.NOTE_COMMANDS])
 def memory() -> None:
     """Search all that was said, and keep notes that go with every question.
 
