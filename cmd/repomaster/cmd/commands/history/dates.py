@@ -3,9 +3,9 @@
 import re
 from datetime import date, datetime, time, timedelta
 
-from repomaster.cmd.transfer.faults import Fault
-from repomaster.cmd.transfer.times import iso_time
 from repomaster.shared.errors import UsageError
+from repomaster.shared.transfer.faults import Fault
+from repomaster.shared.transfer.times import iso_time
 
 _HOURS = {"h": 1, "d": 24, "w": 24 * 7, "mo": 24 * 30, "y": 24 * 365}
 _AGE = re.compile(

@@ -7,8 +7,9 @@ from pathlib import Path
 
 import click
 
-from repomaster.cmd import client, render, transfer
+from repomaster.cmd import client, render
 from repomaster.cmd.commands import options
+from repomaster.shared import transfer
 from repomaster.shared.config import load_settings
 from repomaster.shared.messages import Message
 from repomaster.shared.naming import derived_name

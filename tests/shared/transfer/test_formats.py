@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from repomaster.cmd.transfer import source
 from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.transfer import documents
 
 
 def contents(imported):
@@ -185,5 +185,5 @@ def test_a_zip_that_cannot_be_used_says_why(refusal, monkeypatch):
     assert "holds no conversations.json" in refusal(zipped({"user.json": {}}))
     assert "cannot be unpacked" in refusal(whole[:-30])
     assert "file, conversations.json, line 1, item 2" in refusal(zipped({"conversations.json": [tree(), 3]}))
-    monkeypatch.setattr(source, "MAX_IMPORT_BYTES", 2 * len(whole))
+    monkeypatch.setattr(documents, "MAX_IMPORT_BYTES", 2 * len(whole))
     assert "larger than" in refusal(whole)

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Protocol
 
-from repomaster.cmd.transfer.collector import Collector
-from repomaster.cmd.transfer.faults import Record
-from repomaster.cmd.transfer.formats import aichat, chatgpt, llm, messages, sessions, shell_gpt
+from repomaster.shared.transfer.collector import Collector
+from repomaster.shared.transfer.faults import Record
+from repomaster.shared.transfer.formats import aichat, chatgpt, llm, messages, sessions, shell_gpt
 
 
 class Format(Protocol):

@@ -5,8 +5,8 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from repomaster.cmd.render import safe
-from repomaster.cmd.transfer import EXPORT_FORMATS, export
 from repomaster.shared.errors import UsageError
+from repomaster.shared.transfer import EXPORT_FORMATS, export
 
 PIECES = [
     "\n",

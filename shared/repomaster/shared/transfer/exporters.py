@@ -4,9 +4,9 @@ import json
 import re
 from collections.abc import Callable, Iterable, Iterator
 
-from repomaster.cmd.transfer import markdown
 from repomaster.shared.errors import UsageError
 from repomaster.shared.messages import Message
+from repomaster.shared.transfer import markdown
 
 # JSON allows these raw, but UTF-8 cannot carry a lone surrogate, a terminal acts on the controls,
 # and some readers end a line at U+2028.

@@ -8,7 +8,7 @@ import zlib
 from collections.abc import Iterator
 from typing import IO
 
-from repomaster.cmd.transfer.faults import Fault
+from repomaster.shared.transfer.faults import Fault
 
 MAX_IMPORT_BYTES = 512 * 2**20
 _TOO_LARGE = f"it is larger than {MAX_IMPORT_BYTES >> 20} MiB; split it and import the parts"

@@ -1,7 +1,7 @@
 import pytest
 
-from repomaster.cmd.transfer.faults import Fault
-from repomaster.cmd.transfer.times import iso_time
+from repomaster.shared.transfer.faults import Fault
+from repomaster.shared.transfer.times import iso_time
 
 
 @pytest.mark.parametrize(

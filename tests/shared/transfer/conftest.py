@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from repomaster.cmd import transfer
+from repomaster.shared import transfer
 from repomaster.shared.errors import RepoMasterError
 
 

@@ -8,11 +8,11 @@ import sys
 import joblib
 import pytest
 
-from repomaster.cmd import transfer
-from repomaster.cmd.transfer import source
+from repomaster.shared import transfer
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.messages import MAX_MESSAGE_BYTES
 from repomaster.shared.report import Silent
+from repomaster.shared.transfer import documents
 
 CLEAN = [{"role": "user", "content": "café?"}, {"role": "assistant", "content": "one\ntwo"}]
 QUESTION, REPLY = map(json.dumps, CLEAN)
@@ -100,7 +100,7 @@ def test_a_missing_file_or_a_folder_is_named(tmp_path):
 
 def test_the_size_limits_hold(refusal, monkeypatch):
     assert "larger than 16 MiB" in refusal([{"role": "user", "content": "x" * (MAX_MESSAGE_BYTES + 1)}])
-    monkeypatch.setattr(source, "MAX_IMPORT_BYTES", 20)
+    monkeypatch.setattr(documents, "MAX_IMPORT_BYTES", 20)
     assert "split it" in refusal(CLEAN)
 
 

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from repomaster.cmd.transfer.collector import Collector, Thread
-from repomaster.cmd.transfer.faults import Fault, Record, as_list
-from repomaster.cmd.transfer.times import iso_time
+from repomaster.shared.transfer.collector import Collector, Thread
+from repomaster.shared.transfer.faults import Fault, Record, as_list
+from repomaster.shared.transfer.times import iso_time
 
 NAME = "llm"
 

@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterator
 
-from repomaster.cmd.transfer.collector import Collector, Thread
-from repomaster.cmd.transfer.faults import Fault, Record, as_record, at, quote
+from repomaster.shared.transfer.collector import Collector, Thread
+from repomaster.shared.transfer.faults import Fault, Record, as_record, at, quote
 
 NAME = "ChatGPT"
 _REASONING = ("thoughts", "reasoning_recap")

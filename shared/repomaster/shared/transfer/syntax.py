@@ -6,9 +6,9 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
-from repomaster.cmd.transfer import markdown
-from repomaster.cmd.transfer.faults import Fault
 from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.transfer import markdown
+from repomaster.shared.transfer.faults import Fault
 
 UNKNOWN = "it is not a history from RepoMaster, llm, aichat, shell-gpt or ChatGPT"
 _DECODER = json.JSONDecoder()

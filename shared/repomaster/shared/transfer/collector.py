@@ -4,9 +4,9 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from repomaster.cmd.transfer.faults import Fault, as_record, quote
-from repomaster.cmd.transfer.times import iso_time
 from repomaster.shared.messages import MAX_MESSAGE_BYTES, Message
+from repomaster.shared.transfer.faults import Fault, as_record, quote
+from repomaster.shared.transfer.times import iso_time
 
 _ROLES = {"user": "user", "human": "user", **dict.fromkeys(("assistant", "ai", "bot", "model"), "assistant")}
 _SKIPPED_ROLES = {

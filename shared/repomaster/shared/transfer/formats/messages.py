@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from repomaster.cmd.transfer.collector import Collector
-from repomaster.cmd.transfer.faults import Record
+from repomaster.shared.transfer.collector import Collector
+from repomaster.shared.transfer.faults import Record
 
 NAME = ""
 

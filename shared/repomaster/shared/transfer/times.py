@@ -4,7 +4,7 @@ import re
 import warnings
 from datetime import UTC, datetime
 
-from repomaster.cmd.transfer.faults import Fault, quote
+from repomaster.shared.transfer.faults import Fault, quote
 
 _ISO = re.compile(r"\d{4}-\d\d-\d\dT\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:\d\d)?", re.ASCII)
 _EPOCH = re.compile(r"\d{9,19}(\.\d*)?", re.ASCII)

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from repomaster.cmd.transfer.collector import Collector, Imported
-from repomaster.cmd.transfer.faults import Fault, Record, as_record, at
-from repomaster.cmd.transfer.formats import FORMATS
-from repomaster.cmd.transfer.source import documents
-from repomaster.cmd.transfer.syntax import UNKNOWN, Document, parse
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.report import Reporter, Silent
+from repomaster.shared.transfer.collector import Collector, Imported
+from repomaster.shared.transfer.documents import documents
+from repomaster.shared.transfer.faults import Fault, Record, as_record, at
+from repomaster.shared.transfer.formats import FORMATS
+from repomaster.shared.transfer.syntax import UNKNOWN, Document, parse
 
 _PROGRESS_STEP = 500
 
