@@ -58,6 +58,8 @@ class McpServer(NamedTuple):
     env: dict[str, str] | None = None
     url: str = ""
     allow: tuple[str, ...] = ()  # tools that run without asking
+    headers: dict[str, str] | None = None  # sent to `url`
+    timeout: float = 60.0  # seconds for one call
 
     def __repr__(self) -> str:
         return f"McpServer({self.name})"  # its variables can hold keys

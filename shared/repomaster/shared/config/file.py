@@ -33,7 +33,17 @@ _SCHEMA: dict[str, Any] = {
         {"model": str, "base_url": str, "api": frozenset(APIS), "api_version": str, "api_key_env": str}
     ),
     "roles": _Named({"system": str, "model": str}),
-    "mcp": _Named({"command": str, "args": list, "env": dict, "url": str, "allow": list}),
+    "mcp": _Named(
+        {
+            "command": str,
+            "args": list,
+            "env": dict,
+            "url": str,
+            "headers": dict,
+            "allow": list,
+            "timeout": float,
+        }
+    ),
     "permissions": {"allow": list, "network": bool},
     "web": {"enabled": bool, "searxng_url": str, "serper_url": str, "github_url": str, "allow": list},
     "limits": {"steps": int, "seconds": float, "command_seconds": float},
