@@ -3,6 +3,7 @@
 import os
 import sys
 import threading
+import weakref
 from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
@@ -52,6 +53,7 @@ class ConversationManager:
         self._recall: Recall | None = None
         self._question = ""
         self._opened: tuple[tuple[object, ...], Store] | None = None
+        _managers[id(self)] = self
         self._load_conversation()
 
     def add_message(self, role: str, content: str) -> None:
@@ -146,6 +148,15 @@ class ConversationManager:
             self._opened = identity, Store(path, self._warn)
         return self._opened[1]
 
+    def _recover_from_fork(self) -> None:
+        """A child has only the thread that forked, so a lock that another one held is never released."""
+        if self._lock.acquire(blocking=False):
+            self._lock.release()
+            return
+        self._lock, self._recall = threading.RLock(), None
+        if self.persistent:
+            self._store.abandon_write(self.messages)
+
     def _guarded(self, verb: str, action: Callable[[], None]) -> None:
         try:
             action()
@@ -154,6 +165,15 @@ class ConversationManager:
 
     def _warn(self, text: str) -> None:
         _print(f"⚠️  Warning: {text}", sys.stderr)
+
+
+def _recover_all_from_fork() -> None:
+    for manager in list(_managers.values()):
+        manager._recover_from_fork()
+
+
+_managers: weakref.WeakValueDictionary[int, ConversationManager] = weakref.WeakValueDictionary()
+os.register_at_fork(after_in_child=_recover_all_from_fork)
 
 
 def _print(text: str, stream: TextIO) -> None:

@@ -76,13 +76,15 @@ def _read(path: str) -> str | None:
 
 def _claim(path: str, user_id: str, overwrite: bool = False) -> str | None:
     """Put the id there unless a valid one is; return what the file then holds."""
+    from repomaster.shared.disk import sync  # a warm command writes nothing
+
     draft = f"{path}.{os.urandom(6).hex()}"
     with contextlib.suppress(OSError):
         make_private(os.path.dirname(path))
         with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
             file.write(user_id)
             file.flush()
-            os.fsync(file.fileno())
+            sync(file.fileno())
         try:
             os.link(draft, path)
         except FileExistsError:

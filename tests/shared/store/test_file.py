@@ -1,4 +1,5 @@
 import contextlib
+import os
 import pickle
 import resource
 import shutil
@@ -77,6 +78,7 @@ def test_a_file_cut_at_any_byte_keeps_every_whole_message(tmp_path, file, capsys
     whole = file.read_bytes()
     for length in range(1, len(whole)):
         file.write_bytes(whole[:length])
+        os.utime(file, (0, 0))  # a file that was written just now is given time to be finished
         readable = [
             text for text in ("<one>", "<two>", "<three>", "<four>") if text.encode() in whole[:length][:-2]
         ]
@@ -137,13 +139,14 @@ def test_a_full_disk_warns_and_the_next_save_catches_up(tmp_path, file, capsys):
     assert contents(joblib.load(file)) == ["one", "from another process", "two", "three"]
 
 
-def test_a_clear_that_could_not_be_saved_is_caught_up_too(tmp_path, file, capsys):
+@pytest.mark.parametrize("room", [0, 1, 4])
+def test_a_clear_needs_no_room_on_the_disk(tmp_path, file, capsys, room):
     conversation = filled(tmp_path, "one", "two")
-    with disk_full_at(1):
+    with disk_full_at(room):
         conversation.clear_conversation()
-    assert contents(joblib.load(file)) == ["one", "two"] and "Failed to save" in capsys.readouterr().err
+    assert b"one" not in file.read_bytes() and manager(tmp_path).messages == []
     conversation.add_message("user", "three")
-    assert contents(joblib.load(file)) == ["three"]
+    assert contents(joblib.load(file)) == ["three"] and not capsys.readouterr().err
 
 
 def test_saving_an_edited_list_keeps_what_others_did(tmp_path, file):

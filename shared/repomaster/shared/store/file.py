@@ -1,21 +1,27 @@
 """Keeps a list of messages and its pickle file in step, beside other processes that do the same."""
 
+import contextlib
+import errno
 import os
 import pickle
 import time
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from repomaster.shared.disk import locked, replacing
+from repomaster.shared.disk import link_target, locked, replacing, reported_wait, sync
 from repomaster.shared.messages import Message
 from repomaster.shared.paths import make_private
-from repomaster.shared.store.opcodes import BATCH, MARK, STOP, Damaged, Parsed, encode_append, parse
+from repomaster.shared.store.opcodes import BATCH, MARK, STOP, Damaged, encode_append
+from repomaster.shared.store.reading import open_regular, parse_file
 from repomaster.shared.store.salvage import salvage
+from repomaster.shared.store.writers import is_being_written
 
 _FINGERPRINT = 256
-_sync = getattr(os, "fdatasync", os.fsync)
+_PROTOCOL = 4
+_COPY_SECONDS = 3  # how long a write waits for another program to finish the file
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class _Position(NamedTuple):
@@ -26,6 +32,13 @@ class _Position(NamedTuple):
     size: int
     stop: int
     before_stop: bytes  # inode numbers are reused, so these bytes confirm that it is the same file
+
+
+class _Unfinished(NamedTuple):
+    """A file that is no whole pickle: damaged, empty, or still being copied into place."""
+
+    signature: tuple[int, int, int]
+    data: bytes
 
 
 def set_aside_files(path: Path) -> list[Path]:
@@ -42,6 +55,7 @@ class Store:
         self._warn = warn
         self._stored: list[Message] = []
         self._position: _Position | None = None
+        self._unfinished: _Unfinished | None = None
 
     def is_behind(self, messages: list[Message]) -> bool:
         """Whether the list holds a change that the file lacks."""
@@ -53,23 +67,25 @@ class Store:
             info = os.stat(self.path)
         except OSError:
             return False
-        seen = self._position
-        return seen is not None and (info.st_ino, info.st_mtime_ns, info.st_size) == seen[:3]
+        seen = self._position[:3] if self._position else self._unfinished and self._unfinished.signature
+        return _signature(info) == seen
 
     def refresh(self, messages: list[Message]) -> None:
-        """Take in what others wrote, keeping what the list holds unsaved."""
-        if not self.path.parent.is_dir():
-            self._position = None
+        """Take in what others wrote, keeping what the list holds unsaved. Never changes the file."""
+        if not self._folder.is_dir():
+            self._position = self._unfinished = None
             self._merge(messages, [])
             return
-        with locked(self.path.parent):
+        with locked(self._folder):
             self._catch_up(messages)
+        if self._unfinished and self._unfinished.data:
+            self._warn(
+                f"{self.path} is damaged or still being copied; {len(self._stored)} messages can be read."
+            )
 
     def save(self, messages: list[Message], *, whole: bool = False) -> None:
         """Append what is new in the list, or write all of it when it changed in another way."""
-        make_private(self.path.parent)
-        with locked(self.path.parent):
-            self._catch_up(messages)
+        with self._writing(messages):
             new = messages[len(self._stored) :]
             if whole or self._position is None or not self._only_grew(messages) or len(new) > BATCH:
                 self._write(messages)
@@ -78,12 +94,37 @@ class Store:
 
     def rewrite(self, messages: list[Message], edit: Callable[[list[Message]], list[Message]]) -> None:
         """Replace the messages by `edit(messages)`. On failure neither the list nor the file has changed."""
-        make_private(self.path.parent)
-        with locked(self.path.parent):
-            self._catch_up(messages)
+        with self._writing(messages):
             edited = edit(messages)
             self._write(edited)
             messages[:] = edited
+
+    def abandon_write(self, messages: list[Message]) -> None:
+        """For a forked child: the parent finishes the write that one of its threads had begun."""
+        messages[:] = self._stored
+        self._position = self._unfinished = None
+
+    @property
+    def _folder(self) -> Path:
+        return Path(link_target(self.path)).parent
+
+    @contextlib.contextmanager
+    def _writing(self, messages: list[Message]) -> Iterator[None]:
+        """Holds the lock, with the list up to date and no other program in the middle of the file."""
+        make_private(self.path.parent)
+        deadline = time.monotonic() + _COPY_SECONDS
+        with locked(self._folder), contextlib.ExitStack() as waiting:
+            self._catch_up(messages)
+            if self._unfinished:
+                waiting.enter_context(reported_wait(f"Waiting for another program to finish {self.path}"))
+            while self._unfinished and (is_being_written(self.path) or not self.is_current()):
+                if time.monotonic() > deadline:
+                    raise OSError(errno.EBUSY, "Another program is still writing it", str(self.path))
+                time.sleep(0.05)
+                if not self.is_current():
+                    self._catch_up(messages)
+            waiting.close()
+            yield
 
     def _only_grew(self, messages: list[Message]) -> bool:
         # Comparing every message would make an append slower as the history grows.
@@ -92,23 +133,26 @@ class Store:
 
     def _catch_up(self, messages: list[Message]) -> None:
         try:
-            descriptor = os.open(self.path, os.O_RDONLY | os.O_NONBLOCK)
+            descriptor = open_regular(self.path)
         except FileNotFoundError:
-            self._position = None
+            self._position = self._unfinished = None
             self._merge(messages, [])
             return
         with open(descriptor, "rb") as file:
             if self._read_appended(descriptor, messages):
                 return
-            self._position = None
-            data = file.read()
+            self._position = self._unfinished = None
+            signature, data = _signature(os.fstat(descriptor)), file.read()
             try:
-                parsed = _parse_file(data) if data else None
+                parsed = parse_file(data)
             except Damaged as fault:
-                self._recover(messages, data, fault)
-                return
-            self._merge(messages, parsed.messages if parsed else [])
-            if parsed:
+                self._unfinished = _Unfinished(signature, data)
+                found = salvage(data, fault)
+                if data and self._stored and not _without(found, self._stored):
+                    found = list(self._stored)  # we read it while it was whole, and nobody has added to it
+                self._merge(messages, found)
+            else:
+                self._merge(messages, parsed.messages)
                 self._note(descriptor, parsed.stop)
 
     def _read_appended(self, descriptor: int, messages: list[Message]) -> bool:
@@ -122,7 +166,7 @@ class Store:
         if end[-1] == STOP:
             return (info.st_mtime_ns, info.st_size) == (seen.modified, seen.size)
         try:
-            added = _parse_file(pickle.EMPTY_LIST + os.pread(descriptor, info.st_size - seen.stop, seen.stop))
+            added = parse_file(pickle.EMPTY_LIST + os.pread(descriptor, info.st_size - seen.stop, seen.stop))
         except Damaged:
             return False
         at = len(self._stored) if self._only_grew(messages) else len(messages)
@@ -145,21 +189,6 @@ class Store:
             found = [dict(message) for message in found]
         self._stored = found
 
-    def _recover(self, messages: list[Message], data: bytes, fault: Damaged) -> None:
-        found = salvage(data, fault)
-        if self._stored and not _without(found, self._stored):
-            found = list(self._stored)  # we read it while it was whole, and nobody has added to it since
-        self._merge(messages, found)
-        aside = self.path.with_name(f"{self.path.name}.damaged-{time.time_ns()}")
-        if not any(path.read_bytes() == data for path in set_aside_files(self.path)):
-            with replacing(aside) as file:
-                file.write(data)
-        self._write(messages)
-        self._warn(
-            f"{self.path.name} was damaged. Recovered {len(found)} messages; "
-            f"the file as it was is kept as {set_aside_files(self.path)[-1]}"
-        )
-
     def _append(self, new: list[Message], seen: _Position) -> None:
         record = encode_append(map(_plain, new))
         with open(self.path, "r+b") as file:
@@ -168,23 +197,67 @@ class Store:
             file.seek(seen.stop + 1)
             file.write(record)
             file.flush()
-            _sync(file.fileno())
+            sync(file.fileno())
             # Until this byte is written, the file ends at the old STOP for every reader.
             os.pwrite(file.fileno(), bytes([MARK]), seen.stop)
             self._stored += new
             self._note(file.fileno(), seen.stop + len(record))
-            _sync(file.fileno())
+            sync(file.fileno())
 
     def _write(self, messages: list[Message]) -> None:
-        import joblib  # slow to import, and an append has no need of it
+        exists = self.path.exists()
+        if exists and not os.access(self.path, os.W_OK):
+            raise PermissionError(errno.EACCES, "Read-only file", str(self.path))
+        other_names = self.path.stat().st_nlink - 1 if exists else 0
+        try:
+            aside = self._set_aside()
+            with replacing(self.path) as file:
+                plain = [_plain(message) for message in messages]
+                if exists:
+                    import joblib  # takes 100 ms, which a conversation's first question must not wait for
 
-        if self.path.exists() and not os.access(self.path, os.W_OK):
-            raise PermissionError(f"{self.path} is read-only")
-        with replacing(self.path) as file:
-            joblib.dump([_plain(message) for message in messages], file, protocol=4)
-        self._stored = list(messages)
+                    joblib.dump(plain, file, protocol=_PROTOCOL)
+                else:
+                    pickle.dump(plain, file, protocol=_PROTOCOL)
+        except OSError as error:
+            if messages or not exists or error.errno not in _NO_ROOM:
+                raise
+            self._empty_in_place()
+            return
+        if aside:
+            self._warn(
+                f"{self.path.name} was damaged. Recovered {len(self._stored)} messages; "
+                f"the file as it was is kept as {aside}"
+            )
+        if other_names:
+            self._warn(f"{self.path} had other hard links, and they keep the messages as they were.")
+        self._stored, self._unfinished = list(messages), None
         with open(self.path, "rb") as written:
             self._note(written.fileno(), os.fstat(written.fileno()).st_size - 1)
+
+    def _set_aside(self) -> Path | None:
+        """Keep a damaged file's bytes before it is written anew."""
+        if not (data := self._unfinished and self._unfinished.data):
+            return None
+        aside = next((path for path in set_aside_files(self.path) if path.read_bytes() == data), None)
+        if not aside:
+            aside = self.path.with_name(f"{self.path.name}.damaged-{time.time_ns()}")
+            with replacing(aside) as file:
+                file.write(data)
+        return aside
+
+    def _empty_in_place(self) -> None:
+        """On a full disk there is no room for a draft, and no message is left that a crash could lose."""
+        empty = pickle.dumps([], _PROTOCOL)
+        with open(self.path, "r+b", buffering=0) as file:
+            file.truncate(len(empty))
+            written = 0
+            with contextlib.suppress(OSError):
+                written = file.write(empty)
+            if written < len(empty):
+                file.truncate(0)
+            sync(file.fileno())
+        self._stored, self._position, self._unfinished = [], None, None
 
     def _note(self, descriptor: int, stop: int) -> None:
         info, length = os.fstat(descriptor), min(stop, _FINGERPRINT)
@@ -192,14 +265,8 @@ class Store:
         self._position = _Position(info.st_ino, info.st_mtime_ns, info.st_size, stop, before)
 
 
-def _parse_file(data: bytes) -> Parsed:
-    parsed = parse(data)
-    tail = data[parsed.stop + 1 :]
-    # A crash leaves part of one append, or zeros. Anything else may be history behind a stray STOP.
-    next_append = pickle.SETITEMS + pickle.APPENDS + pickle.MARK + pickle.EMPTY_DICT
-    if tail[:1] not in (b"", b"\0", pickle.EMPTY_DICT) or next_append in tail or b"}\x94(" in tail:
-        raise Damaged(parsed.stop, parsed.messages, [])
-    return parsed
+def _signature(info: os.stat_result) -> tuple[int, int, int]:
+    return info.st_ino, info.st_mtime_ns, info.st_size
 
 
 def _plain(message: Message) -> Message:
