@@ -7,6 +7,7 @@ from repomaster.cmd.attachments.parts import Part, decode, not_utf8_warning, tex
 from repomaster.shared.errors import UsageError
 from repomaster.shared.paths import Paths
 from repomaster.shared.report import Reporter
+from repomaster.shared.tree.text import is_notebook, read_text
 from repomaster.shared.tree.walk import list_files
 
 MAX_FILES = 500
@@ -25,8 +26,7 @@ def read_folder(folder: str, paths: Paths, reporter: Reporter) -> Part:
     for relative in files:
         path = os.path.normpath(os.path.join(folder, relative))
         try:
-            with open(path, "rb") as file:
-                data = file.read(MAX_BYTES + 1)
+            data = _content(folder, relative)
             decoded = decode(data)
         except OSError:
             decoded = None
@@ -45,6 +45,13 @@ def read_folder(folder: str, paths: Paths, reporter: Reporter) -> Part:
     if lossy:
         reporter.notice(not_utf8_warning(_some(lossy)))
     return Part("\n\n".join(texts))
+
+
+def _content(folder: str, relative: str) -> bytes:
+    if is_notebook(relative):  # its cells, without the plots
+        return (read_text(os.path.realpath(folder), relative) or "").encode(errors="replace")
+    with open(os.path.join(folder, relative), "rb") as file:
+        return file.read(MAX_BYTES + 1)
 
 
 def _some(paths: Sequence[str]) -> str:

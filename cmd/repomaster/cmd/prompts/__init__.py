@@ -1,16 +1,24 @@
 """Reading what the user says in a chat."""
 
 import sys
-from typing import Literal, Protocol
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from repomaster.cmd.prompts.lines import Lines
 from repomaster.cmd.render.streams import can_draw, is_terminal
 from repomaster.shared.paths import Paths
 
+if TYPE_CHECKING:
+    from repomaster.cmd.prompts.keyboard import Keyboard
+
 Kind = Literal["message", "path", "choice"]
 
 
 class Prompter(Protocol):
+    @property
+    def keyboard(self) -> "Keyboard | None":
+        """None when the input is no terminal. What it holds is read first as the next message."""
+
     def read(self, prompt: str, kind: Kind) -> str:
         """The reply, stripped. Raises EOFError at the end of input, and KeyboardInterrupt on Ctrl-C."""
 
@@ -21,10 +29,14 @@ class Prompter(Protocol):
         """Leave the terminal as it was found."""
 
 
-def open_prompter(paths: Paths) -> Prompter:
-    screen = next(filter(can_draw, (sys.stdout, sys.stderr)), None)
-    if screen is None or not is_terminal(sys.stdin):
-        return Lines()
+def open_prompter(paths: Paths, complete: Callable[[str], list[str]]) -> Prompter:
+    """`complete` gives the whole lines that Tab may extend the start of a message to."""
+    if not is_terminal(sys.stdin):
+        return Lines(None)
     from repomaster.cmd.prompts.editor import Editor
+    from repomaster.cmd.prompts.keyboard import Keyboard
 
-    return Editor(screen, paths.input_history)
+    screen = next(filter(can_draw, (sys.stdout, sys.stderr)), None)
+    if screen is None:
+        return Lines(Keyboard(echo=True))
+    return Editor(screen, Keyboard(echo=False), paths.input_history, complete)

@@ -1,0 +1,51 @@
+"""`repomaster chat`."""
+
+import contextlib
+import gc
+import sys
+
+import click
+
+from repomaster.cmd import render
+from repomaster.cmd.commands import options
+from repomaster.cmd.commands.chat import slash
+from repomaster.cmd.commands.chat.session import Session, reporting_errors
+from repomaster.cmd.commands.turn_options import TurnOptions, turn_options
+from repomaster.cmd.prompts import open_prompter
+from repomaster.cmd.render.streams import is_terminal
+from repomaster.shared.paths import locate
+
+
+@click.command(epilog=f"\b\n{slash.HELP}")
+@turn_options
+def chat(chosen: TurnOptions) -> None:
+    """Talk turn by turn, in the conversation that `ask` uses.
+
+    In repository_agent mode each task asks for a repository and input data, unless --repo is given.
+    Piped input is read a line at a time. -f and --new apply to the first message.
+    """
+    gc.enable()
+    paths = locate()
+    address, settings = options.address_for(chosen.mode, chosen.name), chosen.settings(paths)
+    if is_terminal(sys.stdin):
+        render.echo(f"{settings.model.label}, {address.name or 'default'} conversation", err=True)
+        render.echo("Commands: history, clear, quit, /help", err=True)
+    with contextlib.closing(open_prompter(paths, lambda text: slash.complete(paths, text))) as prompter:
+        session = Session(paths, address, chosen, prompter, slash.is_command)
+        for source in chosen.files:
+            session.attach(source)
+        _converse(session)
+
+
+def _converse(session: Session) -> None:
+    while True:
+        try:
+            text = session.read_message()
+            with reporting_errors():
+                slash.handle(session, text)
+        except EOFError:
+            return
+        except KeyboardInterrupt:
+            if not is_terminal(sys.stdin):  # nobody could type `quit`
+                raise
+            render.echo("To leave, type quit or press Ctrl-D.", err=True)

@@ -1,0 +1,112 @@
+"""What a chat keeps from one message to the next, and how it runs a turn."""
+
+import contextlib
+import re
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from repomaster.cmd import attachments, render
+from repomaster.cmd.commands.ask import answer
+from repomaster.cmd.commands.chat.repository import ask_for_inputs, ask_for_repository
+from repomaster.cmd.commands.retry import last_question
+from repomaster.cmd.commands.turn_options import TurnOptions
+from repomaster.cmd.prompts import Prompter
+from repomaster.cmd.render.display import Display
+from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.naming import Address
+from repomaster.shared.paths import Paths
+from repomaster.shared.protocol.turn import Ask
+from repomaster.shared.settings import Settings
+
+
+class _Wording(NamedTuple):
+    prompt: str
+    working: str = ""
+    result: str = "\n📋 Task result:"
+
+
+_WORDING = {
+    "unified": _Wording("\n🤖 Please describe your task: "),
+    "general_assistant": _Wording("\n💻 Please describe your task: "),
+    "repository_agent": _Wording("\n📝 Please describe your task: ", "🔧 Processing repository task..."),
+    "deepsearch": _Wording("\n🤔 Please enter search question: ", "🔍 Searching...", "\n📋 Search results:"),
+}
+
+
+class Session:
+    def __init__(
+        self,
+        paths: Paths,
+        address: Address,
+        chosen: TurnOptions,
+        prompter: Prompter,
+        is_command: Callable[[str], bool],
+    ) -> None:
+        self.paths, self.address, self.chosen, self.prompter = paths, address, chosen, prompter
+        self.attached: dict[str, attachments.Part] = {}  # for the next message, by path or URL
+        self._is_command = is_command
+        self._wording = _WORDING[address.mode]
+
+    def read_message(self) -> str:
+        return self.prompter.read(self._wording.prompt, "message")
+
+    def settings(self) -> Settings:
+        """Read afresh, so that a key or a setting can be mended without leaving the chat."""
+        return self.chosen.settings(self.paths)
+
+    def attach(self, source: str) -> None:
+        with contextlib.closing(render.open_display(answer=False)) as display:
+            part = attachments.Reader(self.paths, self.settings(), display).attach(source)
+        attached = {**self.attached, source: part}
+        attachments.join("", list(attached.values()))  # refuses what would pass the limits of a message
+        self.attached = attached
+
+    def ask(self, text: str) -> None:
+        self.prompter.remember(text)
+        chosen = self.chosen
+        if self.address.mode == "repository_agent" and not chosen.repo:
+            repository = ask_for_repository(self.prompter)
+            chosen = chosen._replace(repo=repository, inputs=chosen.inputs or ask_for_inputs(self.prompter))
+
+        def build(settings: Settings, display: Display) -> Ask:
+            question = attachments.join(text, list(self.attached.values()))
+            request = chosen.request(self.paths, self.address, settings, question, display)
+            self.attached, self.chosen = {}, self.chosen._replace(new=False)
+            return request
+
+        self._run(build)
+
+    def retry(self) -> None:
+        self._run(lambda settings, display: last_question(self.paths, self.address, settings, display))
+
+    def _run(self, build: Callable[[Settings, Display], Ask]) -> None:
+        keyboard = self.prompter.keyboard
+
+        def typed() -> str:
+            messages = keyboard.take_until(self._is_command) if keyboard else []
+            for message in messages:
+                self.prompter.remember(message)
+                display.notice(f"> {message}")
+            return "\n\n".join(messages)
+
+        display = render.open_display(heading=self._wording.result, type_ahead=keyboard)
+        with contextlib.closing(display):
+            if self._wording.working:
+                display.notice(self._wording.working)
+            request = build(self.settings(), display)._replace(steerable=keyboard is not None)
+            # Only now: cloning a repository may have had to ask for a password.
+            with keyboard.listening() if keyboard else contextlib.nullcontext():
+                answer(self.paths, request, display, permissions=self.chosen.permissions, typed=typed)
+
+
+@contextlib.contextmanager
+def reporting_errors() -> Iterator[None]:
+    """An error or Ctrl-C ends the turn or the command, and the chat goes on."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        render.echo("Stopped.", err=True)
+    except BrokenPipeError:
+        raise
+    except (RepoMasterError, OSError) as error:
+        render.echo(re.sub(r"`repomaster (retry|resume|diff|undo)`", r"/\1", f"❌ {error}"), err=True)

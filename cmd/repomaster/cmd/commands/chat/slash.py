@@ -1,0 +1,176 @@
+"""What a line typed in chat means: a command of the chat, a command for the shell, or a message."""
+
+import glob
+import os
+import re
+import sys
+from collections.abc import Callable
+from typing import NamedTuple
+
+import click
+
+from repomaster.cmd import render
+from repomaster.cmd.commands import options
+from repomaster.cmd.commands.chat.own_command import run_own_command
+from repomaster.cmd.commands.chat.repository import typed_path
+from repomaster.cmd.commands.chat.session import Session
+from repomaster.cmd.render.streams import is_terminal
+from repomaster.shared.errors import UsageError, did_you_mean
+from repomaster.shared.messages import CLEARED, OVERVIEW_MESSAGES, clip, overview
+from repomaster.shared.paths import Paths
+from repomaster.shared.protocol.journal import UserCommand
+from repomaster.shared.protocol.requests import Clear, Show
+
+# The original RepoMaster's words need no slash.
+_BARE = {"history": "history", "h": "history", "clear": "clear", "c": "clear"} | dict.fromkeys(
+    ("quit", "exit", "q"), "quit"
+)
+_SLASH = re.compile(r"/([A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
+_SHELL = re.compile(r"!(?![!=\[])\s*(.+)")  # one line, and neither "!= 0" nor a Markdown image
+
+
+class _Command(NamedTuple):
+    run: Callable[[Session, str], None]
+    summary: str
+    argument: str = ""
+
+
+def _history(session: Session, argument: str) -> None:
+    found = options.send(Show(session.address, OVERVIEW_MESSAGES))
+    render.echo(overview(found["messages"], found["total"]))
+
+
+def _clear(session: Session, argument: str) -> None:
+    # On a terminal, c may well be the answer to a quiz.
+    if is_terminal(sys.stdin) and (total := options.send(Show(session.address, 1))["total"]):
+        question = f"Erase the conversation, with its {options.count(total, 'message')}? [y/N]: "
+        if session.prompter.read(question, "choice").lower() not in ("y", "yes"):
+            render.echo(
+                'Nothing was erased. To send such a word to the model, put it in quotes: "c"', err=True
+            )
+            return
+    options.send(Clear(session.address))
+    render.echo(CLEARED)
+
+
+def _quit(session: Session, argument: str) -> None:
+    raise EOFError
+
+
+def _new(session: Session, message: str) -> None:
+    session.chosen = session.chosen._replace(new=True)
+    if message:
+        session.ask(message)
+    else:
+        render.echo("The next message starts a fresh topic. Earlier turns can still be recalled.", err=True)
+
+
+def _model(session: Session, name: str) -> None:
+    chosen = session.chosen._replace(model=name) if name else session.chosen
+    label = chosen.settings(session.paths).model.label  # a name that is refused changes nothing
+    session.chosen = chosen
+    render.echo(f"Model: {label}", err=True)
+
+
+def _file(session: Session, source: str) -> None:
+    if source:
+        session.attach(os.path.expanduser(typed_path(source)))
+    if session.attached:
+        render.echo(f"Goes with the next message: {', '.join(session.attached)}", err=True)
+    else:
+        render.echo("Nothing is attached. Type /file and a path or URL.", err=True)
+
+
+def _editor(session: Session, start: str) -> None:
+    if not is_terminal(sys.stdin):
+        raise UsageError("/editor needs a terminal.")
+    try:
+        text = click.edit(start, extension=".md", require_save=False) or ""
+    except (click.ClickException, UnicodeError) as error:
+        raise UsageError(f"The editor gave no message ({error}). $VISUAL or $EDITOR chooses it.") from None
+    if text.strip() in ("", start):
+        render.echo("Nothing was written, so nothing was sent.", err=True)
+    else:
+        render.echo(text.strip(), err=True)
+        session.ask(text.strip())
+
+
+_COMMANDS = {
+    "new": _Command(_new, "start a fresh topic", "[MESSAGE]"),
+    "model": _Command(_model, "show the model, or change it for this chat", "[NAME]"),
+    "file": _Command(_file, "attach a file, image, PDF, folder or URL to the next message", "PATH"),
+    "editor": _Command(_editor, "write the message in your editor; so does Ctrl-X Ctrl-E", "[TEXT]"),
+    "retry": _Command(lambda session, _: session.retry(), "ask the last question again"),
+    "history": _Command(_history, "show the latest messages; also history, h"),
+    "clear": _Command(_clear, "erase the conversation; also clear, c"),
+    "help": _Command(lambda session, _: render.echo(HELP, err=True), "list these"),
+    "quit": _Command(_quit, "leave; also quit, exit, q, Ctrl-D"),
+}
+_KEYS = {
+    "!COMMAND": "run your own command; its output joins the conversation",
+    "typing meanwhile": "Enter sends it to the running task, at its next step",
+    "Ctrl-C": "stop the answer, or drop the line",
+    "Alt-Enter": "begin a new line; a paste is one message",
+    "Up, Ctrl-R, Tab": "recall earlier input; complete a command",
+}
+HELP: str = "\n".join(
+    f"{typed:<18}{summary}"
+    for typed, summary in (
+        *((f"/{name} {command.argument}", command.summary) for name, command in _COMMANDS.items()),
+        *_KEYS.items(),
+    )
+)
+
+
+def _parse(text: str) -> tuple[str, str] | None:
+    """The name and argument of a chat command, known or not; None for anything else."""
+    word = text.lower()
+    if word in _BARE or (
+        word[:1] == "." and (word[1:] in _BARE or word[1:] in _COMMANDS)
+    ):  # aichat's spelling
+        return _BARE.get(word.lstrip("."), word[1:]), ""
+    if not (found := _SLASH.fullmatch(text)):
+        return None
+    name = _BARE.get(found[1].lower(), found[1].lower())
+    if name not in _COMMANDS and (os.path.exists(f"/{found[1]}") or "\n" in text):
+        return None  # "/tmp is full", or a paste
+    return name, found[2] or ""
+
+
+def is_command(text: str) -> bool:
+    return bool(_parse(text) or _SHELL.fullmatch(text))
+
+
+def handle(session: Session, text: str) -> None:
+    if parsed := _parse(text):
+        name, argument = parsed
+        if name not in _COMMANDS or (argument and not _COMMANDS[name].argument):
+            session.prompter.remember(text)  # Up brings it back to be mended
+            hint = did_you_mean(f"/{name}", (f"/{known}" for known in _COMMANDS))
+            unknown = f"There is no command /{clip(name, 40)}. {hint}"
+            raise UsageError(f"/{name} takes nothing after it." if name in _COMMANDS else unknown)
+        _COMMANDS[name].run(session, argument)
+    elif (shell := _SHELL.fullmatch(text)) and is_terminal(sys.stdin):
+        session.prompter.remember(text)
+        output, status = run_own_command(shell[1])
+        if status:
+            render.echo(f"Exit {status}", err=True)
+        options.send(UserCommand(session.address, shell[1], output, status))
+    elif text:
+        if shell:
+            render.echo("Piped input runs no commands, so this line goes to the model as text.", err=True)
+        session.ask(text)
+
+
+def complete(paths: Paths, text: str) -> list[str]:
+    """The whole lines that Tab may extend `text` to."""
+    word, space, start = text.partition(" ")
+    if not space:
+        lines = [f"/{name}" for name in _COMMANDS] if text else []
+    elif word == "/file":
+        real = os.path.expanduser(start)
+        found = sorted(glob.glob(f"{glob.escape(real)}*"))
+        lines = [text + path[len(real) :] + "/" * os.path.isdir(path) for path in found]
+    else:
+        lines = []
+    return [line for line in lines if line.startswith(text)]
