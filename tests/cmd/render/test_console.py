@@ -183,6 +183,37 @@ def test_keys_typed_ahead_do_not_approve_and_an_unclear_reply_is_asked_again():
         terminal.see("result no")
 
 
+def test_words_at_an_approval_refuse_it_and_always_needs_a_rule():
+    code = "for rule in ('', 'pytest *'): echo(repr(tuple(d.approve('Run?', 'pytest', 'bash', rule))))"
+    with on_terminal(code) as terminal:
+        for times, keys in enumerate(["always\r", "yes, but use Tox\r", "Always\r"], 1):
+            terminal.see("Allow?", times)
+            terminal.type(keys)
+        assert terminal.finish() == 0
+    assert [line for line in terminal.lines if line[0] == "("] == [
+        "('no', 'yes, but use Tox')",
+        "('always', '')",
+    ]
+    assert terminal.text.count("from now on") == terminal.text.count("from now on: pytest *") == 1
+
+
+def test_steps_reach_only_a_terminal_and_a_commands_output_a_pipe_too():
+    code = r"""
+d.text('Looking'); d.step('Read a\x1b]0;owned\x07\nb'); d.progress('Running')
+d.output('one\x1b]0;ow'); d.output('ned\x07\ntw'); d.output('o'); d.text('Done')"""
+    terminal = finished(code)
+    assert terminal.lines == ["Looking", "Read a b", "    one", "    two", "Done"]
+    assert b"owned" not in terminal.raw
+    assert piped(code).stderr == b"    one\n    two\n"
+
+
+def test_a_wait_is_named_on_a_pipe_unless_it_is_short():
+    code = "d.progress('Waiting briefly'); d.progress('Waiting for another turn'); input()"
+    with subprocess.Popen(program(code), stdin=subprocess.PIPE, stderr=subprocess.PIPE) as child:
+        assert child.stderr.readline() == b"Waiting for another turn\n"
+        assert child.communicate(b"\n")[1] == b""
+
+
 def test_an_action_whose_start_scrolled_away_says_so():
     with on_terminal(r"d.approve('Run this?', 'rm x' + '\n' * 30 + 'ls', 'bash')") as terminal:
         terminal.see("Allow?")
