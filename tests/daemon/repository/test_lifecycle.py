@@ -208,3 +208,15 @@ def test_importing_the_package_loads_no_parser():
     ).stdout.split()
     assert "repomaster.daemon.repository.repositories" in loaded
     assert not {"numpy", "tree_sitter", "snowballstemmer"} & set(loaded)
+
+
+def test_search_works_without_the_compiled_stemmer(project):
+    project.write({"a.py": "def parse_headers(): pass"})
+    code = """if True:
+        import sys
+        sys.modules["Stemmer"] = None
+        from repomaster.daemon.repository.host import Host
+        from repomaster.shared.paths import locate
+        print(Host(sys.argv[1], locate(), lambda *_: None).answer("search", "parsing a header", 1)[0].path)
+    """
+    assert subprocess.check_output([sys.executable, "-c", code, project.root], text=True) == "a.py\n"

@@ -53,7 +53,7 @@ def search(query: tuple[str, ...], repo: str | None, limit: int, as_json: bool) 
         render.echo("No file matches.", err=True)
 
 
-@repo.command("map")
+@repo.command("map", cls=options.FreeTextCommand)
 @click.argument("focus", nargs=-1)
 @options.repo_option
 @click.option("-n", "--limit", type=click.IntRange(1), help="At most this many files.")

@@ -19,6 +19,7 @@ from repomaster.daemon.repository.results import Definition
 MAX_PARSE_SECONDS = 2.0
 _SLICE_BYTES = 8192
 _MAX_SIGNATURE = 160
+_MAX_NAME = 500
 _MAX_DEPTH = 200  # a query slows quadratically on the deep trees of generated code
 _PARTS = frozenset({"name", "scope", "declarator"})
 _WRAPPERS = frozenset({"decorated_definition", "template_declaration", "export_statement"})
@@ -43,11 +44,16 @@ def parse(path: str, text: str) -> Syntax:
     found: dict[Node, Definition] = {}
     uses: Counter[str] = Counter()
     imports = []
-    for _, captures in cursor.matches(_tree(language, data)):
+    root = _tree(language, data)
+    # The query is quadratic too, on a long run of unclosed brackets.
+    deadline = time.thread_time() + MAX_PARSE_SECONDS
+    for _, captures in cursor.matches(root, progress_callback=lambda _: time.thread_time() > deadline):
+        if time.thread_time() > deadline + MAX_PARSE_SECONDS:
+            break
         if "use" in captures:
             uses[_text(data, captures["use"][0])] += 1
         elif "import" in captures:
-            imports.append(_text(data, captures["import"][0]).strip('"<>`'))
+            imports.append(_text(data, captures["import"][0]).strip('"<>`')[:_MAX_NAME])
         else:
             (kind,) = captures.keys() - _PARTS
             node = captures[kind][0]
@@ -131,6 +137,7 @@ def _declared(node: Node) -> Node:
 
 def _plain(name: str) -> str:
     """`Stack` for `*Stack[T]`, and `Stack::push` for `Stack<T>::push`."""
+    name = name[:_MAX_NAME]
     return name if name.isidentifier() else " ".join(_TYPE_ARGUMENTS.sub("", name).lstrip("*&").split())
 
 
