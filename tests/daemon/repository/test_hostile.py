@@ -43,7 +43,7 @@ def test_plain_paths_are_unlimited_and_too_many_wildcards_are_refused(project):
     project.write({"out/7.txt": "needle", "out/kept.txt": "needle"})
     assert project.found("needle") == ["out/kept.txt"]
     project.write({"out/.gitignore": "*x\n" * (ignore.MAX_WILDCARD_PATTERNS + 1)})
-    with pytest.raises(RepoMasterError, match="ignore patterns with wildcards apply to .*/out/"):
+    with pytest.raises(RepoMasterError, match=r"ignore patterns with wildcards apply to .*/out/"):
         project.open()
 
 

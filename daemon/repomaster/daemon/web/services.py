@@ -6,9 +6,9 @@ from collections.abc import Iterable
 
 import msgspec
 
-from repomaster.daemon.network import proxy_for
 from repomaster.daemon.web.loading import load_http
 from repomaster.daemon.web.values import Result, WebError, checked_query, one_line, require_web
+from repomaster.shared.network import proxy_for
 from repomaster.shared.settings import Settings
 
 MAX_QUERY_CHARS = 500

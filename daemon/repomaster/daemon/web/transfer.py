@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import httpx2
 
-from repomaster.daemon.network import proxy_for, tls_context
 from repomaster.daemon.web import guard
 from repomaster.daemon.web.values import WebError
 from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.network import proxy_for, tls_context
 
 MAX_BYTES = 20_000_000  # after decompression
 MAX_REDIRECTS = 8

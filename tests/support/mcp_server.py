@@ -1,0 +1,59 @@
+"""An MCP server with tools that misbehave, written without the SDK so that it starts at once."""
+
+import json
+import os
+import sys
+import time
+
+TOOLS = ["echo", "pid", "environment", "crash", "hang", "flood", "babble", "large", "refuse", "grow", "a.b/c"]
+
+
+def send(**message):
+    print(json.dumps({"jsonrpc": "2.0", **message}), flush=True)
+
+
+def run(name, arguments):
+    match name:
+        case "pid":
+            return str(os.getpid())
+        case "environment":
+            return json.dumps(dict(os.environ))
+        case "crash":
+            sys.exit("out of cheese")
+        case "hang":
+            time.sleep(600)
+        case "flood":
+            while True:
+                sys.stdout.write("x" * 2**20)
+        case "babble":
+            while True:
+                print("not JSON")
+                print("noise", file=sys.stderr)
+        case "large":
+            return "x" * 3_000_000
+        case "grow":
+            TOOLS.append("grown")
+            send(method="notifications/tools/list_changed")
+            time.sleep(0.05)
+    return arguments.get("text", "")
+
+
+def serve():
+    for request in map(json.loads, sys.stdin):
+        params = request.get("params") or {}
+        if request["method"] == "initialize":
+            info = {"name": "faulty", "version": "1"}
+            result = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}
+        elif request["method"] == "tools/list":
+            result = {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in TOOLS]}
+        elif request["method"] == "tools/call" and params["name"] != "refuse":
+            result = {"content": [{"type": "text", "text": run(params["name"], params.get("arguments", {}))}]}
+        else:
+            if "id" in request:
+                send(id=request["id"], error={"code": -32601, "message": "not here"})
+            continue
+        send(id=request["id"], result=result)
+
+
+if __name__ == "__main__":
+    serve()
