@@ -1,9 +1,9 @@
 """Searching the web and reading its pages. HTTP and parsing libraries load on first use."""
 
+from repomaster.daemon.web.excerpts import best_links, best_passages, rank_passages
 from repomaster.daemon.web.github import search_github
 from repomaster.daemon.web.pages import download, fetch, read_document
-from repomaster.daemon.web.passages import best_passages, rank_passages
-from repomaster.daemon.web.services import search
+from repomaster.daemon.web.search_services import search
 from repomaster.daemon.web.values import Page, RepositoryResult, Result, WebError
 
 __all__ = [
@@ -11,6 +11,7 @@ __all__ = [
     "RepositoryResult",
     "Result",
     "WebError",
+    "best_links",
     "best_passages",
     "download",
     "fetch",

@@ -9,7 +9,7 @@ from lxml.html import HtmlElement  # type: ignore[import-untyped]
 from w3lib.encoding import html_to_unicode
 
 from repomaster.daemon.web import metadata
-from repomaster.daemon.web.passages import HEADING
+from repomaster.daemon.web.excerpts import HEADING
 from repomaster.daemon.web.values import Page, one_line, printable
 
 MAX_CHARS = 500_000
