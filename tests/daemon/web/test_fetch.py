@@ -9,7 +9,7 @@ import pytest
 
 from repomaster.daemon.web import WebError, fetch, parsers, transfer
 from support.certificates import make_certificates
-from support.website import Reply, Website, article, python_docs, redirect
+from support.website import Reply, Website, article, pdf, python_docs, redirect
 
 PROSE = "The lighthouse keeper trims the wick at dusk and winds the clockwork every four hours."
 
@@ -21,22 +21,6 @@ def get(site, settings):
         return asyncio.run(fetch(f"{site.url}/page", settings(**options)))
 
     return run
-
-
-def pdf(text):
-    stream = f"BT /F1 12 Tf 20 100 Td ({text}) Tj ET"
-    objects = [
-        "<</Type/Catalog/Pages 2 0 R>>",
-        "<</Type/Pages/Kids[3 0 R]/Count 1>>",
-        "<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 200]/Contents 4 0 R/Resources<</Font<</F1 5 0 R>>>>>>",
-        f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream",
-        "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
-    ]
-    body, table = "%PDF-1.4\n", "xref\n0 6\n0000000000 65535 f \n"
-    for number, source in enumerate(objects, 1):
-        table += f"{len(body):010} 00000 n \n"
-        body += f"{number} 0 obj\n{source}\nendobj\n"
-    return f"{body}{table}trailer\n<</Size 6/Root 1 0 R>>\nstartxref\n{len(body)}\n%%EOF".encode()
 
 
 def test_importing_the_package_loads_no_http_or_parsing_library():

@@ -10,7 +10,7 @@ from w3lib.encoding import html_to_unicode
 
 from repomaster.daemon.web import metadata
 from repomaster.daemon.web.excerpts import HEADING
-from repomaster.daemon.web.values import Page, one_line, printable
+from repomaster.daemon.web.values import CUT_MARK, Page, one_line, printable
 
 MAX_CHARS = 500_000
 _PDF_SECONDS = 10  # of processor time; a long book yields its first pages rather than nothing
@@ -41,7 +41,7 @@ def extract(body: bytes, content_type: str, url: str) -> Page:
     if not text:
         raise Unreadable("it has no text; it may be a scan, or need JavaScript")
     if len(text) > MAX_CHARS:
-        text = f"{text[:MAX_CHARS]}\n[The rest of the document was not read.]"
+        text = f"{text[:MAX_CHARS]}\n{CUT_MARK}"
     return page._replace(title=one_line(page.title, 200), text=text)
 
 
@@ -123,7 +123,7 @@ def _from_pdf(body: bytes, url: str) -> Page:
         pages: list[str] = []
         for page in reader.pages:
             if time.process_time() > deadline or sum(map(len, pages)) > MAX_CHARS:
-                pages.append("[The rest of the document was not read.]")
+                pages.append(CUT_MARK)
                 break
             pages.append(page.extract_text())
     except (pypdf.errors.FileNotDecryptedError, pypdf.errors.DependencyError) as error:

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.settings import Settings
 
+CUT_MARK = "[The rest of the document was not read.]"
+
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
