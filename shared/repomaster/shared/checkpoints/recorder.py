@@ -1,0 +1,220 @@
+"""Follows one turn's actions. What changes between two of them is the user's doing, and is not recorded."""
+
+import contextlib
+import fcntl
+import os
+import threading
+from collections.abc import Callable, Iterator, Sequence
+
+from repomaster.shared.checkpoints import snapshot as snapshots
+from repomaster.shared.checkpoints.records import Record, Store, TurnFolder, extended, flocked, new_record
+from repomaster.shared.checkpoints.snapshot import Change, Snapshot, changes_between
+from repomaster.shared.checkpoints.states import GIT, LATER, State
+from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.hidden import HiddenPaths, within
+from repomaster.shared.naming import Address
+from repomaster.shared.paths import Paths, make_private
+
+_HEARTBEAT_SECONDS = 0.02
+
+
+class Recorder:
+    """Without an `address` it stores nothing, and only names the files. Its own failures go to `notice`."""
+
+    def __init__(
+        self, paths: Paths, address: Address | None, turn: str, notice: Callable[[str], None]
+    ) -> None:
+        self._paths = paths
+        self._address = address
+        self._notice = notice
+        self._store = Store(paths)
+        self._folder = self._store.turn(address, turn) if address else None
+        self._record = (self._folder and self._folder.read_record()) or new_record(turn)
+        self._watched: dict[tuple[str, str], Snapshot] = {}
+        self._uncopied: set[tuple[str, str]] = set()
+        self._held: contextlib.ExitStack | None = None
+
+    def before_command(self, folders: Sequence[str]) -> frozenset[str]:
+        """Returns git's own folders in them, and the `.git` files that point to such."""
+        real = {os.path.realpath(folder) for folder in folders if folder}
+        outermost = [each for each in sorted(real) if not any(within(each, other) for other in real - {each})]
+        self._watch([(folder, "") for folder in outermost])
+        return frozenset(
+            path
+            for snapshot in self._watched.values()
+            for path, state in snapshot.states.items()
+            if state.content == GIT
+        )
+
+    def before_write(self, folder: str, path: str) -> None:
+        self._watch([(folder, path)])
+
+    def after(self, still_running: bool = False) -> None:
+        """Record what changed. With `still_running`, a background command may go on to change more."""
+        if not self._watched:
+            return
+        with self._storing():
+            self._reload()
+            for scope, before in list(self._watched.items()):
+                after = self._take(*scope)
+                self._record = extended(
+                    self._record, before, after.head, list(changes_between(before, after))
+                )
+                del self._watched[scope]
+                if still_running and not after.file:
+                    self._watched[scope] = after
+            self._save(record=True)
+
+    def changed(self) -> tuple[list[str], list[str]]:
+        """The files that the turn made or changed, and those that it deleted."""
+        made, deleted = [], []
+        for path, chain in sorted(self._record.changes.items()):
+            before, after = chain[0].before, chain[-1].after
+            if after and after.content == LATER:
+                continue
+            if _is_listed(after):
+                made.append(path)
+            elif _is_listed(before):
+                deleted.append(path)
+        return made, deleted
+
+    def close(self) -> None:
+        try:
+            self.after()
+        finally:
+            if self._held:
+                self._held.close()
+                self._held = None
+
+    def _watch(self, scopes: Sequence[tuple[str, str]]) -> None:
+        whole = [folder for folder, file in self._watched if not file]
+        new = [
+            (folder, file)
+            for folder, file in scopes
+            if (folder, file) not in self._watched and not any(within(file or folder, each) for each in whole)
+        ]
+        if not new:
+            return
+        with self._storing():
+            self._watched |= {scope: self._take(*scope) for scope in new}
+            self._save(record=False)
+
+    def _take(self, folder: str, file: str) -> Snapshot:
+        hidden = HiddenPaths(self._paths, [folder])
+        if self._folder and (folder, file) not in self._uncopied:
+            try:
+                return checkpoint(self._store, folder, file, hidden)
+            except (RepoMasterError, OSError) as error:
+                if not self._uncopied:
+                    what = f"the change to {file}" if file else f"what commands change in {folder}"
+                    self._notice(f"`repomaster undo` cannot take back {what}: {error}.")
+                self._uncopied.add((folder, file))
+        return snapshots.list_only(folder, file, hidden)
+
+    @contextlib.contextmanager
+    def _storing(self) -> Iterator[None]:
+        with contextlib.ExitStack() as stack:
+            if self._folder:
+                with self._or_give_up():
+                    stack.enter_context(self._store.in_use())
+                    self._held = self._held or self._hold(self._folder)
+            yield
+
+    def _hold(self, folder: TurnFolder) -> contextlib.ExitStack:
+        """Show other commands that this turn is running, and until when it ran if it is killed."""
+        assert self._address
+        settle_killed_turns(self._store, self._address)
+        self._reload()
+        make_private(folder.path)
+        with contextlib.ExitStack() as stack:
+            stack.callback(_remove_if_empty, folder.path)
+            stack.enter_context(flocked(folder.path, fcntl.LOCK_SH))
+            stopped = threading.Event()
+            threading.Thread(target=_beat, args=(folder.pending_file, stopped), daemon=True).start()
+            stack.callback(stopped.set)
+            return stack.pop_all()
+
+    def _reload(self) -> None:
+        """`forget` or `undo` may have changed the record."""
+        if self._folder:
+            self._record = self._folder.read_record() or new_record(self._record.turn)
+
+    def _save(self, record: bool) -> None:
+        if self._folder:
+            with self._or_give_up():
+                if record:
+                    self._folder.write_record(self._record)
+                self._folder.write_pending(self._record.turn, list(self._watched.values()))
+
+    @contextlib.contextmanager
+    def _or_give_up(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            self._folder = None
+            self._notice(f"`repomaster undo` cannot take back the rest of this turn: {error}.")
+
+
+def checkpoint(store: Store, folder: str, file: str, hidden: HiddenPaths) -> Snapshot:
+    """Hold the store's lock until a turn's files name the blobs."""
+    if hidden.skips(folder):
+        raise RepoMasterError("the folder may hold secrets")
+    if file:
+        return snapshots.take(folder, file, hidden, store.objects, None)
+    baseline_file = store.baseline_file(folder)
+    baseline = store.read_baseline(baseline_file) if os.path.isdir(store.objects.git_dir) else None
+    snapshot = snapshots.take(folder, file, hidden, store.objects, baseline)
+    if baseline and baseline.states == snapshot.states and not snapshots.has_racy_files(baseline):
+        os.utime(baseline_file)
+    else:
+        store.write_baseline(snapshot)
+    return snapshot
+
+
+def settle_killed_turns(store: Store, address: Address) -> None:
+    """Finish the record of each action whose client was killed. Hold the store's lock."""
+    for folder in store.turns(address):
+        if os.path.exists(folder.pending_file):
+            with contextlib.suppress(BlockingIOError), flocked(folder.path, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                _settle(store, folder)
+
+
+def _settle(store: Store, folder: TurnFolder) -> None:
+    turn, pending = folder.read_pending()
+    if not pending:
+        return
+    # Commands die with the client, so what changed after its last heartbeat is someone else's work.
+    died = os.stat(folder.pending_file).st_mtime_ns + int(2 * _HEARTBEAT_SECONDS * 1e9)
+
+    def attributed(change: Change) -> Change:
+        if change.after and change.after.ctime > died and not change.after.is_folder:
+            return change._replace(after=change.after._replace(content=LATER))
+        return change
+
+    record: Record = folder.read_record() or new_record(turn)
+    for before in pending:
+        if not os.path.isdir(before.folder):
+            continue
+        hidden = HiddenPaths(store.paths, [before.folder])
+        try:
+            after = checkpoint(store, before.folder, before.file, hidden)
+        except RepoMasterError:
+            after = snapshots.list_only(before.folder, before.file, hidden)
+        record = extended(record, before, after.head, list(map(attributed, changes_between(before, after))))
+    folder.write_record(record._replace(time=min(record.time, died / 1e9)))
+    folder.write_pending(turn, [])
+
+
+def _beat(file: str, stopped: threading.Event) -> None:
+    while not stopped.wait(_HEARTBEAT_SECONDS):
+        with contextlib.suppress(OSError):  # there is no such file between actions
+            os.utime(file)
+
+
+def _is_listed(state: State | None) -> bool:
+    return state is not None and (not state.is_folder or state.content == GIT)
+
+
+def _remove_if_empty(folder: str) -> None:
+    with contextlib.suppress(OSError):
+        os.rmdir(folder)

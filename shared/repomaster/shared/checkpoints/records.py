@@ -1,0 +1,204 @@
+"""What each turn changed, as values and as files under `checkpoints/` in the data folder.
+
+git/                          the contents of files
+baselines/FOLDER.json         the last snapshot of a folder; a cache that spares reading it again
+turns/CONVERSATION/TURN/
+    record.json               what the turn changed
+    pending.json              the snapshots before an action that has not ended
+    kept-N/                   the files that `undo` overwrote
+"""
+
+import contextlib
+import fcntl
+import glob
+import hashlib
+import json
+import os
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from repomaster.shared.checkpoints.objects import Objects
+from repomaster.shared.checkpoints.snapshot import Change, Snapshot
+from repomaster.shared.checkpoints.states import LATER, State, same
+from repomaster.shared.disk import locked, remove, replacing
+from repomaster.shared.hidden import within
+from repomaster.shared.naming import Address
+from repomaster.shared.paths import Paths, make_private
+
+EXPIRY_DAYS = 14
+
+
+class Record(NamedTuple):
+    turn: str
+    time: float
+    folders: dict[str, int]  # with their inodes, by which a folder is known after `mv`
+    changes: dict[str, list[Change]]  # by path; several if someone else changed it in between
+    heads: dict[str, list[str]]  # by folder, the commits before and after, where HEAD moved
+    undo_failed: bool = False
+
+    def folder_of(self, path: str) -> str:
+        return max((folder for folder in self.folders if within(path, folder)), key=len)
+
+
+def new_record(turn: str) -> Record:
+    return Record(turn, time.time(), {}, {}, {})
+
+
+def extended(record: Record, before: Snapshot, head: str, changes: Sequence[Change]) -> Record:
+    """The record with one more action's changes. `head` is the commit that the action left."""
+    merged, heads = dict(record.changes), dict(record.heads)
+    for change in changes:
+        earlier = merged.pop(change.path, [])
+        if change.after and change.after.content == LATER:
+            chain = earlier or [change]
+        elif earlier and same(earlier[-1].after, change.before):
+            joined = earlier[-1]._replace(after=change.after)
+            chain = earlier[:-1] if same(joined.before, joined.after) else [*earlier[:-1], joined]
+        else:
+            chain = [*earlier, change]
+        if chain:
+            merged[change.path] = chain
+    if head and head != before.head:
+        first = heads.pop(before.folder, [before.head])[0]
+        heads |= {before.folder: [first, head]} if first != head else {}
+    if not changes and heads == record.heads:
+        return record
+    inode = os.stat(before.folder).st_ino if os.path.isdir(before.folder) else 0
+    return Record(record.turn, time.time(), {**record.folders, before.folder: inode}, merged, heads)
+
+
+def is_expired(moment: float) -> bool:
+    return moment < time.time() - EXPIRY_DAYS * 86_400
+
+
+class TurnFolder(NamedTuple):
+    """One turn's files. One client writes them at a time, with the store's shared lock."""
+
+    path: str
+
+    @property
+    def pending_file(self) -> str:
+        return f"{self.path}/pending.json"
+
+    @property
+    def record_file(self) -> str:
+        return f"{self.path}/record.json"
+
+    def read_record(self) -> Record | None:
+        with _tolerating_damage():
+            record = Record(*_load(self.record_file))
+            changes = {
+                path: [Change(path, *(side and State(*side) for side in sides)) for _, *sides in chain]
+                for path, chain in record.changes.items()
+            }
+            return record._replace(changes=changes)
+        return None
+
+    def write_record(self, record: Record | None) -> None:
+        _save(self.record_file, record if record and (record.changes or record.heads) else None)
+
+    def read_pending(self) -> tuple[str, list[Snapshot]]:
+        """The turn's id too."""
+        with _tolerating_damage():
+            turn, snapshots = _load(self.pending_file)
+            return turn, list(map(_snapshot, snapshots))
+        return "", []
+
+    def write_pending(self, turn: str, snapshots: Sequence[Snapshot]) -> None:
+        _save(self.pending_file, [turn, snapshots] if snapshots else None)
+
+    def blobs(self) -> set[str]:
+        record = self.read_record()
+        chains = record.changes.values() if record else ()
+        changed = (side for chain in chains for change in chain for side in (change.before, change.after))
+        pending = (state for snapshot in self.read_pending()[1] for state in snapshot.states.values())
+        return blobs_of([*changed, *pending])
+
+    def kept_folders(self) -> list[str]:
+        return glob.glob(f"{glob.escape(self.path)}/kept-*")
+
+
+class Store:
+    def __init__(self, paths: Paths) -> None:
+        self.paths = paths
+        self.root = f"{paths.data}/checkpoints"
+        self.baselines = f"{self.root}/baselines"
+        self.objects = Objects(f"{self.root}/git")
+
+    def exists(self) -> bool:
+        return os.path.isdir(self.root)
+
+    @contextlib.contextmanager
+    def in_use(self) -> Iterator[None]:
+        """A shared lock. Erasing takes the exclusive one, since it removes blobs that no file names yet."""
+        make_private(self.root)
+        with flocked(self.root, fcntl.LOCK_SH):
+            yield
+
+    def conversation(self, address: Address) -> str:
+        return f"{self.root}/turns/{_key(json.dumps(address))}"
+
+    def turn(self, address: Address, turn: str) -> TurnFolder:
+        return TurnFolder(f"{self.conversation(address)}/{_key(turn)}")
+
+    def turns(self, address: Address | None = None) -> list[TurnFolder]:
+        """Those of one conversation, or of all."""
+        parent = glob.escape(self.conversation(address)) if address else f"{glob.escape(self.root)}/turns/*"
+        return [TurnFolder(path) for path in glob.glob(f"{parent}/*")]
+
+    def baseline_file(self, folder: str) -> str:
+        return f"{self.baselines}/{_key(folder)}.json"
+
+    def read_baseline(self, file: str) -> Snapshot | None:
+        with _tolerating_damage():
+            return _snapshot(_load(file))
+        return None
+
+    def write_baseline(self, snapshot: Snapshot) -> None:
+        make_private(self.baselines)
+        with locked(self.baselines):
+            _save(self.baseline_file(snapshot.folder), snapshot)
+
+
+@contextlib.contextmanager
+def flocked(folder: str, how: int) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, how)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+def blobs_of(states: Iterable[State | None]) -> set[str]:
+    return {state.content for state in states if state and state.is_copied}
+
+
+def _key(text: str) -> str:
+    """A file name that gives no user's words away."""
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
+
+
+def _snapshot(fields: list[Any]) -> Snapshot:
+    snapshot = Snapshot(*fields)
+    return snapshot._replace(states={path: State._make(state) for path, state in snapshot.states.items()})
+
+
+def _tolerating_damage() -> contextlib.suppress:
+    """A file that is missing or that we did not write counts as no checkpoint."""
+    return contextlib.suppress(FileNotFoundError, ValueError, TypeError, AttributeError)
+
+
+def _load(file: str) -> Any:
+    with open(file, "rb") as opened:
+        return json.load(opened)
+
+
+def _save(file: str, value: object) -> None:
+    if value is None:
+        remove(file)
+        return
+    make_private(os.path.dirname(file))
+    with replacing(file) as opened:
+        opened.write(json.dumps(value, separators=(",", ":"), check_circular=False).encode())

@@ -1,0 +1,77 @@
+"""What the user's repository says about its files. Its index and HEAD are read, and nothing is written."""
+
+import contextlib
+import os
+import subprocess
+
+from repomaster.shared.checkpoints import git
+from repomaster.shared.checkpoints.scan import CACHES, PACKAGE_FOLDERS
+from repomaster.shared.hidden import within
+from repomaster.shared.naming import project_root
+from repomaster.shared.textfile import read_start
+
+_SECONDS = 10
+
+
+class Unignored:
+    """The files in a folder that git tracks or would offer to add, and the folders that lead to them."""
+
+    def __init__(self, git_dir: str, folder: str, home: str) -> None:
+        self._git_dir = git_dir
+        self._folder = folder
+        self._home = home
+        self.paths: set[str] = set()
+
+    def add(self, target: str) -> None:
+        """List one file, the folder, or a repository within it. May raise TimeoutExpired."""
+        root = project_root(target) or self._folder
+        # A work folder that is itself ignored, as `build/` may be, was still chosen by the user.
+        if not within(root, self._folder) and self._is_ignored(root, self._folder):
+            root = self._folder
+        try:
+            listing = self._list(root, target, _git_dir_of(root))
+        except git.GitFailed:  # a split, sparse or damaged index cannot be read from outside its repository
+            listing = self._list(root, target, "")
+        prefix = f"{root.rstrip('/')}/"
+        for name in os.fsdecode(listing).split("\0")[:-1]:
+            path = prefix + name.rstrip("/")
+            while len(path) > len(self._folder) and path not in self.paths:
+                self.paths.add(path)
+                path = path.rpartition("/")[0]
+
+    def _list(self, root: str, target: str, their_git_dir: str) -> bytes:
+        env = {"GIT_WORK_TREE": root, "GIT_LITERAL_PATHSPECS": "1"}
+        options = [f"--exclude={name}/" for name in (*CACHES, *PACKAGE_FOLDERS)]
+        if root == self._home == self._folder:
+            options.append("--exclude=/.*")
+        if their_git_dir:
+            env["GIT_INDEX_FILE"] = f"{their_git_dir}/index"
+            if os.path.isfile(excludes := f"{their_git_dir}/info/exclude"):
+                options.append(f"--exclude-from={excludes}")
+        arguments = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", *options]
+        pathspec = os.path.relpath(target, root)
+        return git.run(self._git_dir, *arguments, "--", pathspec, env=env, cwd=root, seconds=_SECONDS)
+
+    def _is_ignored(self, root: str, folder: str) -> bool:
+        try:
+            env = {"GIT_WORK_TREE": root}
+            git.run(self._git_dir, "check-ignore", "--quiet", folder, env=env, cwd=root, seconds=_SECONDS)
+        except git.GitFailed:
+            return False
+        return True
+
+
+def head_commit(folder: str) -> str:
+    """Empty outside a repository, and before its first commit."""
+    if (root := project_root(folder)) and (git_dir := _git_dir_of(root)):
+        with contextlib.suppress(git.GitFailed, subprocess.TimeoutExpired):
+            return git.run(git_dir, "rev-parse", "--verify", "HEAD", seconds=_SECONDS).decode().strip()
+    return ""
+
+
+def _git_dir_of(root: str) -> str:
+    """In a linked work tree or a submodule, `.git` is a file that names the folder."""
+    path = os.path.join(root, ".git")
+    if os.path.isfile(path):
+        path = os.path.join(root, read_start(path, 4096, lambda _: None).removeprefix("gitdir:").strip())
+    return path if os.path.isfile(f"{path}/HEAD") else ""
