@@ -61,7 +61,7 @@ def expire(store: Store) -> None:
     """Also drops the blobs that only earlier baselines named."""
     if not store.exists():
         return
-    with locked(store.root), _dropping_all_without_git(store):
+    with locked(store.root), contextlib.suppress(GitFailed):
         for turn in store.turns():
             record = turn.read_record()
             if record and is_expired(record.time):

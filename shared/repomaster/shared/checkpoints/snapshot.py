@@ -120,7 +120,7 @@ def _copy(
             continue
         old = known.get(path)
         if path not in unignored:
-            found[path] = state._replace(content=states.IGNORED)
+            found[path] = state._replace(content=states.obstacle(state) or states.IGNORED)
             continue
         if previous and old and old[2:] == state[2:] and old.is_copied and not _is_racy(old, previous.taken):
             found[path] = old

@@ -8,7 +8,7 @@ from repomaster.shared.checkpoints import git
 from repomaster.shared.checkpoints.scan import CACHES, PACKAGE_FOLDERS
 from repomaster.shared.hidden import within
 from repomaster.shared.naming import project_root
-from repomaster.shared.textfile import read_start
+from repomaster.shared.projects import git_folder
 
 _SECONDS = 10
 
@@ -70,8 +70,5 @@ def head_commit(folder: str) -> str:
 
 
 def _git_dir_of(root: str) -> str:
-    """In a linked work tree or a submodule, `.git` is a file that names the folder."""
-    path = os.path.join(root, ".git")
-    if os.path.isfile(path):
-        path = os.path.join(root, read_start(path, 4096, lambda _: None).removeprefix("gitdir:").strip())
+    path = git_folder(root)
     return path if os.path.isfile(f"{path}/HEAD") else ""
