@@ -1,36 +1,13 @@
 import os
 import subprocess
+import uuid
 from pathlib import Path
 
 import pytest
 
-from repomaster.cmd.workspace import Workspace, sandbox
-from repomaster.shared.paths import locate
+from repomaster.cmd.workspace import sandbox
+from support.acting import Screen, Turn
 from support.environment import need
-
-
-class Screen:
-    """A display that gives prepared answers and keeps what it was shown."""
-
-    def __init__(self):
-        self.answers = []
-        self.asked = []
-        self.shown = []
-        self.notices = []
-
-    def approve(self, title, detail, syntax):
-        self.asked.append((title, detail, syntax))
-        answer = self.answers.pop(0) if self.answers else "unattended"
-        return answer() if callable(answer) else answer
-
-    def show(self, title, detail, syntax):
-        self.shown.append((title, detail, syntax))
-
-    def notice(self, text):
-        self.notices.append(text)
-
-    def progress(self, label, done=0, total=0):
-        pass
 
 
 @pytest.fixture
@@ -52,9 +29,13 @@ def folder(home):
 @pytest.fixture
 def workspace(folder, screen):
     def make(where=folder, consent=True, **options):
-        return Workspace(str(where), paths=locate(), display=screen, consent=consent, **options)
+        turns.append(Turn(where, screen, consent=consent, **options))
+        return turns[-1]
 
-    return make
+    turns = []
+    yield make
+    for turn in turns:
+        turn.close()
 
 
 @pytest.fixture
@@ -72,6 +53,17 @@ def unconfined(tmp_path, monkeypatch):
     for name in ("bash", "sleep", "setsid", "env"):
         (tools / name).symlink_to(need(name))
     monkeypatch.setenv("PATH", str(tools))
+
+
+@pytest.fixture(params=["confined", "unconfined"])
+def either(request):
+    request.getfixturevalue(request.param)
+
+
+@pytest.fixture
+def tag():
+    """A length of sleep that marks this test's processes."""
+    return f"200.{uuid.uuid4().int % 10**12}"
 
 
 @pytest.fixture

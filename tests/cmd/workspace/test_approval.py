@@ -1,5 +1,8 @@
 import pytest
 
+from repomaster.cmd.render.display import Approval
+from repomaster.shared.protocol.events import RunTool
+
 
 def write(space, name):
     return space.run("write_file", {"path": name, "content": "text\n"})
@@ -22,10 +25,24 @@ def test_once_covers_one_action_and_turn_covers_the_rest(workspace, screen):
     assert not write(workspace(consent=False), "e").ok
 
 
+def test_the_model_gets_what_the_user_wants_done_instead(workspace, folder, screen):
+    screen.answers = [Approval("no", "call it b")]
+    assert write(workspace(consent=False), "a").text.endswith("instead:\ncall it b")
+    assert list(folder.iterdir()) == []
+
+
+def test_a_call_runs_only_after_its_own_approval_and_only_once(workspace, folder):
+    space = workspace()
+    assert write(space, "a").ok
+    (folder / "a").unlink()
+    assert space.workspace.run(RunTool("write_file", {"path": "a", "content": "1"}, "1")).error
+    assert list(folder.iterdir()) == []
+
+
 def test_reading_needs_no_approval(workspace, folder, screen):
     (folder / "a").write_text("text\n")
     assert workspace(consent=False).run("read_file", {"path": "a"}).ok
-    assert not screen.asked
+    assert not screen.asked and screen.steps == ["Read a"]
 
 
 def test_a_fetch_is_covered_neither_by_yes_nor_the_other_way_round(workspace, screen):
@@ -56,7 +73,8 @@ def test_what_the_user_saves_during_the_question_is_not_overwritten(workspace, f
     ("tool", "arguments", "complaint"),
     [
         ("explode", {}, "no tool named"),
-        ("read_file", ["a"], "JSON object"),
+        ("write_file", {"path": "a", "content": "caf\udce9"}, "surrogates"),
+        ("run_command", {"command": "true", "git_write": "perhaps"}, "true or false"),
         ("read_file", {}, "`path` is missing"),
         ("read_file", {"path": 3}, "must be a string"),
         ("read_file", {"path": "a\0"}, "NUL"),

@@ -1,6 +1,7 @@
 import base64
 import os
 import shutil
+import subprocess
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -139,3 +140,24 @@ def test_a_model_moves_to_a_repository_and_runs_it_on_the_users_file(confined, o
 def test_a_model_cannot_clone_a_local_repository(origin, workspace):
     for url in (str(origin), origin.as_uri()):
         assert "remote git URL" in workspace().run("use_repository", {"url": url}).text
+
+
+def test_a_copy_that_is_behind_its_origin_says_so_and_one_that_is_ahead_does_not(origin, screen, git):
+    copy = checkout(str(origin), locate(), "task", screen)
+    git(copy, "commit", "--allow-empty", "-m", "Ours")
+    checkout(str(origin), locate(), "task", screen)
+    assert not any("is behind" in notice for notice in screen.notices)
+    git(origin.parent / "source", "commit", "--allow-empty", "-m", "Theirs")
+    git(origin.parent / "source", "push", origin, "HEAD")
+    checkout(str(origin), locate(), "task", screen)
+    assert "is behind" in screen.notices[-1] and screen.notices[-1].endswith(f"git -C {copy} pull")
+
+
+def test_results_in_a_working_copy_come_with_a_command_that_brings_them_out(
+    origin, workspace, screen, folder
+):
+    space = workspace(checkout(str(origin), locate(), "task", screen))
+    space.run("write_file", {"path": "out/it's here.txt", "content": "result"})
+    space.close()
+    subprocess.run(screen.notices[-1].partition("now: ")[2], shell=True, cwd=folder, check=True)
+    assert (folder / "it's here.txt").read_text() == "result"

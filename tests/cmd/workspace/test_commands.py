@@ -1,45 +1,16 @@
-import os
 import signal
 import subprocess
 import sys
-import time
 import tracemalloc
-import uuid
+from pathlib import Path
 
-import psutil
 import pytest
 
 from repomaster.cmd.workspace import sandbox
 from repomaster.cmd.workspace.boundary import Boundary
 from repomaster.cmd.workspace.changes import Changes
 from repomaster.shared.paths import locate
-
-
-@pytest.fixture(params=["confined", "unconfined"])
-def either(request):
-    request.getfixturevalue(request.param)
-
-
-def run(space, command, **options):
-    return space.run("run_command", {"command": command, **options})
-
-
-def sleepers(tag):
-    return [p for p in psutil.process_iter(["cmdline"]) if p.info["cmdline"] == ["sleep", tag]]
-
-
-def eventually(condition):
-    for _ in range(1500):
-        if condition():
-            return True
-        time.sleep(0.02)
-    return False
-
-
-@pytest.fixture
-def tag():
-    """A length of sleep that marks this test's processes."""
-    return f"200.{uuid.uuid4().int % 10**12}"
+from support.acting import eventually, run, sleepers
 
 
 def test_output_status_and_record(either, workspace, folder):
@@ -50,6 +21,14 @@ def test_output_status_and_record(either, workspace, folder):
     )
 
 
+def test_output_is_shown_while_the_command_runs_and_comes_back_whole(confined, workspace, screen, folder):
+    screen.on_output = (folder / "seen").touch
+    command = r"printf 'caf\303'; until test -e seen; do sleep 0.02; done; printf '\251\n'; seq 100000"
+    expected = "café\n" + "".join(f"{n}\n" for n in range(1, 100_001))
+    assert run(workspace(command_seconds=20), command).text == expected + "[exit 0]"
+    assert "".join(screen.chunks) == expected
+
+
 def test_a_flood_keeps_its_head_and_tail_and_little_memory(confined, workspace):
     space = workspace()
     run(space, "true")
@@ -58,7 +37,7 @@ def test_a_flood_keeps_its_head_and_tail_and_little_memory(confined, workspace):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert text.startswith("first") and text.endswith("last\n[exit 0]") and "bytes left out" in text
-    assert len(text) < 13_000 and peak < 5_000_000
+    assert 1_000_000 < len(text) < 1_000_100 and peak < 20_000_000
 
 
 def test_a_timeout_ends_the_whole_tree_and_the_model_cannot_raise_it(either, workspace, tag):
@@ -83,23 +62,28 @@ def test_a_background_job_neither_holds_the_command_up_nor_outlives_it(either, w
 
 CLIENT = """
 import sys
-from unittest.mock import Mock
-from repomaster.cmd.workspace import Workspace
-from repomaster.shared.paths import locate
-Workspace(sys.argv[1], paths=locate(), display=Mock(), consent=True).run("run_command", {"command": sys.argv[2]})
+from support.acting import Screen, Turn, run
+turn = Turn(sys.argv[1], Screen(), consent=True)
+run(turn, sys.argv[2], background=True)
+try:
+    run(turn, sys.argv[2])
+finally:
+    turn.close()
 """
 
 
-def test_ctrl_c_ends_the_tree_and_propagates(either, folder, tag):
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_no_process_outlives_its_client(either, folder, tag, ending):
     with subprocess.Popen(
-        [sys.executable, "-c", CLIENT, folder, f"(setsid sleep {tag} &); sleep {tag}"],
+        [sys.executable, "-c", CLIENT, folder, f"echo up; (setsid sleep {tag} &); sleep {tag}; : > went-on"],
+        cwd=Path(__file__).parents[2],
         stderr=subprocess.PIPE,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     ) as client:
-        assert eventually(lambda: len(sleepers(tag)) == 2)
-        client.send_signal(signal.SIGINT)
-        assert b"KeyboardInterrupt" in client.communicate()[1]
+        assert eventually(lambda: len(sleepers(tag)) == 4)
+        client.send_signal(ending)
+        assert (b"KeyboardInterrupt" in client.communicate()[1]) == (ending == signal.SIGINT)
     assert eventually(lambda: not sleepers(tag))
+    assert not (folder / "went-on").exists()
 
 
 def test_no_key_reaches_a_command(either, workspace, monkeypatch):
@@ -131,17 +115,17 @@ def test_changed_lists_the_net_effect_of_commands_and_edits(confined, workspace,
     assert space.changed() == []
     space.run("write_file", {"path": "passing", "content": "1"})
     run(space, "echo 2 > edited; rm deleted passing; mkdir -p sub __pycache__; touch sub/new __pycache__/x")
-    assert space.changed() == ["deleted", "edited", "sub/new"]
+    assert (space.changed(), space.deleted()) == (["edited", "sub/new"], ["deleted"])
     space.run("write_file", {"path": "sub/new", "content": "1"})
-    run(space, r"touch $'caf\351'")
-    assert space.changed() == [r"caf\udce9", "deleted", "edited", "sub/new"]
+    result = run(space, r"touch $'caf\351'")
+    assert (result.files, result.deleted) == ((r"caf\udce9", "edited", "sub/new"), ("deleted",))
 
 
 def test_past_its_limit_the_survey_invents_no_changes(folder):
     for name in (f"{a}/{b}" for a in "abc" for b in range(10)):
         (folder / name).parent.mkdir(exist_ok=True)
         (folder / name).touch()
-    changes = Changes(Boundary.around(str(folder), [], locate(), os.environ), limit=18)
+    changes = Changes(Boundary(str(folder), [], locate()), limit=18)
     assert len(changes.before_command().files) < 18
     new = {str(folder / f"new{number}") for number in range(6)}
     for path in new:

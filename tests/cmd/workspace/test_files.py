@@ -14,7 +14,7 @@ def edit(space, old, new):
 def test_lines_are_numbered_as_an_editor_numbers_them(workspace, folder):
     (folder / "a").write_bytes(b"\xef\xbb\xbfone\r\ntwo\x0cstill\ncaf\xe9\nfour\n")
     outcome = workspace().run("read_file", {"path": "a", "end": "3"})
-    assert outcome.text == "1\tone\n2\ttwo\x0cstill\n3\tcaf\ufffd"
+    assert outcome.text.startswith("1\tone\n2\ttwo\x0cstill\n3\tcaf\ufffd\n[a is not UTF-8.")
     assert "lines 1 to 4" in workspace().run("read_file", {"path": "a", "start": 9}).text
 
 
@@ -69,6 +69,8 @@ def test_no_file_tool_leaves_the_work_folder(workspace, folder, home, name):
         ".config/repomaster/notes",
         ".local/share/repomaster/cli_conversations/a.pkl",
         ".local/share/repomaster/work/other/a.py",
+        ".mysql_history",
+        ".config/some-new-tool/token",
         "project/.env",
         "project/.git/hooks/pre-commit",
     ],
@@ -133,3 +135,49 @@ def test_writing_makes_folders_follows_an_inner_link_and_respects_a_read_only_fi
     (folder / "new/a").chmod(0o444)
     assert "read-only" in space.run("write_file", {"path": "link", "content": "3"}).text
     assert (folder / "link").is_symlink() and (folder / "new/a").read_text() == "2"
+
+
+LATIN = "x = 1\n# tarif réduit à côté\ny = 2\n# déjà\n".encode("latin-1")
+SHOWN = LATIN.decode(errors="replace")
+
+
+@pytest.mark.parametrize("encoding", ["latin-1", "cp1251", "shift_jis", "gbk"])
+@pytest.mark.parametrize("tool", ["edit_file", "write_file"])
+def test_a_change_that_spans_text_in_another_encoding_keeps_its_bytes(workspace, folder, encoding, tool):
+    words = {"latin-1": "tarif réduit", "cp1251": "цена и скидка"}.get(encoding, "合計金額 価格")
+    before = f"x = 1  # {words}\r\n# {words}\r\ny = 2\r\n".encode(encoding)
+    (folder / "a").write_bytes(before)
+    space = workspace()
+    old = "\n".join(row.partition("\t")[2] for row in space.run("read_file", {"path": "a"}).text.split("\n"))
+    new = old.replace("x = 1", "x = 3").replace("y = 2", "y = 4")
+    assert space.run(tool, {"path": "a", "old": old, "new": new, "content": new}).ok
+    assert (folder / "a").read_bytes() == before.replace(b"x = 1", b"x = 3").replace(b"y = 2", b"y = 4")
+
+
+@pytest.mark.parametrize("new", [SHOWN + "# été\n", LATIN.decode("latin-1"), SHOWN + "# r\ufffdduite\n"])
+def test_a_change_that_would_mix_encodings_is_refused(workspace, folder, new):
+    (folder / "a").write_bytes(LATIN)
+    for tool in ("edit_file", "write_file"):
+        assert (
+            "not UTF-8" in workspace().run(tool, {"path": "a", "old": SHOWN, "new": new, "content": new}).text
+        )
+    assert (folder / "a").read_bytes() == LATIN
+
+
+def test_unreadable_bytes_are_not_copied_to_another_file_as_replacement_characters(workspace, folder):
+    assert not workspace().run("write_file", {"path": "copy", "content": SHOWN}).ok
+    assert not (folder / "copy").exists()
+
+
+def test_the_user_is_told_when_an_edit_parts_a_hard_link(workspace, folder, home, screen):
+    (folder / "a").write_text("old")
+    os.link(folder / "a", home / "outside")
+    assert "hard link" in edit(workspace(), "old", "new").text
+    assert "hard link" in screen.shown[0][0] and "hard link" in screen.notices[0]
+    assert ((folder / "a").read_text(), (home / "outside").read_text()) == ("new", "old")
+
+
+def test_a_folder_that_becomes_a_link_after_the_check_is_not_followed(workspace, folder, home, screen):
+    screen.answers = [lambda: (folder / "sub").symlink_to(home) or "once"]
+    assert not workspace(consent=False).run("write_file", {"path": "sub/a", "content": "1"}).ok
+    assert not (home / "a").exists()

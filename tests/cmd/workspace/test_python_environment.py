@@ -6,11 +6,9 @@ import zipfile
 
 import pytest
 
+from support.acting import run
+
 pytestmark = pytest.mark.usefixtures("confined")
-
-
-def run(space, command):
-    return space.run("run_command", {"command": command})
 
 
 @pytest.fixture
@@ -26,7 +24,7 @@ def wheel(home):
     return path
 
 
-def test_an_install_joins_the_active_environment_without_changing_it(workspace, folder, wheel):
+def test_an_install_joins_the_active_environment_without_changing_it(workspace, folder, wheel, screen):
     (folder / "test_it.py").write_text("import tinydep\ndef test_it(): assert tinydep.VALUE == 42")
     (folder / "venv.py").write_text("raise SystemExit('the project shadowed the standard library')")
     space = workspace()
@@ -34,6 +32,9 @@ def test_an_install_joins_the_active_environment_without_changing_it(workspace, 
     assert space.changed() == [] and importlib.util.find_spec("tinydep") is None
     next_turn = workspace()
     assert "1 passed" in run(next_turn, "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest -q").text
+    space.close()
+    next_turn.close()
+    assert len(screen.notices) == 1 and screen.notices[0].endswith("yourself: pip install tinydep==1.0")
 
 
 def test_a_projects_own_environment_is_used_even_if_it_has_no_pip(workspace, folder, wheel):

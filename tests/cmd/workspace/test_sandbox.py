@@ -5,15 +5,13 @@ from pathlib import Path
 
 import pytest
 
-from repomaster.cmd.workspace import landlock
+from repomaster.cmd.workspace import sandbox
+from repomaster.cmd.workspace.sandbox import landlock
 from repomaster.shared.paths import locate
+from support.acting import run
 from support.website import Website
 
 pytestmark = pytest.mark.usefixtures("confined")
-
-
-def run(space, command):
-    return space.run("run_command", {"command": command})
 
 
 def plant(*files):
@@ -147,3 +145,21 @@ def test_abstract_sockets_outside_are_barred_and_a_commands_own_work(workspace, 
         server.bind(name)
         server.listen()
         assert run(workspace(), "python connect.py").text == "[0, 1]\n[exit 0]"
+
+
+def test_an_output_folder_is_made_and_is_writable_for_commands_and_file_tools(workspace, home):
+    output = home / "data/new/results"
+    plant(home / "data/in.csv", home / "data/new/results/.git/config")
+    space = workspace(output=str(output), inputs=[str(home / "data")])
+    assert run(space, f"cp {home}/data/in.csv {output}/a").ok
+    assert space.run("write_file", {"path": f"{output}/b", "content": "1"}).ok
+    assert not run(space, f"touch {output}/../c || touch {output}/.git/config").ok
+    assert space.changed() == [f"{output}/a", f"{output}/b"]
+    assert workspace(output=str(home / "fresh/out")).run("list_files", {"path": "~/fresh/out"}).ok
+
+
+def test_apparmor_is_named_as_the_cause_with_its_fix(tmp_path, monkeypatch):
+    (tmp_path / "bwrap").write_text("#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied'; exit 1")
+    (tmp_path / "bwrap").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    assert "AppArmor" in sandbox.describe() and "sudo apparmor_parser -r" in sandbox.describe()

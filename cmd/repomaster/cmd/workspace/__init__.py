@@ -1,6 +1,6 @@
 """The tools that act on the user's machine: commands, file edits and clones."""
 
-from repomaster.cmd.workspace.outcome import Outcome
-from repomaster.cmd.workspace.workspace import Workspace
+from repomaster.cmd.workspace.one_step import Workspace
+from repomaster.cmd.workspace.sandbox import docker
 
-__all__ = ["Outcome", "Workspace"]
+__all__ = ["Workspace", "docker"]

@@ -5,8 +5,12 @@ from collections.abc import Mapping
 
 from repomaster.cmd.workspace.outcome import Refusal
 
+MAX_PATH = 4_096
 
-def text(arguments: Mapping[str, object], name: str, limit: int, default: str | None = None) -> str:
+Arguments = Mapping[str, object]
+
+
+def text(arguments: Arguments, name: str, limit: int, default: str | None = None) -> str:
     value = arguments.get(name)
     if value is None and default is not None:
         return default
@@ -16,10 +20,19 @@ def text(arguments: Mapping[str, object], name: str, limit: int, default: str | 
         raise Refusal(f"`{name}` is over the limit of {limit:,} characters.")
     if "\0" in value:
         raise Refusal(f"`{name}` holds a NUL character.")
+    value.encode()  # a lone surrogate would reach a file or a command as a stray byte
     return value
 
 
-def number(arguments: Mapping[str, object], name: str) -> int | None:
+def flag(arguments: Arguments, name: str) -> bool:
+    """An optional truth value. Models often quote theirs."""
+    value = str(arguments.get(name) or False).lower()
+    if value not in ("true", "false", "1", "0"):
+        raise Refusal(f"`{name}` must be true or false.")
+    return value in ("true", "1")
+
+
+def number(arguments: Arguments, name: str) -> int | None:
     """An optional whole number. Models often quote theirs."""
     value = arguments.get(name)
     if value is None or value == "":

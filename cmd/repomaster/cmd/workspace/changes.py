@@ -26,12 +26,12 @@ class Survey(NamedTuple):
 
 
 def survey(boundary: Boundary, limit: int = MAX_ENTRIES) -> Survey:
-    """Look at the work folder level by level, so that the limit cuts off only what lies deepest."""
+    """Look at the writable folders level by level, so that the limit cuts off only what lies deepest."""
     files: dict[str, Signature] = {}
     repositories: set[str] = set()
     unvisited: set[str] = set()
-    private = {path for path in (*boundary.private, boundary.config) if boundary.is_private(path)}
-    waiting = deque([boundary.folder])
+    skipped = {*boundary.hidden.places(), *boundary.writable_roots}
+    waiting = deque(boundary.writable_roots)
     while waiting and limit > 0:
         folder = waiting.popleft()
         try:
@@ -49,7 +49,7 @@ def survey(boundary: Boundary, limit: int = MAX_ENTRIES) -> Survey:
         for entry in entries:
             if entry.name == ".git":
                 repositories.add(entry.path)
-            elif entry.path in private:
+            elif entry.path in skipped:
                 continue
             elif not entry.is_dir(follow_symlinks=False):
                 if found := _signature(entry.path):
@@ -67,7 +67,8 @@ class Changes:
         self._limit = limit
         self._written: dict[str, Signature | None] = {}
         self._before: Survey | None = None
-        self._by_commands: set[str] | None = set()  # None when a command has run since the last look
+        self._by_commands: set[str] = set()
+        self._stale = False  # a command has run since the last look
 
     def before_write(self, path: str) -> None:
         surveyed = self._before and self._before.unvisited.isdisjoint(self._boundary.parents(path))
@@ -76,14 +77,16 @@ class Changes:
 
     def before_command(self) -> Survey:
         self._before = self._before or survey(self._boundary, self._limit)
-        self._by_commands = None
+        self._stale = True
         return self._before
 
-    def paths(self) -> set[str]:
-        if self._before and self._by_commands is None:
+    def paths(self, commands_running: bool = False) -> set[str]:
+        """What differs from the turn's start. A command that still runs calls for a new look next time."""
+        if self._before and self._stale:
             self._by_commands = self._differences(self._before)
+        self._stale = commands_running
         written = {path for path, old in self._written.items() if _signature(path) != old}
-        return written | (self._by_commands or set()).difference(self._written)
+        return written | self._by_commands.difference(self._written)
 
     def _differences(self, before: Survey) -> set[str]:
         after = survey(self._boundary, self._limit)

@@ -4,14 +4,17 @@ import contextlib
 import fcntl
 import os
 import re
+import shlex
 import shutil
 import time
 from collections.abc import Iterator, Mapping
 from urllib.parse import unquote
 
-from repomaster.cmd.workspace import environment, process
-from repomaster.cmd.workspace.boundary import is_git_folder, work_root
+from repomaster.cmd import process
+from repomaster.cmd.workspace.boundary import is_git_folder
+from repomaster.cmd.workspace.sandbox import environment
 from repomaster.shared.errors import RepoMasterError, UsageError
+from repomaster.shared.hidden import working_copies
 from repomaster.shared.paths import Paths, make_private, short_hash
 from repomaster.shared.report import Reporter
 
@@ -23,6 +26,7 @@ _REMOTE = re.compile(
 _MAX_URL = 2_000
 _FRESH_SECONDS = 3600
 _CLONE_SECONDS = 1800
+_COMPARE_SECONDS = 5  # a question waits for it
 _PROGRESS = re.compile(rb"\((\d+)/(\d+)\)")
 # How git reaches the user's credentials and proxy. GIT_DIR and its kin would point it at another repository.
 _FOR_GIT = re.compile(
@@ -71,7 +75,7 @@ def checkout(url: str, paths: Paths, task: str, reporter: Reporter) -> str:
     identity = redact(url).rstrip("/").removesuffix(".git").rstrip("/")
     name = re.sub(r"[^\w.-]", "_", re.split("[/:]", identity)[-1], flags=re.ASCII).lstrip(".-")[:60]
     clone = f"{paths.cache}/clones/{name}-{short_hash(identity)}.git"
-    copy = f"{work_root(paths)}/{name}-{short_hash(f'{identity} {task}')}"
+    copy = f"{working_copies(paths)}/{name}-{short_hash(f'{identity} {task}')}"
     try:
         if not os.path.isdir(copy):
             with _locked(clone, reporter):
@@ -82,7 +86,25 @@ def checkout(url: str, paths: Paths, task: str, reporter: Reporter) -> str:
                         _git(url, reporter, "-C", staging, "remote", "set-url", "origin", redact(url))
     except OSError as error:
         raise RepoMasterError(f"Cannot store a copy of {redact(url)}: {error}.") from error
+    if _is_behind(copy, url):
+        update = shlex.join(["git", "-C", copy, "pull"])
+        reporter.notice(f"The working copy is behind {redact(url)}. To update it: {update}")
     return os.path.realpath(copy)
+
+
+def _is_behind(copy: str, url: str) -> bool:
+    """Whether the origin's branch has a commit that the copy lacks. An origin out of reach has none."""
+
+    def git(*arguments: str) -> process.Finished:
+        line = ["git", f"--git-dir={copy}/.git", *arguments]
+        env = _git_environment(url, os.environ) | {"GIT_NO_LAZY_FETCH": "1"}
+        return process.run(process.Program(line, env), _COMPARE_SECONDS)
+
+    branch = git("symbolic-ref", "--quiet", "HEAD").output
+    listed = git("ls-remote", "--", redact(url), "HEAD", branch or "HEAD").output
+    tips = {name: commit for commit, name in re.findall(r"(?m)^([0-9a-f]{40,})\t(\S+)$", listed)}
+    tip = tips.get(branch) or tips.get("HEAD")
+    return tip is not None and git("merge-base", "--is-ancestor", tip, "HEAD").status not in (0, None)
 
 
 def _update(url: str, clone: str, reporter: Reporter) -> None:
@@ -132,8 +154,9 @@ def _git(url: str, reporter: Reporter, *arguments: str) -> None:
         for done, total in _PROGRESS.findall(chunk)[-1:]:
             reporter.progress(f"Cloning {shown}", int(done), int(total))
 
-    env = _git_environment(url, os.environ)
-    status, output = process.run(["git", *arguments], env=env, seconds=_CLONE_SECONDS, watch=watch)
+    program = process.Program(["git", *arguments], _git_environment(url, os.environ))
+    finished = process.run(program, _CLONE_SECONDS, watch)
+    status, output = finished.status, finished.output
     if status == 0:
         return
     lines = [line for line in output.split("\n") if line.strip() and not line.startswith("Cloning into")]
@@ -150,6 +173,5 @@ def _git_environment(url: str, env: Mapping[str, str]) -> dict[str, str]:
     result = environment.inherited(env) | {name: env[name] for name in env if _FOR_GIT.fullmatch(name)}
     if url != redact(url):
         # Given this way, the credentials are not written into the clone's configuration.
-        key = f"url.{url}.insteadOf"
-        result |= {"GIT_CONFIG_COUNT": "1", "GIT_CONFIG_KEY_0": key, "GIT_CONFIG_VALUE_0": redact(url)}
+        result |= environment.git_settings({f"url.{url}.insteadOf": redact(url)})
     return result | _NO_PROMPTS

@@ -1,196 +1,177 @@
-"""Carries out one turn's tool calls in the work folder."""
+"""The client's side of one turn's tool calls: it checks each, asks about it and carries it out."""
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable
 
 from repomaster.cmd.render.display import Display
-from repomaster.cmd.render.safety import safe, visible
-from repomaster.cmd.workspace import docker, editing, files, sandbox
-from repomaster.cmd.workspace.approval import Gate
-from repomaster.cmd.workspace.arguments import number, text
+from repomaster.cmd.render.safety import visible
+from repomaster.cmd.workspace import closing
+from repomaster.cmd.workspace.approval import Action, Approvals, Request
+from repomaster.cmd.workspace.arguments import MAX_PATH, Arguments, text
 from repomaster.cmd.workspace.boundary import Boundary
 from repomaster.cmd.workspace.changes import Changes
 from repomaster.cmd.workspace.checkout import checkout, is_remote, redact
+from repomaster.cmd.workspace.commands.tools import CommandTools
+from repomaster.cmd.workspace.files import reading
+from repomaster.cmd.workspace.files.tools import FileTools
 from repomaster.cmd.workspace.outcome import Outcome, Refusal
-from repomaster.cmd.workspace.shell import Shell
 from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.naming import Address
 from repomaster.shared.paths import Paths
+from repomaster.shared.protocol.events import Approve, RunTool
+from repomaster.shared.protocol.turn import Decision, Permissions, Place, ToolResult
+from repomaster.shared.settings import Settings
 
-_MAX_PATH = 4_096
-_MAX_COMMAND = 30_000  # at four bytes a character, still under the kernel's limit for one argument
-_MAX_CONTENT = 2_000_000
-_SHOWN_LINES, _SHOWN_COLUMNS = 20, 300  # of a command's output, for the user
 _UNDECODED = re.compile("[\ud800-\udfff]")
-
-Arguments = Mapping[str, object]
+_FAILURES = (RepoMasterError, UnicodeError, OSError)
 
 
 class Workspace:
-    """`task` identifies the conversation, so that `use_repository` finds its earlier working copy."""
+    """`address` names the conversation, so that `use_repository` finds its earlier working copy."""
 
     def __init__(
         self,
-        folder: str,
+        place: Place,
         *,
         paths: Paths,
         display: Display,
-        inputs: Sequence[str] = (),
-        consent: bool = False,
-        docker_image: str | None = None,
-        command_seconds: float = 300,
-        require_confinement: bool = False,
-        task: str = "",
+        settings: Settings,
+        permissions: Permissions,
+        address: Address,
+        turn: str = "",
     ) -> None:
+        if not settings.command_network:
+            permissions = permissions._replace(no_network=True)
         self._paths = paths
         self._display = display
-        self._image = docker_image
-        self._seconds = command_seconds
-        self._require_confinement = require_confinement
-        self._task = task or folder
-        self._actions = Gate(
-            display,
-            granted=consent,
-            hint="Refused a command or edit: there is no terminal to ask on. Pass --yes to allow them.",
-        )
-        self._fetches = Gate(
-            display,
-            granted=False,
-            hint="Refused a fetch: there is no terminal to ask on. Put the URL in your question.",
-        )
-        self._boundary = Boundary.around(folder, inputs, paths, os.environ)
-        self._changes = {self.folder: Changes(self._boundary)}
-        self._shell: Shell | None = None
+        self._address = address
+        self._turn = turn
+        self._approvals = Approvals(display, paths, permissions, settings.allowed_commands)
+        self._commands = CommandTools(paths, display, permissions, settings.limits.command_seconds)
+        self._approved: dict[tuple[str, str], Action] = {}  # by call and tool
+        self._changes: dict[str, Changes] = {}  # by work folder
+        self._closed = False
+        for folder in filter(None, (place.folder, place.output)):
+            os.makedirs(folder, exist_ok=True)
+        self._enter(Boundary(place.folder, place.inputs, paths, place.output))
 
     @property
     def folder(self) -> str:
         return self._boundary.folder
 
-    def run(self, tool: str, arguments: dict[str, Any]) -> Outcome:
-        tools: dict[str, Callable[[Arguments], Outcome]] = {
-            "run_command": self._run_command,
-            "read_file": self._read_file,
-            "list_files": self._list_files,
-            "write_file": self._write_file,
-            "edit_file": self._edit_file,
-            "use_repository": self._use_repository,
-        }
+    def approve(self, asked: Approve) -> Decision:
+        if asked.effect not in ("writes", "runs"):
+            return self._approvals.decide(Request(asked.effect, asked.title, asked.detail))
         try:
-            if tool not in tools:
-                raise Refusal(f"There is no tool named {tool!r}.")
-            if not isinstance(arguments, dict):
-                raise Refusal("The arguments must be a JSON object.")
-            outcome = tools[tool](arguments)
-        except (RepoMasterError, UnicodeError) as error:
-            outcome = Outcome(str(error), ok=False)
-        except OSError as error:
-            where = f"{self._boundary.label(str(error.filename))}: " if error.filename else ""
-            outcome = Outcome(f"{where}{error.strerror or error}.", ok=False)
-        # File names and contents need not be UTF-8, but what goes to a model must be.
-        return outcome._replace(text=_UNDECODED.sub("\ufffd", outcome.text), record=visible(outcome.record))
+            action = self._plan(asked.tool, asked.arguments)
+        except _FAILURES as error:
+            return Decision("invalid", self._explain(error))
+        decision = self._approvals.decide(action.request) if action.request else Decision("allowed")
+        if decision.verdict == "allowed":
+            self._approved[asked.call, asked.tool] = action
+        return decision
 
-    def permit(self, title: str, detail: str) -> bool:
-        """Ask about something that neither --yes nor the approval of a command covers."""
+    def run(self, call: RunTool) -> ToolResult:
         try:
-            self._fetches.require(title, detail, "text")
-        except Refusal:
-            return False
-        return True
+            outcome, error = self._carry_out(call), False
+        except _FAILURES as failure:
+            outcome, error = Outcome(self._explain(failure), ok=False), True
+        changed, deleted = self._net_changes()
+        return ToolResult(
+            _valid_text(outcome.text),
+            outcome.ok,
+            visible(outcome.record),
+            self.folder,
+            tuple(self._labels(changed)),
+            error,
+            tuple(self._labels(deleted)),
+        )
 
     def changed(self) -> list[str]:
-        """Relative to `folder`; a file in an earlier work folder of this turn has its whole path."""
-        found = {path for changes in self._changes.values() for path in changes.paths()}
-        return sorted(visible(self._boundary.label(path)) for path in found)
+        """The files that were made or changed. One outside `folder` has its whole path."""
+        return self._labels(self._net_changes()[0])
 
-    def check_confinement(self) -> None:
-        """Raise if commands cannot run in the way that the caller asked for."""
-        if self._image:
-            docker.require_engine()
-        elif self._require_confinement and (reason := sandbox.problem()):
-            raise RepoMasterError(f"Commands must be confined, but {reason}. Install it, or use Docker.")
+    def deleted(self) -> list[str]:
+        return self._labels(self._net_changes()[1])
 
-    def _run_command(self, arguments: Arguments) -> Outcome:
-        command = text(arguments, "command", _MAX_COMMAND)
-        if not command.strip():
-            raise Refusal("`command` is empty.")
-        asked = number(arguments, "timeout")
-        seconds = min(asked, self._seconds) if asked and asked > 0 else self._seconds
-        if self._boundary.is_private(self.folder) or not os.path.isdir(self.folder):
-            raise Refusal(f"The work folder {self.folder} is missing or private, so no command runs there.")
-        self._actions.require(self._command_title(), command, "bash")
+    def close(self) -> None:
+        if self._closed:
+            return
+        self._closed = True
+        self._commands.close()
+        packages = closing.about_packages(self._commands.new_packages())
+        results = closing.about_results(self._boundary, self._paths, self._net_changes()[0])
+        for notice in filter(None, (packages, results)):
+            self._display.notice(visible(notice))
 
-        brief = " ".join(command.split())
-        brief = brief if len(brief) <= 80 else f"{brief[:77]}..."
-        self._display.progress(f"Running {visible(brief)}")
-        repositories = self._changes[self.folder].before_command().repositories
-        self._shell = self._shell or Shell(
-            self._boundary, self._paths, repositories, self._image, self._display
-        )
-        status, output = self._shell.run(command, seconds)
+    def _enter(self, boundary: Boundary) -> None:
+        self._boundary = boundary
+        changes = self._changes.setdefault(boundary.folder, Changes(boundary))
+        self._files = FileTools(boundary, changes, self._paths, self._display)
 
-        ending = f"timed out after {seconds:g} s" if status is None else f"exit {status}"
-        shown = "\n".join(line[:_SHOWN_COLUMNS] for line in safe(output).splitlines()[-_SHOWN_LINES:])
-        self._display.show(ending.capitalize(), shown, "text")
-        if status and "Read-only file system" in output:
-            output += "\nCommands can write only in the work folder and /tmp. Inputs and .git are read-only."
-        return Outcome(f"{output or '(no output)'}\n[{ending}]", status == 0, f"ran `{brief}` ({ending})")
+    def _plan(self, tool: str, arguments: Arguments) -> Action:
+        match tool:
+            case "run_command":
+                return self._commands.plan(self._boundary, self._changes[self.folder], arguments)
+            case "write_file":
+                return self._files.plan_write(arguments)
+            case "edit_file":
+                return self._files.plan_edit(arguments)
+            case "use_repository":
+                return self._plan_clone(arguments)
+        raise Refusal(f"There is no tool named {tool!r}.")
 
-    def _command_title(self) -> str:
-        try:
-            if not self._shell:
-                self.check_confinement()
-        except RepoMasterError as error:
-            self._display.notice(str(error))  # the model might not pass it on
-            raise
-        if self._image:
-            return f"Run in {self.folder} (in a {self._image} container)"
-        if reason := sandbox.problem():
-            return f"Run in {self.folder} (unconfined, with all your rights: {reason})"
-        return f"Run in {self.folder}"
+    def _carry_out(self, call: RunTool) -> Outcome:
+        without_approval: dict[str, Callable[[Arguments], Outcome]] = {
+            "read_file": self._files.read_file,
+            "list_files": self._files.list_files,
+            "grep": self._files.grep,
+            "read_background": self._commands.read_background,
+            "stop_background": self._commands.stop_background,
+        }
+        if call.tool in without_approval:
+            return without_approval[call.tool](call.arguments)
+        if not (action := self._approved.pop((call.call, call.tool), None)):
+            raise Refusal(f"This call of {call.tool!r} was not approved.")
+        return action.carry_out()
 
-    def _read_file(self, arguments: Arguments) -> Outcome:
-        name = text(arguments, "path", _MAX_PATH)
-        return files.read_file(self._boundary, name, number(arguments, "start"), number(arguments, "end"))
-
-    def _list_files(self, arguments: Arguments) -> Outcome:
-        return files.list_files(self._boundary, text(arguments, "path", _MAX_PATH, default="."))
-
-    def _write_file(self, arguments: Arguments) -> Outcome:
-        path = self._boundary.writable(text(arguments, "path", _MAX_PATH))
-        content = text(arguments, "content", _MAX_CONTENT)
-        return self._apply(editing.plan_write(path, self._boundary.label(path), content))
-
-    def _edit_file(self, arguments: Arguments) -> Outcome:
-        path = self._boundary.writable(text(arguments, "path", _MAX_PATH))
-        old, new = text(arguments, "old", _MAX_CONTENT), text(arguments, "new", _MAX_CONTENT)
-        return self._apply(editing.plan_edit(path, self._boundary.label(path), old, new))
-
-    def _apply(self, edit: editing.Edit) -> Outcome:
-        if edit.after == edit.before:
-            return Outcome(f"{edit.label} already has that content; nothing changed.")
-        verb, done = ("Create", "created") if edit.before is None else ("Edit", "edited")
-        self._actions.require(f"{verb} {edit.label}", editing.diff(edit), "diff")
-        self._changes[self.folder].before_write(edit.path)
-        editing.apply(edit)
-        return Outcome(f"{done.capitalize()} {edit.label}.", record=f"{done} {edit.label}")
-
-    def _use_repository(self, arguments: Arguments) -> Outcome:
-        url = text(arguments, "url", _MAX_PATH).strip()
+    def _plan_clone(self, arguments: Arguments) -> Action:
+        url = text(arguments, "url", MAX_PATH).strip()
         # A local repository would bring in files from outside the work folder.
         if not is_remote(url) or os.path.exists(url):
             raise Refusal("`url` must be a remote git URL, such as https://HOST/OWNER/NAME.git.")
-        self._actions.require("Clone and work in", redact(url), "text")
-        copy = checkout(url, self._paths, self._task, self._display)
+        return Action(Request("work", "Clone and work in", redact(url)), lambda: self._move_to(url))
 
+    def _move_to(self, url: str) -> Outcome:
+        copy = checkout(url, self._paths, self._address.relative_path, self._display)
         # The files that the task is about often lie in the folder where it began.
         earlier = self._boundary
         inputs = tuple(path for path in (*earlier.inputs, earlier.folder) if path != copy)
-        self._boundary = earlier._replace(folder=copy, inputs=inputs)
-        self._changes.setdefault(copy, Changes(self._boundary))
-        self._shell = None
-        listing = files.list_files(self._boundary, ".").text
+        self._enter(Boundary(copy, inputs, self._paths, earlier.output))
+        listing = reading.list_files(self._boundary, ".").text
         return Outcome(
             f"The work folder is now {copy}. Still readable: {', '.join(inputs)}.\n{listing}",
             record=f"worked on {redact(url)} in {copy}",
         )
+
+    def _net_changes(self) -> tuple[list[str], list[str]]:
+        """The paths that were made or changed, and those that were deleted."""
+        running = self._commands.any_running
+        found = {path for changes in self._changes.values() for path in changes.paths(running)}
+        present = set(filter(os.path.lexists, found))
+        return sorted(present), sorted(found - present)
+
+    def _labels(self, paths: list[str]) -> list[str]:
+        return sorted(visible(self._boundary.label(path)) for path in paths)
+
+    def _explain(self, error: Exception) -> str:
+        if not isinstance(error, OSError):
+            return _valid_text(str(error))
+        where = f"{self._boundary.label(str(error.filename))}: " if error.filename else ""
+        return _valid_text(f"{where}{error.strerror or error}.")
+
+
+def _valid_text(text: str) -> str:
+    """File names and contents need not be UTF-8, but what goes to a model must be."""
+    return _UNDECODED.sub("\ufffd", text)

@@ -5,11 +5,15 @@ import glob
 import os
 import shutil
 import stat
+import sys
 from collections.abc import Mapping, Sequence
 
-from repomaster.cmd.workspace import landlock, process
-from repomaster.cmd.workspace.boundary import Boundary, within
-from repomaster.cmd.workspace.mounts import Mount, hidden
+from repomaster.cmd import process
+from repomaster.cmd.workspace.boundary import Boundary
+from repomaster.cmd.workspace.sandbox import landlock
+from repomaster.cmd.workspace.sandbox.mounts import Mount, hidden
+from repomaster.cmd.workspace.sandbox.network import PrivateNetwork
+from repomaster.shared.hidden import within
 
 # Without --cap-drop, a command that root starts could unmount what hides the keys.
 _ISOLATION = ("--unshare-all", "--share-net", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
@@ -17,34 +21,71 @@ _KERNEL_FOLDERS = ("--dev", "/dev", "--proc", "/proc")
 # A read-only socket still accepts connections, so the folders where services keep theirs are emptied.
 _SOCKET_FOLDERS = ("/run", "/var/run", "/var/tmp", "/var/snap", "/var/lib/lxd", "/var/lib/incus")
 _NEEDED_FROM_RUN = ("/run/current-system", "/run/opengl-driver")  # NixOS keeps its programs there
+_APPARMOR_SWITCH = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
+_APPARMOR_CAUSE = "AppArmor keeps bubblewrap from using user namespaces, as on Ubuntu 24.04"
+_APPARMOR_FIX = (
+    "sudo apt install apparmor-profiles"
+    " && sudo cp /usr/share/apparmor/extra-profiles/bwrap-userns-restrict /etc/apparmor.d/"
+    " && sudo apparmor_parser -r /etc/apparmor.d/bwrap-userns-restrict"
+)
+
+
+def executable() -> str:
+    return shutil.which("bwrap") or "bwrap"
 
 
 def problem() -> str:
     """Why commands cannot be confined here, or nothing if they can."""
-    program = shutil.which("bwrap")
-    return _try(program) if program else "bubblewrap is not installed"
+    if found := shutil.which("bwrap"):
+        return _trial_failure(found)
+    return "bubblewrap is not installed" if sys.platform == "linux" else "bubblewrap exists only on Linux"
 
 
 def describe() -> str:
     if reason := problem():
-        return f"commands run unconfined: {reason}"
+        fix = f". To allow it: {_APPARMOR_FIX}" if reason == _APPARMOR_CAUSE else ""
+        return f"commands run unconfined: {reason}{fix}"
     return "commands run under bubblewrap: writes stay in the work folder; keys and history are hidden"
 
 
-def run(line: Sequence[str], env: Mapping[str, str], seconds: float) -> process.Finished:
+def program(
+    line: Sequence[str], env: Mapping[str, str], network: PrivateNetwork | None = None
+) -> process.Program:
     # Landlock forbids gaining privileges, which a setuid bubblewrap has to do.
-    prepare = None if os.stat(line[0]).st_mode & stat.S_ISUID else landlock.bar_abstract_sockets()
-    return process.run(line, env=env, seconds=seconds, contained=True, prepare=prepare)
+    restrict = None if os.stat(line[0]).st_mode & stat.S_ISUID else landlock.bar_abstract_sockets()
+
+    def before_exec() -> None:
+        if network:
+            network.join()
+        if restrict:
+            restrict()
+
+    return process.Program(line, env, contained=True, before_exec=before_exec)
 
 
 @functools.cache
-def _try(program: str) -> str:
+def _trial_failure(bubblewrap: str) -> str:
     try:
-        trial = [program, *_ISOLATION, "--ro-bind", "/", "/", *_KERNEL_FOLDERS, "/bin/sh", "-c", ":"]
-        status, output = run(trial, {}, 20)
+        trial = [bubblewrap, *_ISOLATION, "--ro-bind", "/", "/", *_KERNEL_FOLDERS, "/bin/sh", "-c", ":"]
+        finished = process.run(program(trial, {}), 20)
     except OSError as error:
         return f"bubblewrap does not start ({error.strerror})"
-    return "" if status == 0 else f"bubblewrap does not work here ({' '.join(output.split())[:200]})"
+    if finished.status == 0:
+        return ""
+    message = " ".join(finished.output.split())[:200]
+    if "setting up uid map: Permission denied" in message or (
+        "permi" in message.lower() and _apparmor_is_on()
+    ):
+        return _APPARMOR_CAUSE
+    return f"bubblewrap does not work here ({message})"
+
+
+def _apparmor_is_on() -> bool:
+    try:
+        with open(_APPARMOR_SWITCH, encoding="ascii") as file:
+            return file.read().strip() == "1"
+    except OSError:
+        return False
 
 
 def system_mounts(boundary: Boundary, env: Mapping[str, str]) -> list[Mount]:
@@ -56,17 +97,17 @@ def system_mounts(boundary: Boundary, env: Mapping[str, str]) -> list[Mount]:
     search = [*env.get("PATH", "").split(":"), *env.get("PYTHONPATH", "").split(":")]
     prefixes = [os.path.dirname(path) for path in search if path.endswith("/bin")]
     settings = [env.get(name, "") for name in ("SSL_CERT_FILE", "PIP_FIND_LINKS", "PIP_CONFIG_FILE")]
-    wanted = ["/etc/resolv.conf", boundary.home, *search, *prefixes, *settings]
+    wanted = ["/etc/resolv.conf", boundary.hidden.home, *search, *prefixes, *settings]
     for path in [*(os.path.realpath(path) for path in wanted if os.path.isabs(path)), *_NEEDED_FROM_RUN]:
         covered = any(within(path, folder) and path != folder for folder in (*emptied, "/tmp"))
-        settled = path in emptied or within(path, boundary.folder) or boundary.is_private(path)
-        if covered and not settled and os.path.exists(path):
+        has_own_rule = path in emptied or boundary.writable_root(path) or boundary.hidden.is_hidden(path)
+        if covered and not has_own_rule and os.path.exists(path):
             mounts.append(Mount(path, "read", path))
     return mounts
 
 
 def command_line(mounts: Sequence[Mount], folder: str, argv: Sequence[str]) -> list[str]:
-    line = [shutil.which("bwrap") or "bwrap", *_ISOLATION]
+    line = [executable(), *_ISOLATION]
     for mount in mounts:
         match mount.access:
             case "read":

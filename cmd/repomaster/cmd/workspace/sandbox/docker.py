@@ -6,21 +6,22 @@ import os
 import shutil
 from collections.abc import Mapping, Sequence
 
-from repomaster.cmd.workspace import process
-from repomaster.cmd.workspace.mounts import Mount
-from repomaster.cmd.workspace.scratch import Scratch
+from repomaster.cmd import process
+from repomaster.cmd.workspace.sandbox.mounts import Mount
+from repomaster.cmd.workspace.sandbox.scratch import Scratch
 from repomaster.shared.errors import RepoMasterError
 
 DEFAULT_IMAGE = "python:3-slim"
+_SECONDS = 20
 
 
 def require_engine() -> None:
     advice = "Start Docker, or pass use_docker=False to run commands on this machine."
     if not shutil.which("docker"):
         raise RepoMasterError(f"Docker was asked for but is not installed. {advice}")
-    status, output = _docker(["version", "--format", "{{.Server.Version}}"])
-    if status != 0:
-        reason = " ".join(output.split())[:200].rstrip(".") or "no answer"
+    finished = process.run(program(["docker", "version", "--format", "{{.Server.Version}}"]), _SECONDS)
+    if finished.status != 0:
+        reason = " ".join(finished.output.split())[:200].rstrip(".") or "no answer"
         raise RepoMasterError(f"Docker was asked for but its engine cannot be reached: {reason}. {advice}")
 
 
@@ -37,29 +38,29 @@ def command_line(
     folder: str,
     env: Mapping[str, str],
     command: str,
+    network: str = "",
 ) -> list[str]:
     line = ["docker", "run", "--rm", "--init", f"--name={name}", f"--user={user}", f"--workdir={folder}"]
     line += ["--cap-drop=ALL", "--security-opt=no-new-privileges", "--entrypoint=/bin/sh"]
+    line += [f"--network={network}"] if network else []
     line += [f"--mount={_mount_option(mount)}" for mount in mounts]
     line += [f"--env={variable}={value}" for variable, value in env.items()]
     return [*line, "--", image, "-c", f'PATH="$PYTHONUSERBASE/bin:$PATH"; {command}']
 
 
-def run(
-    image: str, mounts: Sequence[Mount], folder: str, env: Mapping[str, str], command: str, seconds: float
-) -> process.Finished:
-    name = f"repomaster-{os.urandom(6).hex()}"
-    line = command_line(image, name, f"{os.getuid()}:{os.getgid()}", mounts, folder, env, command)
-    try:
-        return _docker(line[1:], seconds)
-    finally:
-        _docker(["rm", "--force", name])  # killing the client leaves the container running
-
-
-def _docker(arguments: Sequence[str], seconds: float = 20) -> process.Finished:
+def program(line: Sequence[str], container: str = "") -> process.Program:
     names = ("PATH", "HOME", "XDG_RUNTIME_DIR", "SSH_AUTH_SOCK")
     env = {name: value for name, value in os.environ.items() if name in names or name.startswith("DOCKER_")}
-    return process.run(["docker", *arguments], env=env, seconds=seconds, contained=True)
+    return process.Program(line, env, contained=True, if_orphaned=[_removal(container)] if container else [])
+
+
+def remove(container: str) -> None:
+    """Killing `docker run` leaves its container running."""
+    process.run(program(_removal(container)), _SECONDS)
+
+
+def _removal(container: str) -> list[str]:
+    return ["docker", "rm", "--force", container]
 
 
 def _mount_option(mount: Mount) -> str:

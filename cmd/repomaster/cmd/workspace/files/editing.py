@@ -5,11 +5,15 @@ import difflib
 import os
 import re
 import stat
+import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from repomaster.cmd.workspace.files import load
+from repomaster.cmd.workspace.files import encoding
+from repomaster.cmd.workspace.files.opening import open_folder
+from repomaster.cmd.workspace.files.reading import load
 from repomaster.cmd.workspace.outcome import Refusal
+from repomaster.shared import disk
 
 _BOM = "\ufeff"
 _MAX_COMPARED_LINES = 2_000  # difflib is quadratic at worst
@@ -26,6 +30,7 @@ class Edit(NamedTuple):
 def plan_write(path: str, label: str, content: str) -> Edit:
     before = _current(path, label)
     text = _decode(before or b"")
+    content = encoding.checked(encoding.restore(content, text, text), text, label)
     if _is_crlf(text):
         content = _to_crlf(content)
     if text.startswith(_BOM):
@@ -55,7 +60,8 @@ def plan_edit(path: str, label: str, old: str, new: str) -> Edit:
     # Only what differs is rewritten, so stray bytes and line ends in the quoted context survive.
     new = _as_read(new)
     head, tail = _shared_ends(wanted, new)
-    middle = new[head : len(new) - tail]
+    quoted = text[_position(text, start) : _position(text, start + len(wanted))]
+    middle = encoding.checked(encoding.restore(new, quoted, text)[head : len(new) - tail], text, label)
     if _is_crlf(text):
         middle = _to_crlf(middle)
     begin, end = _position(text, start + head), _position(text, start + len(wanted) - tail)
@@ -79,26 +85,39 @@ def diff(edit: Edit) -> str:
     return "\n".join([f"--- {source}", f"+++ b/{edit.label}", *rows])
 
 
+def other_names(edit: Edit) -> int:
+    """How many hard links keep the old text. Writing through them could reach outside the work folder."""
+    return 0 if edit.before is None else os.stat(edit.path).st_nlink - 1
+
+
 def apply(edit: Edit) -> None:
     if _current(edit.path, edit.label) != edit.before:
         raise Refusal(f"{edit.label} changed while the edit waited for approval. Read it again.")
-    folder = os.path.dirname(edit.path)
-    os.makedirs(folder, exist_ok=True)
-    temporary = f"{folder}/.repomaster-{os.urandom(6).hex()}"
-    try:
-        with open(temporary, "xb") as file:
-            if edit.before is not None:
-                info = os.stat(edit.path)
-                with contextlib.suppress(PermissionError):  # only root may give a file away
-                    os.fchown(file.fileno(), info.st_uid, info.st_gid)
-                os.fchmod(file.fileno(), stat.S_IMODE(info.st_mode))
-            file.write(edit.after)
-            file.flush()
-            os.fsync(file.fileno())
-        os.replace(temporary, edit.path)
-    finally:
-        with contextlib.suppress(FileNotFoundError):
-            os.unlink(temporary)
+    draft = f".repomaster-{os.urandom(6).hex()}"
+    with open_folder(os.path.dirname(edit.path), create=True) as folder:
+        try:
+            flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+            with open(os.open(draft, flags, 0o666, dir_fd=folder), "wb") as file:
+                if edit.before is not None:
+                    _copy_attributes(edit.path, file.fileno())
+                file.write(edit.after)
+                file.flush()
+                disk.sync(file.fileno())
+            os.replace(draft, os.path.basename(edit.path), src_dir_fd=folder, dst_dir_fd=folder)
+        finally:
+            with contextlib.suppress(FileNotFoundError):
+                os.unlink(draft, dir_fd=folder)
+
+
+def _copy_attributes(path: str, descriptor: int) -> None:
+    info = os.stat(path)
+    with contextlib.suppress(PermissionError):  # only root may give a file away
+        os.fchown(descriptor, info.st_uid, info.st_gid)
+    os.fchmod(descriptor, stat.S_IMODE(info.st_mode))
+    if sys.platform == "linux":
+        with contextlib.suppress(OSError):  # not every file system has extended attributes, such as ACLs
+            for name in os.listxattr(path):
+                os.setxattr(descriptor, name, os.getxattr(path, name))
 
 
 def _current(path: str, label: str) -> bytes | None:
@@ -135,7 +154,7 @@ def _to_crlf(text: str) -> str:
 
 
 def _as_read(text: str) -> str:
-    return re.sub("[\udc80-\udcff]", "\ufffd", text.replace("\r\n", "\n"))
+    return encoding.as_shown(text.replace("\r\n", "\n"))
 
 
 def _position(text: str, position: int) -> int:

@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import struct
+import sys
 from collections.abc import Callable
 
 _CREATE_RULESET, _RESTRICT_SELF = 444, 446
@@ -13,6 +14,8 @@ _PR_SET_NO_NEW_PRIVS = 38
 @functools.cache
 def bar_abstract_sockets() -> Callable[[], None] | None:
     """What a child must call before it starts its program, or None if this kernel cannot do it."""
+    if not sys.platform.startswith("linux"):
+        return None
     libc = ctypes.CDLL(None)
     syscall, prctl, word = libc.syscall, libc.prctl, ctypes.c_long
     attributes = struct.pack("QQQ", 0, 0, _SCOPE_ABSTRACT_UNIX_SOCKET)  # no rules on files or ports

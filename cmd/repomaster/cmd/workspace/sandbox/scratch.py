@@ -1,7 +1,9 @@
 """A task's own temporary folder, cache and Python environments, kept from turn to turn."""
 
 import contextlib
+import glob
 import os
+import re
 import shutil
 import time
 from typing import NamedTuple
@@ -17,6 +19,14 @@ class Scratch(NamedTuple):
     temporary: str
     cache: str
     python: str
+
+    def python_packages(self) -> set[str]:
+        """What was asked of pip by name, as `name==version`. uv fills its environment again for the user."""
+        found = glob.glob("*/lib/python*/site-packages/*.dist-info/REQUESTED", root_dir=self.python)
+        names = [path.split("/")[-2] for path in found if not path.partition("/")[0].endswith("-uv")]
+        # A command chose these names, and the user may paste them into a shell.
+        matches = [re.fullmatch(r"(\w[\w.]*)-([\w.+]+)\.dist-info", name, re.ASCII) for name in names]
+        return {f"{match[1]}=={match[2]}" for match in matches if match}
 
 
 def prepare(paths: Paths, folder: str) -> Scratch:

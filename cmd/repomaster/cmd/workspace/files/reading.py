@@ -6,6 +6,8 @@ from collections import deque
 
 from repomaster.cmd.workspace.boundary import Boundary
 from repomaster.cmd.workspace.changes import is_generated
+from repomaster.cmd.workspace.files.encoding import STRAY_BYTE
+from repomaster.cmd.workspace.files.opening import open_file
 from repomaster.cmd.workspace.outcome import Outcome, Refusal
 
 MAX_FILE_BYTES = 20_000_000
@@ -24,7 +26,7 @@ def load(path: str, label: str) -> bytes:
         raise Refusal(f"{label} is not a regular file.")
     if info.st_size > MAX_FILE_BYTES:
         raise Refusal(f"{label} is over {MAX_FILE_BYTES // 10**6} MB. Use a command such as head or grep.")
-    with open(path, "rb") as file:
+    with open_file(path) as file:
         data = file.read(MAX_FILE_BYTES)
     if b"\0" in data:
         raise Refusal(f"{label} is binary ({len(data):,} bytes). Use a command that understands it.")
@@ -54,6 +56,8 @@ def read_file(boundary: Boundary, name: str, start: int | None, end: int | None)
             break
         shown.append(row)
     following = first + len(shown)
+    if any(STRAY_BYTE.search(row) for row in shown):
+        shown.append(f"[{name} is not UTF-8. Each \ufffd stands for a byte; copy it as it is in an edit.]")
     if following <= last:
         shown.append(f"[{name} has {len(lines)} lines. Continue with start={following}.]")
     return Outcome("\n".join(shown))
@@ -76,7 +80,7 @@ def list_files(boundary: Boundary, name: str) -> Outcome:
                 raise
             continue
         for entry in entries[: _MAX_ENTRIES + 1]:
-            if entry.name == ".git" or boundary.is_private(entry.path):
+            if entry.name == ".git" or boundary.hidden.is_hidden(entry.path):
                 continue
             is_folder = entry.is_dir(follow_symlinks=False)
             found.append(boundary.label(entry.path) + ("/" if is_folder else ""))

@@ -7,7 +7,7 @@ _ALLOWED = re.compile(
     r"""
     PATH|HOME|USER|LOGNAME|SHELL|LANG|LANGUAGE|LC_[A-Z]+|TZ|CI|XDG_CONFIG_HOME|XDG_DATA_DIRS
     |(?i:(https?|all|no)_proxy)|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS
-    |GIT_SSL_CA(INFO|PATH)|HF_ENDPOINT
+    |GIT_SSL_CA(INFO|PATH)|GIT_(AUTHOR|COMMITTER)_(NAME|EMAIL)|EMAIL|HF_ENDPOINT
     |VIRTUAL_ENV|CONDA_PREFIX|PYENV_(ROOT|VERSION)|PYTHON(PATH|UTF8|IOENCODING|HASHSEED|WARNINGS|USERBASE)
     |PIP_(INDEX_URL|EXTRA_INDEX_URL|FIND_LINKS|NO_INDEX|TRUSTED_HOST|CERT|CONFIG_FILE)
     |UV_(INDEX|INDEX_URL|DEFAULT_INDEX|NATIVE_TLS)|DJANGO_SETTINGS_MODULE
@@ -28,6 +28,7 @@ UNATTENDED = {
     "NO_COLOR": "1",
     "PAGER": "cat",
     "GIT_TERMINAL_PROMPT": "0",
+    "GIT_EDITOR": "true",
     "GIT_OPTIONAL_LOCKS": "0",
     "MPLBACKEND": "Agg",
     "PIP_DISABLE_PIP_VERSION_CHECK": "1",
@@ -44,6 +45,23 @@ def inherited(env: Mapping[str, str]) -> dict[str, str]:
         if name in env and not _PROVIDER_KEY.fullmatch(name):
             kept[name] = env[name]
     return kept
+
+
+def without_proxies(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in env.items() if not name.lower().endswith("_proxy")}
+
+
+def git_settings_locations(env: Mapping[str, str]) -> dict[str, str]:
+    names = ("GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM", "GIT_CONFIG_NOSYSTEM")
+    return {name: env[name] for name in names if name in env}
+
+
+def git_settings(settings: Mapping[str, str]) -> dict[str, str]:
+    """The variables that give git these settings without a file."""
+    env = {"GIT_CONFIG_COUNT": str(len(settings))}
+    for index, (key, value) in enumerate(settings.items()):
+        env |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
+    return env
 
 
 def writable_places(cache: str, temporary: str) -> dict[str, str]:

@@ -1,0 +1,1 @@
+"""Shell commands: how they are started, left running and allowed."""

@@ -1,0 +1,138 @@
+"""Commands in one work folder: in a container, under bubblewrap or, failing that, unconfined."""
+
+import contextlib
+import os
+import shutil
+from collections.abc import Iterable, Mapping, Sequence
+
+from repomaster.cmd import process
+from repomaster.cmd.workspace.boundary import Boundary
+from repomaster.cmd.workspace.commands.background import Job
+from repomaster.cmd.workspace.sandbox import bubblewrap, docker, environment, mounts, scratch
+from repomaster.cmd.workspace.sandbox.git_access import GitAccess
+from repomaster.cmd.workspace.sandbox.network import PrivateNetwork
+from repomaster.shared.hidden import within
+from repomaster.shared.paths import Paths, make_private
+from repomaster.shared.protocol.turn import Permissions
+from repomaster.shared.report import Reporter
+
+
+class Shell:
+    """`git_entries` are the `.git` entries and bare repositories in the writable folders."""
+
+    def __init__(
+        self,
+        boundary: Boundary,
+        paths: Paths,
+        git_entries: Iterable[str],
+        permissions: Permissions,
+        network: PrivateNetwork | None,
+        reporter: Reporter,
+    ) -> None:
+        self._boundary = boundary
+        self._image = permissions.docker_image
+        self._no_network = permissions.no_network
+        self._network = network
+        self._reporter = reporter
+        self._confined = bool(self._image) or not bubblewrap.problem()
+        self._containers: list[str] = []  # those that are running
+        # Only a folder that exists can be hidden; a missing one a command could make and fill.
+        for folder in paths:
+            make_private(folder)
+        self._scratch = scratch.prepare(paths, boundary.folder)
+        self._packages_before = self._scratch.python_packages()
+        self._git = GitAccess(boundary, git_entries)
+        self._env = self._environment()
+        if not self._image:
+            self._env |= self._python_environment()
+
+    def run(self, command: str, seconds: float, watch: process.Watch, *, git_write: bool) -> process.Finished:
+        with contextlib.ExitStack() as cleanup:
+            return process.run(self._program(command, cleanup, git_write), seconds, watch)
+
+    def start(self, command: str) -> Job:
+        cleanup = contextlib.ExitStack()
+        # A command that ends in `&` would otherwise end at once, and its server with it.
+        return Job(command, self._program(f"trap wait EXIT; {command}", cleanup, False), cleanup)
+
+    def new_packages(self) -> set[str]:
+        return self._scratch.python_packages() - self._packages_before
+
+    def _program(self, command: str, cleanup: contextlib.ExitStack, git_write: bool) -> process.Program:
+        git, env, if_orphaned = self._git.read_only, self._env, []
+        if git_write and self._confined:
+            grant = cleanup.enter_context(self._git.writable(self._reporter))
+            git, env = grant.paths, env | environment.git_settings(grant.settings)
+            if_orphaned.append(grant.cleanup_command)
+        if self._image:
+            program = self._in_container(self._image, command, env, git, cleanup)
+        else:
+            program = self._on_host([shutil.which("bash") or "/bin/sh", "-c", "--", command], env, git)
+        return program._replace(if_orphaned=[*program.if_orphaned, *if_orphaned])
+
+    def _in_container(
+        self,
+        image: str,
+        command: str,
+        env: Mapping[str, str],
+        git: mounts.GitPaths,
+        cleanup: contextlib.ExitStack,
+    ) -> process.Program:
+        name = f"repomaster-{os.urandom(6).hex()}"
+        # Sharing a background command's network makes its server reachable on localhost.
+        shared = next((f"container:{running}" for running in self._containers.copy()), "")
+        network = shared or ("none" if self._no_network else "")
+        plan = mounts.plan(self._boundary, self._scratch, git)
+        user = f"{os.getuid()}:{os.getgid()}"
+        line = docker.command_line(image, name, user, plan, self._boundary.folder, env, command, network)
+        self._containers.append(name)
+        cleanup.callback(docker.remove, name)
+        cleanup.callback(self._containers.remove, name)
+        return docker.program(line, name)
+
+    def _on_host(self, argv: Sequence[str], env: Mapping[str, str], git: mounts.GitPaths) -> process.Program:
+        folder = self._boundary.folder
+        if not self._confined:
+            return process.Program(argv, env, folder)
+        base = bubblewrap.system_mounts(self._boundary, os.environ)
+        plan = mounts.plan(self._boundary, self._scratch, git, base)
+        return bubblewrap.program(bubblewrap.command_line(plan, folder, argv), env, self._network)
+
+    def _environment(self) -> dict[str, str]:
+        if self._image:
+            return environment.UNATTENDED | docker.container_environment(self._scratch)
+        env = {"PATH": os.defpath} | environment.inherited(os.environ) | environment.UNATTENDED
+        if self._confined:
+            env |= environment.writable_places(self._scratch.cache, "/tmp")
+            # Version managers put links in /run, which the sandbox empties.
+            search = env["PATH"].split(":")
+            env["PATH"] = ":".join(
+                os.path.realpath(path) if within(path, "/run") else path for path in search
+            )
+        else:
+            env |= environment.git_settings_locations(os.environ)
+        return environment.without_proxies(env) if self._no_network else env
+
+    def _python_environment(self) -> dict[str, str]:
+        """Make the task's environment over the active Python, or else over the project's own."""
+        search = self._env["PATH"]
+        if "VIRTUAL_ENV" not in self._env:
+            own = [f"{self._boundary.folder}/{name}" for name in (".venv", "venv")]
+            search = ":".join(
+                [*(f"{path}/bin" for path in own if os.path.isfile(f"{path}/pyvenv.cfg")), search]
+            )
+        python = shutil.which("python3", path=search) or shutil.which("python", path=search)
+        if not python:
+            return {}
+        with open(os.path.join(os.path.dirname(scratch.__file__), "overlay.py"), encoding="utf-8") as file:
+            source = file.read()
+        # The interpreter may be the project's, so it is trusted no more than a command is.
+        argv = [python, "-c", source, self._scratch.python]
+        finished = process.run(self._on_host(argv, self._env, self._git.read_only), 60)
+        made = finished.output.rpartition("\n")[2][:1000]
+        if finished.status != 0 or not within(made, self._scratch.python):
+            self._reporter.notice(
+                f"The task has no Python environment of its own, so pip will refuse: {made!a}"
+            )
+            return {"PIP_REQUIRE_VIRTUALENV": "1"}
+        return {"PATH": f"{made}/bin:{search}", "VIRTUAL_ENV": made, "UV_PROJECT_ENVIRONMENT": f"{made}-uv"}

@@ -1,0 +1,57 @@
+import pytest
+
+from support.acting import eventually, run, sleepers
+from support.website import Website
+
+SERVER = "python -m http.server --bind 127.0.0.1 0"
+
+
+def fetch(url):
+    return (
+        f"""python -c "import urllib.request as r; print(r.urlopen('{url}', timeout=9).read().decode())" """
+    )
+
+
+@pytest.mark.parametrize("no_network", [False, True])
+def test_a_server_answers_later_commands_until_it_is_stopped(confined, workspace, folder, no_network):
+    (folder / "page").write_text("served")
+    space = workspace(no_network=no_network)
+    said = run(space, f"{SERVER} &", background=True).text
+    if "http://" not in said:
+        said = space.run("read_background", {"job": 1, "wait": 60}).text
+    url = said.partition("(")[2].partition(")")[0]
+    assert run(space, fetch(f"{url}page")).text == "served\n[exit 0]"
+    log = space.run("stop_background", {"job": 1}).text
+    assert "GET /page" in log and "Serving" not in log and log.endswith("[job 1 was stopped]")
+    assert "refused" in run(space, fetch(f"{url}page")).text
+
+
+def test_a_job_that_prints_much_is_not_held_up_and_its_end_and_files_are_reported(either, workspace):
+    space = workspace()
+    said = run(space, "printf '%0300000d' 0; sleep 0.5; : > made; exit 3", background=True).text
+    said += space.run("read_background", {"wait": 60}).text
+    while "ended" not in said:
+        said += space.run("read_background", {"wait": 60}).text
+    assert said.count("0") == 300_000 and "[job 1 ended with exit 3]" in said
+    assert space.changed() == ["made"]
+    assert "no such job" in space.run("read_background", {"job": 2}).text
+
+
+def test_no_job_outlives_its_turn(either, workspace, tag):
+    space = workspace()
+    run(space, f"echo up; (setsid sleep {tag} &); sleep {tag}", background=True)
+    assert eventually(lambda: len(sleepers(tag)) == 2)
+    space.close()
+    assert eventually(lambda: not sleepers(tag))
+
+
+@pytest.mark.parametrize("asked", [{"no_network": True}, {"network": False}])
+def test_with_no_network_a_server_outside_is_out_of_reach(confined, workspace, asked):
+    with Website({"/": "reached"}) as site:
+        outcome = run(workspace(**asked), fetch(f"{site.url}/"))
+        assert "refused" in outcome.text and "turned the network off" in outcome.text and not site.requests
+
+
+def test_a_command_is_refused_where_the_network_cannot_be_cut_off(unconfined, workspace, folder, screen):
+    assert "must have no network" in run(workspace(no_network=True), ": > ran").text
+    assert not (folder / "ran").exists() and "must have no network" in screen.notices[0]
