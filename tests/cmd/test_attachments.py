@@ -50,7 +50,7 @@ def test_attachments_follow_the_question_in_fences_that_they_cannot_close(ask, t
 
 
 def test_a_bom_and_crlf_make_no_difference(ask):
-    assert ask("q", stdin="\ufeffone\r\ncafé\r\n".encode()) == ask("q", stdin="one\ncafé\n".encode())
+    assert ask("q", stdin="\ufeffone\r\ncafé\r".encode()) == ask("q", stdin="one\ncafé\n".encode())
 
 
 def test_a_stray_latin_1_byte_is_no_failure(ask):
@@ -78,6 +78,12 @@ def test_each_source_that_is_not_utf_8_gets_one_warning_that_names_it(ask, tmp_p
     ask(os.fsdecode(b"caf\xe9"), files=["menu.txt", "fine.txt"], stdin=b"d\xe9j\xe0 vu")
     named = [line.partition(" is not UTF-8")[0] for line in notices.lines]
     assert named == ["Warning: menu.txt", "Warning: Standard input", "Warning: the question"]
+
+
+def test_an_empty_file_gets_a_warning(ask, tmp_path, notices):
+    (tmp_path / "export.csv").touch()
+    ask("q", files=["export.csv"])
+    assert notices.lines == ["Warning: export.csv is empty."]
 
 
 def test_text_that_only_begins_like_an_image_is_text(ask):
@@ -124,7 +130,7 @@ def test_a_silent_producer_is_announced_and_waited_for(monkeypatch):
             os.close(writing)
 
     os.write(writing, b"caf\xc3")
-    monkeypatch.setattr(reader, "_PATIENCE", 0.01)
+    monkeypatch.setattr(reader, "_NOTICE_AFTER_SECONDS", 0.01)
     with open(reading) as stdin:
         monkeypatch.setattr(sys, "stdin", stdin)
         assert compose([], [], True, Producer()) == "café late"

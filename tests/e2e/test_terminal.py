@@ -10,9 +10,8 @@ import pytest
 from support.environment import need
 from support.product import Product
 from support.scripted import Hold, call, cut, fail, say
-from support.terminal import Terminal
+from support.terminal import PROMPT, Chat, Terminal
 
-PROMPT = "Please describe your task:"
 UP, LEFT, CTRL_C, CTRL_D = "\x1b[A", "\x1b[D", "\x03", "\x04"
 
 
@@ -34,23 +33,6 @@ def app(warm, model):
 def run(app, command, columns=80, rows=24, **env):
     line = command if "|" in command else f"exec {command}"
     return Terminal(["sh", "-c", line], {**app.env, **env}, app.work, columns, rows)
-
-
-class Chat:
-    """Types at each new prompt, as a person would."""
-
-    def __init__(self, terminal):
-        self.terminal, self.prompts = terminal, 0
-
-    def type(self, keys):
-        self.prompts += 1
-        self.terminal.see(PROMPT, self.prompts)
-        self.terminal.type(keys)
-
-    def leave(self, keys="quit\r"):
-        self.type(keys)
-        assert self.terminal.finish() == 0
-        assert "Traceback" not in self.terminal.text
 
 
 @pytest.fixture

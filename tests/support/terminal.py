@@ -5,6 +5,8 @@ import time
 import pexpect
 import pyte
 
+PROMPT = "Please describe your task:"
+
 
 class Emulator:
     def __init__(self, columns=80, rows=24):
@@ -81,3 +83,20 @@ class Terminal(Emulator):
 
     def __exit__(self, *exc_info):
         self.child.close(force=True)
+
+
+class Chat:
+    """Types at each new prompt, as a person would."""
+
+    def __init__(self, terminal):
+        self.terminal, self.prompts = terminal, 0
+
+    def type(self, keys):
+        self.prompts += 1
+        self.terminal.see(PROMPT, self.prompts)
+        self.terminal.type(keys)
+
+    def leave(self, keys="quit\r"):
+        self.type(keys)
+        assert self.terminal.finish() == 0
+        assert "Traceback" not in self.terminal.text

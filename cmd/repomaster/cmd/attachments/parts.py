@@ -27,7 +27,7 @@ def decode(data: bytes) -> Decoded | None:
     replaced = text.count("\ufffd") - data.count("\ufffd".encode())
     if "\0" in text or replaced > max(8, len(text) // 4):
         return None
-    return Decoded(text.replace("\r\n", "\n").strip("\n"), replaced)
+    return Decoded(text.replace("\r\n", "\n").replace("\r", "\n").strip("\n"), replaced)
 
 
 def not_utf8_warning(name: str) -> str:

@@ -17,7 +17,7 @@ from repomaster.shared.protocol.wire import AnyMessage
 from repomaster.shared.report import Reporter
 from repomaster.shared.settings import Settings
 
-_PATIENCE = 2.0  # seconds of silence after which the user is told what is being waited for
+_NOTICE_AFTER_SECONDS = 2.0  # of silence; then the user is told what is being waited for
 _STDIN_NAME = "Standard input"
 
 
@@ -39,6 +39,8 @@ class Reader(NamedTuple):
         except OSError as error:
             raise UsageError(f"Cannot read {source}: {error.strerror}.") from None
         part = self._interpret(data, source)
+        if not part.text:
+            self.reporter.notice(f"Warning: {source} is empty.")
         return part if part.image else text_part(f"File {source}", part.text)
 
     def stdin(self) -> Part:
@@ -76,7 +78,7 @@ class Reader(NamedTuple):
     def _read(self, descriptor: int, name: str, waiting: str) -> bytes:
         data = bytearray()
         while True:
-            if not select.select([descriptor], [], [], _PATIENCE if waiting else None)[0]:
+            if not select.select([descriptor], [], [], _NOTICE_AFTER_SECONDS if waiting else None)[0]:
                 self.reporter.notice(waiting)
                 waiting = ""
             elif chunk := os.read(descriptor, 2**20):

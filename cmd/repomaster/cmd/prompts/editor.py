@@ -13,7 +13,7 @@ from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output.vt100 import Vt100_Output
 from prompt_toolkit.shortcuts import CompleteStyle
 
-from repomaster.cmd.prompts import earlier
+from repomaster.cmd.prompts import input_history
 from repomaster.cmd.prompts.keyboard import Keyboard
 from repomaster.cmd.render import echo, safe
 from repomaster.cmd.render.streams import write
@@ -56,7 +56,7 @@ class Editor:
             write(self._screen, f"{prompt}{safe(queued)}\n")
             return queued
         draft = self.keyboard.take_draft() if kind == "message" else ""
-        entries = earlier.load(self._history_file) if kind == "message" else []
+        entries = input_history.load(self._history_file) if kind == "message" else []
         blank_lines, newline, prompt = prompt.rpartition("\n")
         write(self._screen, blank_lines + newline)
         session: PromptSession[str] = PromptSession(
@@ -87,7 +87,7 @@ class Editor:
 
     def remember(self, message: str) -> None:
         try:
-            earlier.append(self._history_file, message)
+            input_history.append(self._history_file, message)
         except OSError as error:
             if self._can_save:
                 echo(f"Input is not being kept for the Up key: {error}", err=True)

@@ -13,7 +13,7 @@ from prompt_toolkit.input.typeahead import get_typeahead
 from prompt_toolkit.key_binding import KeyPress
 from prompt_toolkit.keys import Keys
 
-from repomaster.cmd.render.job import in_background
+from repomaster.cmd.render.job_control import in_background
 from repomaster.shared.messages import well_formed
 
 _INPUT_FLAGS, _LOCAL_FLAGS, _CHARACTERS = 0, 3, 6  # places in the list of terminal modes

@@ -42,28 +42,28 @@ class Console:
             return
         self._status.clear()
         if self._output:
-            self._make_way()
+            self._start_own_row()
         if self._heading:
             self.notice(self._heading)
             self._heading = ""
-        self._put(self._filter.feed(chunk) if self._filter else chunk)
+        self._write_answer(self._filter.feed(chunk) if self._filter else chunk)
 
     def notice(self, text: str) -> None:
-        self._make_way()
+        self._start_own_row()
         echo(safe(text), err=True)
-        self._resume()
+        self._restart_status()
 
     def step(self, line: str) -> None:
         if is_terminal(sys.stderr):
-            self._make_way()
+            self._start_own_row()
             self._write_dim(" ".join(safe(line).split()) + "\n")
-            self._resume()
+            self._restart_status()
 
     def output(self, chunk: str) -> None:
         from repomaster.cmd.render.output import CommandOutput
 
         if self._output is None:
-            self._make_way()
+            self._start_own_row()
             self._output = CommandOutput()
         if text := self._output.feed(chunk):
             if self._live:
@@ -72,18 +72,18 @@ class Console:
         if self._output.latest:
             self._status.show_latest(self._output.latest)
         if not self._output.mid_line:
-            self._resume()
+            self._restart_status()
 
     def progress(self, label: str, done: int = 0, total: int = 0) -> None:
         if self._output:
-            self._make_way()
+            self._start_own_row()
         if label != self._status.label:
             self._cancel_wait_timer()
             if not self._animated and label.startswith("Waiting"):
                 self._name_wait_later(label)
         self._status.update(safe(label), done, total)
         if self._animated:
-            self._resume()
+            self._restart_status()
         elif line := self._status.log_line():
             self.notice(line)
 
@@ -92,21 +92,21 @@ class Console:
 
         self._cancel_wait_timer()
         self._status.clear()
-        self._make_way()
+        self._start_own_row()
         return ask_approval(title, detail, syntax, always, self._type_ahead)
 
     def show(self, title: str, detail: str, syntax: str) -> None:
         from repomaster.cmd.render.approval import show_action
 
-        self._make_way()
+        self._start_own_row()
         show_action(sys.stderr, title, detail, syntax)
-        self._resume()
+        self._restart_status()
 
     def close(self) -> None:
         self._cancel_wait_timer()
         self._status.clear()
         self._on_own_row = True  # the answer's own newline follows
-        self._make_way()
+        self._start_own_row()
         self._plain.end_line()
 
     def _name_wait_later(self, label: str) -> None:
@@ -126,19 +126,19 @@ class Console:
             text = paint([(text, DIM)])
         write(sys.stderr, text)
 
-    def _put(self, text: str) -> None:
+    def _write_answer(self, text: str) -> None:
         if self._rendered:
-            self._moving().feed(text)
+            self._live_region().feed(text)
             return
         if self._live:
             self._live.stop()
         self._plain.feed(text)
         self._on_own_row = not self._plain.mid_line
 
-    def _make_way(self) -> None:
+    def _start_own_row(self) -> None:
         """Bring the cursor to a row of its own, without changing the bytes of a piped answer."""
         if self._filter and (held := self._filter.flush()):
-            self._put(held)
+            self._write_answer(held)
         if self._live:
             self._live.stop()
         if self._output:
@@ -146,15 +146,15 @@ class Console:
             self._output = None
         if self._filter:
             self._plain.end_line()
-        elif self._shares_row():
+        elif self._piped_answer_is_mid_row():
             echo(err=True)
         self._on_own_row = True
 
-    def _resume(self) -> None:
-        if self._animated and self._status.label and not self._shares_row():
-            self._moving().start()
+    def _restart_status(self) -> None:
+        if self._animated and self._status.label and not self._piped_answer_is_mid_row():
+            self._live_region().start()
 
-    def _shares_row(self) -> bool:
+    def _piped_answer_is_mid_row(self) -> bool:
         """Whether `2>&1`, or a program such as tee, may have put a piped answer's unfinished line before ours."""
         if self._on_own_row:
             return False
@@ -165,7 +165,7 @@ class Console:
         except (OSError, AttributeError):  # a stream is closed or missing
             return False
 
-    def _moving(self) -> "Live":
+    def _live_region(self) -> "Live":
         if self._live is None:
             from repomaster.cmd.render.live import Live
 

@@ -7,11 +7,11 @@ import threading
 import time
 
 from repomaster.cmd.render.display import TypeAhead
-from repomaster.cmd.render.job import holding, in_background
+from repomaster.cmd.render.job_control import in_background, sharing_terminal
 from repomaster.cmd.render.markdown import MarkdownStream
 from repomaster.cmd.render.safety import safe
 from repomaster.cmd.render.screen import Screen
-from repomaster.cmd.render.spans import CYAN, DIM, chop, clip, paint
+from repomaster.cmd.render.spans import CYAN, DIM, chop, fit_to_width, paint
 from repomaster.cmd.render.status import Status
 
 _FRAME = 1 / 30  # seconds between redraws, however fast the chunks come
@@ -42,7 +42,9 @@ class Live:
         if self._stopped.is_set():
             self._stopped = threading.Event()  # a new one, as the last thread may not have seen its own yet
             # With only a status to show we may be in a pipeline, where the keys belong to a pager.
-            self._modes.enter_context(holding(self._terminal, self._answer, self._screen.start_afresh))
+            self._modes.enter_context(
+                sharing_terminal(self._terminal, self._answer, self._screen.start_afresh)
+            )
             threading.Thread(target=self._animate, args=(self._stopped,), daemon=True).start()
 
     def feed(self, text: str) -> None:
@@ -80,7 +82,7 @@ class Live:
         status = []
         if self._status and (parts := self._status.parts(width, self._screen.unicode)):
             label, figures = parts
-            status = [paint([(clip(label, max(width - len(figures), 4)) + figures, DIM)])]
+            status = [paint([(fit_to_width(label, max(width - len(figures), 4)) + figures, DIM)])]
         # Redrawing from the background would write over what the user is typing to the shell.
         live = [] if in_background(self._terminal) else self._preview + status + self._typed_rows(width)
         self._screen.draw(self._markdown.take(), live)
@@ -93,7 +95,7 @@ class Live:
             safe(line[-4 * width :]).replace("\n", " ").replace("\t", " ")
             for line in self._type_ahead.pending()
         )
-        rows = [paint([(clip(f"Queued: {line}", width), DIM)]) for line in queued[-_QUEUED_ROWS:]]
+        rows = [paint([(fit_to_width(f"Queued: {line}", width), DIM)]) for line in queued[-_QUEUED_ROWS:]]
         if unfinished:
             rows += map(paint, chop([(f"> {unfinished}", CYAN)], width))
         return rows

@@ -15,7 +15,7 @@ from repomaster.cmd.render.verbatim import formula_block_end
 _FENCE = re.compile(rf"([ \t]*(?:{ITEM})?)(`{{3,}}(?=[^`]*$)|~{{3,}}) *([\w+#-]*)")
 _RULE = re.compile(r" {0,3}(?!(?:\* ){4}\* *$)([-*_])(?: *\1){2,} *")  # five stars are cron's
 _MARKS_ONLY = re.compile(r"[\s`~*_#>+-]*")
-_UNDECIDED = 120  # characters after which an unfinished line is no fence or rule
+_PROSE_AFTER_CHARS = 120  # characters after which an unfinished line is no fence or rule
 
 
 class MarkdownStream:
@@ -31,11 +31,11 @@ class MarkdownStream:
         self._code: Highlighter | None = None
         self._fence = self._fence_indent = ""
         self._formula_end = ""
-        self._started = self._gap = self._in_list = self._indented = self._cut = False
+        self._started = self._blank_row_due = self._in_list = self._indented = self._flushed_mid_line = False
 
     def feed(self, text: str) -> None:
-        if self._cut and text:  # `flush` has ended this line already
-            text, self._cut = text.removeprefix("\n"), False
+        if self._flushed_mid_line and text:  # `flush` has ended this line already
+            text, self._flushed_mid_line = text.removeprefix("\n"), False
         *lines, rest = text.split("\n")
         for line in lines:
             self._extend(line)
@@ -46,7 +46,7 @@ class MarkdownStream:
         """Make all text so far final, as something else is about to be printed. A code block stays open."""
         if self._line or self._prose:
             self._end_line()
-            self._cut = True
+            self._flushed_mid_line = True
         self._end_table()
 
     def take(self) -> list[str]:
@@ -68,7 +68,7 @@ class MarkdownStream:
             rows = Prose(line.expandtabs(4), self.width, self._unicode).rows(self.width, live=True)
         else:
             rows = []
-        return ["", *rows] if rows and self._gap else rows
+        return ["", *rows] if rows and self._blank_row_due else rows
 
     def _extend(self, text: str) -> None:
         if self._prose:
@@ -78,7 +78,7 @@ class MarkdownStream:
             if self._code or self._formula_end or not self._line.strip() or self._continues_table(self._line):
                 return
             self._end_table()
-            if len(self._line) < _UNDECIDED or self._is_indented_code(self._line):
+            if len(self._line) < _PROSE_AFTER_CHARS or self._is_indented_code(self._line):
                 return
             if (
                 self._line.lstrip().startswith("|")
@@ -87,7 +87,7 @@ class MarkdownStream:
             ):
                 return
             self._prose, self._line = self._begin_prose(self._line), ""
-        self._add(self._prose.settle(self.width))
+        self._add(self._prose.take_final_rows(self.width))
 
     def _end_line(self) -> None:
         line, prose, self._line, self._prose = self._line, self._prose, "", None
@@ -105,7 +105,7 @@ class MarkdownStream:
 
     def _block_line(self, line: str) -> None:
         if not line.strip():
-            self._gap, self._formula_end = self._started, ""
+            self._blank_row_due, self._formula_end = self._started, ""
         elif self._formula_end and not _FENCE.match(line):
             self._formula_end = "" if self._formula_end in line else self._formula_end
             self._add([line])
@@ -117,7 +117,7 @@ class MarkdownStream:
                 self._add(self._begin_prose(fence[1]).rows(self.width))
             self._code, self._formula_end = Highlighter(fence[3].lower()), ""
             self._fence, self._fence_indent = fence[2], re.sub(r"\S", " ", fence[1])
-            self._gap = self._started
+            self._blank_row_due = self._started
         elif self._is_indented_code(line):
             self._indented = True
             self._add([line])
@@ -134,7 +134,7 @@ class MarkdownStream:
         return Prose(line.replace("\t", "    "), self.width, self._unicode)
 
     def _is_indented_code(self, line: str) -> bool:
-        may_begin = self._gap or self._indented or not self._started
+        may_begin = self._blank_row_due or self._indented or not self._started
         return line.startswith(("    ", "\t")) and may_begin and not self._in_list
 
     def _code_line(self, code: Highlighter, line: str) -> None:
@@ -145,7 +145,7 @@ class MarkdownStream:
             and not marks.strip(marks[0])
             and not line.startswith(("    ", "\t"))
         ):
-            self._code, self._fence_indent, self._gap = None, "", self._started
+            self._code, self._fence_indent, self._blank_row_due = None, "", self._started
         else:
             # No margin, and the terminal folds a long line, so that what is copied is the code.
             self._add([paint(code.line(line))])
@@ -169,5 +169,5 @@ class MarkdownStream:
 
     def _add(self, rows: list[str]) -> None:
         if rows:
-            self._rows += ["", *rows] if self._gap else rows
-            self._started, self._gap = True, False
+            self._rows += ["", *rows] if self._blank_row_due else rows
+            self._started, self._blank_row_due = True, False

@@ -38,7 +38,7 @@ class Prose:
     def add(self, text: str) -> None:
         self._source += text
 
-    def settle(self, width: int) -> list[str]:
+    def take_final_rows(self, width: int) -> list[str]:
         """Remove and return the rows that no further text can change."""
         rows: list[str] = []
         source, done = self._source, 0
@@ -55,7 +55,7 @@ class Prose:
         return rows
 
     def rows(self, width: int, live: bool = False) -> list[str]:
-        """What has not been settled. Finished rows leave a long word for the terminal to fold."""
+        """The rows that are not final yet. Finished rows leave a long word for the terminal to fold."""
         rows = wrap(self._parsed + spans_of(self._source, self._style), self._room(width))
         while rows[-1] and rows[-1][-1][0].isspace():
             rows[-1].pop()

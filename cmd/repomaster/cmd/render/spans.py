@@ -60,7 +60,7 @@ def _characters(text: str) -> Iterable[str]:
     return (text[start:end] for start, end, _ in split_graphemes(text)[0])
 
 
-def clip(text: str, width: int) -> str:
+def fit_to_width(text: str, width: int) -> str:
     """The start of a text, on one row."""
     text = " ".join(text.split())
     if cells(text) <= width:

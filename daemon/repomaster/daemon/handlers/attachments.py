@@ -14,10 +14,19 @@ async def read_url(request: ReadUrl, call: Call, services: Services) -> dict[str
     reply = await web.download(request.url, request.settings)
     if image_type(reply.body):
         return {"url": reply.url, "image": base64.b64encode(reply.body).decode()}
-    page = await web.read_document(reply.body, reply.headers.get("content-type", ""), reply.url)
-    return {"url": reply.url, "text": page.text}
+    text = await _text_of(reply.body, reply.headers.get("content-type", ""), reply.url, call)
+    return {"url": reply.url, "text": text}
 
 
 async def read_pdf(request: ReadPdf, call: Call, services: Services) -> str:
     call.progress(f"Reading {request.name}")
-    return (await web.read_document(base64.b64decode(request.data), "application/pdf", request.name)).text
+    return await _text_of(base64.b64decode(request.data), "application/pdf", request.name, call)
+
+
+async def _text_of(body: bytes, content_type: str, name: str, call: Call) -> str:
+    text = (await web.read_document(body, content_type, name)).text
+    if text.endswith(web.CUT_MARK):
+        call.notice(
+            f"Warning: {name} is too long to read whole; its first {len(text):,} characters are sent."
+        )
+    return text

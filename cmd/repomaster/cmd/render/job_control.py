@@ -16,7 +16,7 @@ def in_background(terminal: int) -> bool:
 
 
 @contextlib.contextmanager
-def holding(terminal: int, quiet_keys: bool, resumed: Callable[[], None]) -> Iterator[None]:
+def sharing_terminal(terminal: int, quiet_keys: bool, resumed: Callable[[], None]) -> Iterator[None]:
     """Call `resumed` after Ctrl-Z and `fg`, when the shell has moved the cursor and reset the modes.
 
     `quiet_keys` keeps typed keys off the screen, where they would move the cursor from under the live
