@@ -7,9 +7,6 @@ from pathlib import Path
 import pytest
 
 from repomaster.cmd.workspace import sandbox
-from repomaster.cmd.workspace.boundary import Boundary
-from repomaster.cmd.workspace.changes import Changes
-from repomaster.shared.paths import locate
 from support.acting import eventually, run, sleepers
 
 
@@ -119,15 +116,3 @@ def test_changed_lists_the_net_effect_of_commands_and_edits(confined, workspace,
     space.run("write_file", {"path": "sub/new", "content": "1"})
     result = run(space, r"touch $'caf\351'")
     assert (result.files, result.deleted) == ((r"caf\udce9", "edited", "sub/new"), ("deleted",))
-
-
-def test_past_its_limit_the_survey_invents_no_changes(folder):
-    for name in (f"{a}/{b}" for a in "abc" for b in range(10)):
-        (folder / name).parent.mkdir(exist_ok=True)
-        (folder / name).touch()
-    changes = Changes(Boundary(str(folder), [], locate()), limit=18)
-    assert len(changes.before_command().files) < 18
-    new = {str(folder / f"new{number}") for number in range(6)}
-    for path in new:
-        open(path, "w").close()
-    assert changes.paths() == new

@@ -10,12 +10,12 @@ from repomaster.cmd.workspace import closing
 from repomaster.cmd.workspace.approval import Action, Approvals, Request
 from repomaster.cmd.workspace.arguments import MAX_PATH, Arguments, text
 from repomaster.cmd.workspace.boundary import Boundary
-from repomaster.cmd.workspace.changes import Changes
 from repomaster.cmd.workspace.checkout import checkout, is_remote, redact
 from repomaster.cmd.workspace.commands.tools import CommandTools
 from repomaster.cmd.workspace.files import reading
 from repomaster.cmd.workspace.files.tools import FileTools
 from repomaster.cmd.workspace.outcome import Outcome, Refusal
+from repomaster.shared.checkpoints.recorder import Recorder
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.naming import Address
 from repomaster.shared.paths import Paths
@@ -28,7 +28,10 @@ _FAILURES = (RepoMasterError, UnicodeError, OSError)
 
 
 class Workspace:
-    """`address` names the conversation, so that `use_repository` finds its earlier working copy."""
+    """`address` names the conversation, so that `use_repository` finds its earlier working copy.
+
+    Checkpoints are filed under `turn`. Without one, none are kept.
+    """
 
     def __init__(
         self,
@@ -46,11 +49,12 @@ class Workspace:
         self._paths = paths
         self._display = display
         self._address = address
-        self._turn = turn
+        self._recorder = Recorder(paths, address if turn else None, turn, display.notice)
         self._approvals = Approvals(display, paths, permissions, settings.allowed_commands)
-        self._commands = CommandTools(paths, display, permissions, settings.limits.command_seconds)
+        self._commands = CommandTools(
+            self._recorder, paths, display, permissions, settings.limits.command_seconds
+        )
         self._approved: dict[tuple[str, str], Action] = {}  # by call and tool
-        self._changes: dict[str, Changes] = {}  # by work folder
         self._closed = False
         for folder in filter(None, (place.folder, place.output)):
             os.makedirs(folder, exist_ok=True)
@@ -77,7 +81,9 @@ class Workspace:
             outcome, error = self._carry_out(call), False
         except _FAILURES as failure:
             outcome, error = Outcome(self._explain(failure), ok=False), True
-        changed, deleted = self._net_changes()
+        finally:
+            self._recorder.after(self._commands.any_running)
+        changed, deleted = self._recorder.changed()
         return ToolResult(
             _valid_text(outcome.text),
             outcome.ok,
@@ -90,30 +96,32 @@ class Workspace:
 
     def changed(self) -> list[str]:
         """The files that were made or changed. One outside `folder` has its whole path."""
-        return self._labels(self._net_changes()[0])
+        return self._labels(self._recorder.changed()[0])
 
     def deleted(self) -> list[str]:
-        return self._labels(self._net_changes()[1])
+        return self._labels(self._recorder.changed()[1])
 
     def close(self) -> None:
         if self._closed:
             return
         self._closed = True
-        self._commands.close()
+        try:
+            self._commands.close()
+        finally:
+            self._recorder.close()
         packages = closing.about_packages(self._commands.new_packages())
-        results = closing.about_results(self._boundary, self._paths, self._net_changes()[0])
+        results = closing.about_results(self._boundary, self._paths, self._recorder.changed()[0])
         for notice in filter(None, (packages, results)):
             self._display.notice(visible(notice))
 
     def _enter(self, boundary: Boundary) -> None:
         self._boundary = boundary
-        changes = self._changes.setdefault(boundary.folder, Changes(boundary))
-        self._files = FileTools(boundary, changes, self._paths, self._display)
+        self._files = FileTools(boundary, self._recorder, self._paths, self._display)
 
     def _plan(self, tool: str, arguments: Arguments) -> Action:
         match tool:
             case "run_command":
-                return self._commands.plan(self._boundary, self._changes[self.folder], arguments)
+                return self._commands.plan(self._boundary, arguments)
             case "write_file":
                 return self._files.plan_write(arguments)
             case "edit_file":
@@ -154,13 +162,6 @@ class Workspace:
             f"The work folder is now {copy}. Still readable: {', '.join(inputs)}.\n{listing}",
             record=f"worked on {redact(url)} in {copy}",
         )
-
-    def _net_changes(self) -> tuple[list[str], list[str]]:
-        """The paths that were made or changed, and those that were deleted."""
-        running = self._commands.any_running
-        found = {path for changes in self._changes.values() for path in changes.paths(running)}
-        present = set(filter(os.path.lexists, found))
-        return sorted(present), sorted(found - present)
 
     def _labels(self, paths: list[str]) -> list[str]:
         return sorted(visible(self._boundary.label(path)) for path in paths)

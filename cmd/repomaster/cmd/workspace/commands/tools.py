@@ -11,12 +11,12 @@ from repomaster.cmd.render.safety import visible
 from repomaster.cmd.workspace.approval import Action, Request
 from repomaster.cmd.workspace.arguments import Arguments, flag, number, text
 from repomaster.cmd.workspace.boundary import Boundary
-from repomaster.cmd.workspace.changes import Changes
 from repomaster.cmd.workspace.commands.background import Job, JobState
 from repomaster.cmd.workspace.commands.shell import Shell
 from repomaster.cmd.workspace.outcome import Outcome, Refusal
 from repomaster.cmd.workspace.sandbox import bubblewrap, docker
 from repomaster.cmd.workspace.sandbox.network import PrivateNetwork
+from repomaster.shared.checkpoints.recorder import Recorder
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.messages import clip
 from repomaster.shared.paths import Paths
@@ -31,7 +31,10 @@ _GIT_WRITE = "may change git's commits, branches and index, but not its hooks or
 class CommandTools:
     """The commands of one turn. `close` ends those that still run."""
 
-    def __init__(self, paths: Paths, display: Display, permissions: Permissions, seconds: float) -> None:
+    def __init__(
+        self, recorder: Recorder, paths: Paths, display: Display, permissions: Permissions, seconds: float
+    ) -> None:
+        self._recorder = recorder
         self._paths = paths
         self._display = display
         self._permissions = permissions
@@ -44,7 +47,7 @@ class CommandTools:
     def any_running(self) -> bool:
         return any(job.running for job in self._jobs)
 
-    def plan(self, boundary: Boundary, changes: Changes, arguments: Arguments) -> Action:
+    def plan(self, boundary: Boundary, arguments: Arguments) -> Action:
         command = text(arguments, "command", _MAX_COMMAND)
         git_write, background = flag(arguments, "git_write"), flag(arguments, "background")
         asked = number(arguments, "timeout")
@@ -64,7 +67,7 @@ class CommandTools:
         def carry_out() -> Outcome:
             self._display.progress(f"Running {_brief(command)}")
             try:
-                shell = self._shell(boundary, changes)
+                shell = self._shell(boundary)
                 if background:
                     return self._start(shell, command)
                 finished = shell.run(command, seconds, self._live_output(), git_write=git_write)
@@ -137,8 +140,8 @@ class CommandTools:
             return Request("git", title, command, "bash")
         return Request("work", title, command, "bash", "" if unconfined else command)
 
-    def _shell(self, boundary: Boundary, changes: Changes) -> Shell:
-        git_entries = changes.before_command().repositories
+    def _shell(self, boundary: Boundary) -> Shell:
+        git_entries = self._recorder.before_command(boundary.writable_roots)
         if boundary.folder not in self._shells:
             self._shells[boundary.folder] = Shell(
                 boundary, self._paths, git_entries, self._permissions, self._network, self._display

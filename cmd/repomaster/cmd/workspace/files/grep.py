@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from repomaster.cmd import process
 from repomaster.cmd.workspace.boundary import Boundary
-from repomaster.cmd.workspace.changes import is_generated
 from repomaster.cmd.workspace.files.reading import load
 from repomaster.cmd.workspace.outcome import Outcome, Refusal
 from repomaster.cmd.workspace.sandbox import environment
+from repomaster.shared.checkpoints.scan import is_generated
 from repomaster.shared.paths import Paths
 
 SECONDS = 10.0

@@ -5,10 +5,10 @@ import stat
 from collections import deque
 
 from repomaster.cmd.workspace.boundary import Boundary
-from repomaster.cmd.workspace.changes import is_generated
 from repomaster.cmd.workspace.files.encoding import STRAY_BYTE
 from repomaster.cmd.workspace.files.opening import open_file
 from repomaster.cmd.workspace.outcome import Outcome, Refusal
+from repomaster.shared.checkpoints.scan import is_generated
 
 MAX_FILE_BYTES = 20_000_000
 _MAX_LINES = 400

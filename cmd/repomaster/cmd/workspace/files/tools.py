@@ -5,10 +5,10 @@ from repomaster.cmd.render.safety import visible
 from repomaster.cmd.workspace.approval import Action, Request
 from repomaster.cmd.workspace.arguments import MAX_PATH, Arguments, flag, number, text
 from repomaster.cmd.workspace.boundary import Boundary
-from repomaster.cmd.workspace.changes import Changes
 from repomaster.cmd.workspace.files import editing, reading
 from repomaster.cmd.workspace.files.grep import Search, grep
 from repomaster.cmd.workspace.outcome import Outcome
+from repomaster.shared.checkpoints.recorder import Recorder
 from repomaster.shared.messages import clip
 from repomaster.shared.paths import Paths
 
@@ -17,9 +17,9 @@ _MAX_PATTERN = 2_000
 
 
 class FileTools:
-    def __init__(self, boundary: Boundary, changes: Changes, paths: Paths, display: Display) -> None:
+    def __init__(self, boundary: Boundary, recorder: Recorder, paths: Paths, display: Display) -> None:
         self._boundary = boundary
-        self._changes = changes
+        self._recorder = recorder
         self._paths = paths
         self._display = display
 
@@ -65,7 +65,7 @@ class FileTools:
         linked = editing.other_names(edit) > 0
 
         def carry_out() -> Outcome:
-            self._changes.before_write(edit.path)
+            self._recorder.before_write(self._boundary.writable_root(edit.path) or "", edit.path)
             editing.apply(edit)
             said = f"{done.capitalize()} {edit.label}."
             if linked:
