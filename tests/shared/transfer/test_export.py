@@ -1,8 +1,9 @@
 import json
 
 import pytest
-from hypothesis import example, given
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from markdown_it import MarkdownIt
 
 from repomaster.cmd.render import safe
 from repomaster.shared.errors import UsageError
@@ -64,9 +65,66 @@ def test_markdown_can_be_read_by_people_and_imported_again(read):
         {"role": "assistant", "content": "## Users\n\ntext", **details},
     ]
     document = exported(messages, "markdown")
-    assert document.startswith("# Conversation\n\n## User\n\n    code\n")
+    assert document.startswith("# Conversation\n\n## User\n\n")
+    assert document.endswith(", status: interrupted)\n\n## Users\n\ntext\n")
     for saved in (document, "\ufeff" + document.replace("\n", "\r\n") + "  \r\n"):
         assert read(saved) == ([("", messages)], {}, "Markdown")
+
+
+MARKDOWN_PIECES = [
+    *(
+        "\n",
+        "\n\n",
+        " ",
+        "    ",
+        "> ",
+        "- ",
+        "word",
+        "`",
+        "```",
+        "````py",
+        "~~~",
+        "\\",
+        "|a|b|\n|-|-|\n|",
+        "|",
+    ),
+    *("<img src=x onerror=alert(1)>", "<!--", "<script>", "<pre>", "![x](http://a.test/x)", "[x]: /y", "[x]"),
+    *("## User", "## Assistant (time: now)", "```text verbatim", "*(The message ends inside this block.)*"),
+]
+markdown_text = st.lists(st.sampled_from(MARKDOWN_PIECES), max_size=10).map(
+    lambda ps: f"{''.join(ps)}.".lstrip("\n")
+)
+
+
+@settings(max_examples=300)
+@given(texts=st.lists(markdown_text, min_size=1, max_size=3), model=st.sampled_from(["m", "<b>, time: &lt;"]))
+@example(texts=["Here:\n\n```python\nprint(", "Go on"], model="m")
+@example(texts=["Is <img src=x onerror=alert(1)> safe?", ">" * 30 + " <img src=x>"], model="m")
+@example(texts=["|a|b|\n|-|-|\n|`x|<img src=x>`|"], model="m")
+def test_markdown_keeps_text_as_text_and_every_heading_as_one(read, texts, model):
+    messages = [{"role": "assistant", "content": text, "model": model} for text in texts]
+    document = exported(messages, "markdown")
+    page = MarkdownIt("commonmark", {"maxNesting": 100}).enable("table").render(document)
+    assert page.count("<h2>Assistant (model: ") == len(messages)
+    assert not any(tag in page for tag in ("<img", "<script", "<!--", "<b>", 'href="/y'))
+    assert read(document).conversations == [("", messages)]
+
+
+def test_markdown_leaves_harmless_formatting_alone():
+    answer = "Use **`<br>`**, as [the guide](https://a.test) says:\n\n```html\n<img src=x>\n```"
+    cut = "Like *this*:\n\n~~~~\nx = ["
+    document = exported([{"role": "assistant", "content": text} for text in (answer, cut)], "markdown")
+    assert f"## Assistant\n\n{answer}\n\n## Assistant\n\n{cut}\n~~~~\n" in document
+
+
+def test_the_markdown_of_the_first_release_still_imports(read):
+    document = "# Conversation\n\n## User\n\n<b>\n\\## Assistant\n\n"
+    document += "## Assistant (status: failed)\n\n```\nx\n\n## User\n\nso?\n"
+    assert read(document).conversations[0].messages == [
+        {"role": "user", "content": "<b>\n## Assistant"},
+        {"role": "assistant", "content": "```\nx", "status": "failed"},
+        {"role": "user", "content": "so?"},
+    ]
 
 
 @pytest.mark.parametrize("format", ["json", "markdown"])
