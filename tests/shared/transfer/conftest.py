@@ -4,18 +4,26 @@ import pytest
 
 from repomaster.shared import transfer
 from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.report import Silent
 
 
 @pytest.fixture
-def read(tmp_path, monkeypatch):
+def notices():
+    return []
+
+
+@pytest.fixture
+def read(tmp_path, monkeypatch, notices):
     """Import bytes, text, or a value as JSON, from a file whose name gives nothing away."""
     monkeypatch.chdir(tmp_path)
+    reporter = Silent()
+    reporter.notice = notices.append
 
     def run(content):
         if not isinstance(content, str | bytes):
             content = json.dumps(content, indent=1)
         (tmp_path / "file").write_bytes(content.encode() if isinstance(content, str) else content)
-        return transfer.read("file")
+        return transfer.read("file", reporter)
 
     return run
 

@@ -3,7 +3,7 @@ import json
 import zipfile
 
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from repomaster.shared.errors import RepoMasterError
@@ -122,20 +122,126 @@ def test_chatgpt_gives_the_branch_that_the_user_kept(read):
 
 
 @pytest.mark.parametrize(
-    ("damage", "message"),
+    ("damage", "kept", "warning"),
     [
-        (lambda chat: chat["mapping"].pop("ask"), "node 'ask' is missing"),
-        (lambda chat: chat["mapping"]["top"].update(parent="end"), "its own ancestor"),
-        (lambda chat: chat.pop("current_node"), "which branch"),
-        (lambda chat: chat["mapping"]["ask"]["message"].pop("author"), "node 'ask': \"author\" should be"),
+        (lambda chat: chat.pop("mapping"), None, 'left out, as it has no "mapping"'),
+        (lambda chat: chat.update(mapping=None), None, 'left out, as it has no "mapping"'),
+        (lambda chat: chat["mapping"]["top"].update(parent="end"), None, "its own ancestor"),
+        (lambda chat: chat["mapping"]["ask"]["message"].pop("author"), None, "node 'ask': it was left out"),
+        (lambda chat: chat["mapping"].pop("ask"), ["Oslo."], "node 'ask' is missing"),
+        (lambda chat: chat.pop("current_node"), ["Where?", "Oslo."], "the newest was taken"),
+        (lambda chat: chat.update(current_node="gone"), ["Where?", "Oslo."], "the newest was taken"),
+        (lambda chat: chat.update(current_node=[7]), ["Where?", "Oslo."], "the newest was taken"),
     ],
 )
-def test_a_damaged_tree_is_named(refusal, damage, message):
-    damaged = tree("Second")
+def test_a_damaged_chat_is_named_and_the_rest_is_taken(read, notices, damage, kept, warning):
+    damaged = tree("First")
+    damaged["mapping"]["end"]["message"]["create_time"] = 1740839500
     damage(damaged)
-    error = refusal([tree(), damaged])
-    assert "item 2, conversation 'Second'" in error
-    assert message in error
+    imported = read([damaged, tree()])
+    assert contents(imported) == [*([("First", kept)] if kept else []), ("Trip", ["Where?", "Oslo."])]
+    assert imported.skipped.get("damaged chats", 0) == (kept is None)
+    assert len(notices) == 1 and "chat 1 ('First')" in notices[0] and warning in notices[0]
+
+
+def test_a_file_of_damaged_chats_alone_is_refused(refusal):
+    assert 'chat 1: it was left out, as it has no "mapping"' in refusal([{"current_node": "a"}])
+
+
+def widget(*fields):
+    return "\ue200" + "\ue202".join(fields) + "\ue201"
+
+
+@pytest.mark.parametrize(
+    ("marked", "seen"),
+    [
+        (
+            f"Climb {widget('entity', json.dumps(['place', 'Mount Teide', 'volcano']))} in May",
+            "Climb Mount Teide in May",
+        ),
+        (
+            f"Buy **{widget('product_entity', json.dumps(['turn0product1', 'Kettle X']))}**.",
+            "Buy **Kettle X**.",
+        ),
+        (
+            widget("products", json.dumps({"selections": [["turn0product1", "A"], ["turn0product2", "B"]]})),
+            "A, B",
+        ),
+        (f"See {widget('url', 'the docs', 'https://a.test')}.", "See [the docs](https://a.test)."),
+        (f"See {widget('video', 'A talk', 'turn0search2')}.", "See A talk."),
+        (
+            f"Cold {widget('cite', 'turn0search0', 'turn1news3')} and wet {widget('cite', 'turn0view1')}.",
+            "Cold and wet.",
+        ),
+        (f"Yes. {widget('filecite', 'turn0file0', 'L3-L9')}\n  - next", "Yes.\n  - next"),
+        (f"{widget('image_group', '{}')}Look{widget('navlist', 'News', 'turn0news1')}", "Look"),
+        ("\ue203It rains.\ue204 \ue206Often", "It rains. Often"),
+        ("It rains. \ue200cite\ue202turn0sea", "It rains."),
+        ("It rains. \ue200cite\ue202turn0search1 Often.", "It rains. Often."),
+        ("It rains citeturn0search0turn0news12.", "It rains."),
+        ("It rains【4†source】【12:3†a.pdf】 a lot 【7†L10-L20】【turn0search1】.", "It rains a lot."),
+        ("It rains&#8203;:contentReference[oaicite:0]{index=0}.", "It rains."),
+        ("It rains&#8203;``【oaicite:1】``&#8203;.", "It rains."),
+        ("It rains [oai_citation:1‡a.test](https://a.test/x).", "It rains."),
+        ("【重要】 turn0 is  a name, \0 [1]  \n", "【重要】 turn0 is  a name, \0 [1]  \n"),
+    ],
+)
+def test_chatgpts_markup_leaves_the_words_that_were_seen(read, marked, seen):
+    chat = {"current_node": "a", "mapping": {"a": node(None, "assistant", marked)}}
+    assert contents(read([chat])) == [("", [seen])]
+
+
+def claude_chat():
+    def message(uuid, parent, sender, *blocks, text=""):
+        known = {"uuid": uuid, "parent_message_uuid": parent, "created_at": "2025-03-01T14:30:00.5Z"}
+        return {**known, "sender": sender, "text": text, "content": list(blocks)}
+
+    blocks = {"type": "thinking", "thinking": "hm"}, {"type": "text", "text": "Oslo."}, {"type": "tool_use"}
+    messages = [
+        message("q", "root", "human", text="Where?") | {"attachments": [{"extracted_content": "x"}]},
+        message("old", "q", "assistant", text="Rome."),
+        message("new", "q", "assistant", *blocks, text="hm Oslo."),
+    ]
+    return {"name": "Trip", "chat_messages": messages}
+
+
+def webui_chat():
+    folded = '<details type="reasoning" done="true">\n<summary>Thought</summary>\n> hm\n</details>\nOslo.'
+    messages = {
+        "new": {
+            "parentId": "q",
+            "role": "assistant",
+            "content": folded,
+            "timestamp": 1740839400,
+            "model": "m",
+        },
+        "q": {"parentId": None, "role": "user", "content": "Where?", "timestamp": 1740839400},
+        "old": {"parentId": "q", "role": "assistant", "content": "Rome.", "timestamp": 1740839900},
+    }
+    return {"title": "Trip", "history": {"currentId": "new", "messages": messages}, "messages": []}
+
+
+def sharegpt_chat():
+    turns = [("system", "Be brief."), ("Human", "Where?"), ("observation", "map"), ("GPT", "Oslo.")]
+    return {"title": "Trip", "conversations": [{"from": who, "value": text} for who, text in turns]}
+
+
+@pytest.mark.parametrize(
+    ("document", "format", "time"),
+    [
+        ([claude_chat()], "Claude.ai", "2025-03-01T14:30:00.5Z"),
+        (webui_chat(), "Open WebUI", "2025-03-01T14:30:00+00:00"),
+        ([{"id": "1", "chat": webui_chat()}], "Open WebUI", "2025-03-01T14:30:00+00:00"),
+        ([sharegpt_chat()], "ShareGPT", None),
+    ],
+)
+def test_a_services_export_gives_what_was_shown_with_its_times(read, document, format, time):
+    imported = read(document)
+    assert (imported.format, contents(imported)) == (format, [("Trip", ["Where?", "Oslo."])])
+    assert [(m["role"], m.get("time")) for m in imported.conversations[0].messages] == [
+        ("user", time),
+        ("assistant", time),
+    ]
 
 
 def slots(value):
@@ -145,10 +251,12 @@ def slots(value):
         yield from slots(value[key])
 
 
+@settings(max_examples=300)
 @given(st.data(), st.sampled_from([None, 7, -1e300, True, "", "text", [], [[]], {}, {"text": {}}]))
 def test_any_wrong_value_gives_clean_messages_or_one_line(read, data, wrong):
     parts = [{"role": "user", "content": [{"type": "text", "text": "a"}], "time": 1740839400}]
-    document = data.draw(st.sampled_from([[tree()], [exchange("a", "q", "r")], parts, {"messages": parts}]))
+    chats = [[tree()], [claude_chat()], [webui_chat()], [sharegpt_chat()]]
+    document = data.draw(st.sampled_from([*chats, [exchange("a", "q", "r")], parts, {"messages": parts}]))
     document = json.loads(json.dumps(document))
     container, key = data.draw(st.sampled_from(list(slots(document))))
     container[key] = wrong
@@ -165,7 +273,7 @@ def zipped(members):
     data = io.BytesIO()
     with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
         for name, value in members.items():
-            archive.writestr(name, json.dumps(value))
+            archive.writestr(name, value if isinstance(value, bytes) else json.dumps(value))
     return data.getvalue()
 
 
@@ -178,6 +286,15 @@ def test_every_part_of_chatgpts_zip_is_read_in_order(read):
     }
     imported = read(zipped(members))
     assert (imported.format, [title for title, _ in imported.conversations]) == ("ChatGPT", ["One", "Two"])
+
+
+def test_the_export_may_be_a_zip_inside_a_zip(read, refusal):
+    inner = {f"Activity/part-{n}.zip": zipped({"conversations.json": [tree(f"T{n}")]}) for n in (2, 1)}
+    outer = zipped({**inner, "Activity/files.zip": zipped({"a.png": b"x"}), "__MACOSX/._part-1.zip": b"junk"})
+    assert [title for title, _ in read(outer).conversations] == ["T1", "T2"]
+    with_attachment = zipped({"conversations.json": [tree("Mine")], "upload.zip": outer})
+    assert [title for title, _ in read(with_attachment).conversations] == ["Mine"]
+    assert "holds no conversations.json" in refusal(zipped({"a.zip": zipped({"b.zip": outer})}))
 
 
 def test_a_zip_that_cannot_be_used_says_why(refusal, monkeypatch):

@@ -10,7 +10,6 @@ import pytest
 
 from repomaster.shared import transfer
 from repomaster.shared.errors import RepoMasterError
-from repomaster.shared.messages import MAX_MESSAGE_BYTES
 from repomaster.shared.report import Silent
 from repomaster.shared.transfer import documents
 
@@ -98,8 +97,7 @@ def test_a_missing_file_or_a_folder_is_named(tmp_path):
             transfer.read(str(path))
 
 
-def test_the_size_limits_hold(refusal, monkeypatch):
-    assert "larger than 16 MiB" in refusal([{"role": "user", "content": "x" * (MAX_MESSAGE_BYTES + 1)}])
+def test_the_size_limit_holds(refusal, monkeypatch):
     monkeypatch.setattr(documents, "MAX_IMPORT_BYTES", 20)
     assert "split it" in refusal(CLEAN)
 

@@ -1,9 +1,9 @@
 """Requests that fill a conversation or its indexes."""
 
 import asyncio
-import bisect
 import contextlib
-from collections import Counter, defaultdict
+import functools
+from collections import defaultdict
 from typing import Any
 
 from repomaster.daemon.call import Call
@@ -11,9 +11,8 @@ from repomaster.daemon.services import Services
 from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.messages import ROLES, Message
 from repomaster.shared.naming import Address, check_name
+from repomaster.shared.privacy import is_private, set_private
 from repomaster.shared.protocol.requests import Batch, Fork, Import, Reindex
-
-Threads = list[list[Message]]
 
 
 async def fork(request: Fork, call: Call, services: Services) -> int:
@@ -25,12 +24,14 @@ async def fork(request: Fork, call: Call, services: Services) -> int:
     def copy(held: list[Message]) -> list[Message]:
         if held:
             raise RepoMasterError(f"The conversation {request.name!r} exists already; choose another name.")
+        if is_private(services.paths, request.address):
+            set_private(services.paths, address, True)  # before there is anything to recall
         return messages
 
-    async with services.conversations.writing(
-        request.address._replace(name=check_name(request.name)), call
-    ) as target:
+    address = request.address._replace(name=check_name(request.name))
+    async with services.conversations.writing(address, call) as target:
         await target.rewrite(copy, call)
+    await services.memories.searchable(call)
     return len(messages)
 
 
@@ -43,6 +44,8 @@ async def reindex(request: Reindex, call: Call, services: Services) -> int:
 
 async def import_threads(request: Import, call: Call, services: Services) -> list[dict[str, Any]]:
     """All or nothing: what was added is taken out again when a later conversation cannot be written."""
+    from repomaster.shared.transfer import merging  # its package is too slow for the daemon's start
+
     targets = await _receive(request, call)
     added: dict[Address, list[Message]] = {}
     total, done = sum(len(thread) for threads in targets.values() for thread in threads), 0
@@ -50,76 +53,42 @@ async def import_threads(request: Import, call: Call, services: Services) -> lis
         for address, threads in targets.items():
             call.progress("Importing", done, total)
             async with services.conversations.writing(address, call) as conversation:
-                new = await asyncio.to_thread(not_yet_in, await conversation.read(call), threads)
-                added[address] = new
-                if new:
-                    await conversation.rewrite(lambda held, new=new: held + new, call)  # type: ignore[misc]
+                new = await asyncio.to_thread(merging.not_yet_in, await conversation.read(call), threads)
+                added[address] = [message for thread in new for message in thread]
+                if added[address]:
+                    await conversation.rewrite(functools.partial(merging.merged_by_time, threads=new), call)
             done += sum(map(len, threads))
     except (OSError, asyncio.CancelledError):
-        for address, new in added.items():
+        for address, messages in added.items():
             with contextlib.suppress(OSError):
-                await _take_out(address, new, call, services)
+                async with services.conversations.writing(address, call) as conversation:
+                    if messages and messages[-1] in await conversation.read(call):
+                        await conversation.rewrite(functools.partial(merging.without, added=messages), call)
         raise
+    await services.memories.searchable(call)
     return [
         {"name": address.name, "added": len(new), "present": sum(map(len, targets[address])) - len(new)}
         for address, new in added.items()
     ]
 
 
-def not_yet_in(held: list[Message], threads: Threads) -> list[Message]:
-    """The messages that an earlier import of the same file, perhaps since grown, has not brought.
+async def _receive(request: Import, call: Call) -> dict[Address, list[list[Message]]]:
+    from repomaster.shared.transfer import portions
 
-    A message with a time is known by it. Without one, a lone "yes" proves nothing, so a thread's start
-    counts as present only when at least two of its messages, or all of them, are there in order.
-    """
-    places: dict[tuple[str, ...], list[int]] = defaultdict(list)
-    for place, message in enumerate(held):
-        places[_key(message)].append(place)
-    unmatched = Counter({key: len(found) for key, found in places.items()})
-    new = []
-    for thread in threads:
-        known, place = 0, -1
-        for message in thread:
-            found = places.get(_key(message), [])
-            if (at := bisect.bisect(found, place)) == len(found):
-                break
-            known, place = known + 1, found[at]
-        known = known if known >= min(2, len(thread)) else 0
-        for number, message in enumerate(thread):
-            unmatched[_key(message)] -= 1
-            if number >= known and not ("time" in message and unmatched[_key(message)] >= 0):
-                new.append(message)
-    return new
-
-
-def _key(message: Message) -> tuple[str, ...]:
-    return message["role"], message["content"], message.get("time", "")
-
-
-async def _receive(request: Import, call: Call) -> dict[Address, Threads]:
     threads: dict[tuple[str, int], list[Message]] = defaultdict(list)
     for _ in range(request.batches):
         batch = await call.receive(Batch)
-        if not all(message.get("role") in ROLES and message.get("content") for message in batch.messages):
-            raise UsageError("Each message needs content and the role user or assistant.")
         threads[batch.name and check_name(batch.name), batch.thread] += batch.messages
-    targets: dict[Address, Threads] = defaultdict(list)
-    for (name, _), messages in threads.items():
+    targets: dict[Address, list[list[Message]]] = defaultdict(list)
+    for (name, _), items in threads.items():
+        messages = await asyncio.to_thread(portions.join, items)
+        if not all(message.get("role") in ROLES and message.get("content") for message in messages):
+            raise UsageError("Each message needs content and the role user or assistant.")
         targets[request.address._replace(name=name)].append(messages)
     return targets
 
 
-async def _take_out(address: Address, added: list[Message], call: Call, services: Services) -> None:
-    unwanted = Counter(map(_key, added))
+def not_yet_in(held: list[Message], threads: list[list[Message]]) -> list[Message]:
+    from repomaster.shared.transfer import merging
 
-    def without(held: list[Message]) -> list[Message]:
-        kept = []
-        for message in reversed(held):
-            unwanted[_key(message)] -= 1
-            if unwanted[_key(message)] < 0:
-                kept.append(message)
-        return kept[::-1]
-
-    async with services.conversations.writing(address, call) as conversation:
-        if added and added[-1] in await conversation.read(call):
-            await conversation.rewrite(without, call)
+    return [message for thread in merging.not_yet_in(held, threads) for message in thread]

@@ -1,10 +1,14 @@
 """What every format's reader fills: conversations, and a count of what was left out."""
 
+import contextlib
+import json
 import re
 from collections import Counter
+from collections.abc import Iterator
 from typing import NamedTuple
 
-from repomaster.shared.messages import MAX_MESSAGE_BYTES, Message
+from repomaster.shared.messages import Message
+from repomaster.shared.transfer.carried import CARRIED
 from repomaster.shared.transfer.faults import Fault, as_record, quote
 from repomaster.shared.transfer.times import iso_time
 
@@ -36,10 +40,28 @@ class Collector:
     def __init__(self) -> None:
         self.threads: list[Thread] = []
         self.skipped: Counter[str] = Counter()
+        self.warnings: list[str] = []
 
     def thread(self, title: object = "") -> Thread:
         self.threads.append(Thread(" ".join(title.split()) if isinstance(title, str) else "", []))
         return self.threads[-1]
+
+    @contextlib.contextmanager
+    def chat(self, title: object) -> Iterator[Thread]:
+        """One of a service's many chats. A fault in it leaves it out, and the others are still taken."""
+        thread = self.thread(title)
+        try:
+            yield thread
+        except Fault as fault:
+            thread.messages.clear()
+            self.skipped["damaged chats"] += 1
+            self.warn(f"it was left out, as {fault.cause}", *fault.places)
+
+    def warn(self, cause: str, *places: str) -> None:
+        """About the newest thread."""
+        title = self.threads[-1].title
+        chat = f"chat {len(self.threads)}" + (f" ({quote(title)})" if title else "")
+        self.warnings.append(f"{', '.join([chat, *places])}: {cause}")
 
     def add(self, thread: Thread, item: object, verbatim: bool = False) -> None:
         """Add a `role` and `content` object. Unless it is `verbatim`, a reply loses its <think> block."""
@@ -68,12 +90,14 @@ class Collector:
         if not content.strip():
             self.skipped["empty messages"] += 1
             return
-        if len(content.encode("utf-8", "surrogatepass")) > MAX_MESSAGE_BYTES:
-            raise Fault(f"the message is larger than {MAX_MESSAGE_BYTES >> 20} MiB")
         message = {"role": role, "content": content}
         if time := iso_time(fields.pop("time", None)):
             message["time"] = time
         extras = {key: value for key, value in fields.items() if isinstance(value, str)}
+        if verbatim:  # our own export may carry these as JSON
+            extras |= {
+                key: json.dumps(fields[key]) for key in CARRIED if isinstance(fields.get(key), list | dict)
+            }
         thread.messages.append(message | {key: value for key, value in extras.items() if key not in message})
 
     def _text(self, content: object) -> str:

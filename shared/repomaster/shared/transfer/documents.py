@@ -13,6 +13,9 @@ from repomaster.shared.transfer.faults import Fault
 MAX_IMPORT_BYTES = 512 * 2**20
 _TOO_LARGE = f"it is larger than {MAX_IMPORT_BYTES >> 20} MiB; split it and import the parts"
 _HISTORY = re.compile(r"(?:.*/)?conversations(?:-\d+)?\.json", re.IGNORECASE)
+_INNER_ZIP = re.compile(r"(?:.*/)?[^./][^/]*\.zip", re.IGNORECASE)
+_MAX_NESTING = 2
+_MAX_RATIO = 2  # a zip hardly shrinks when it is packed again; one that does is not worth unpacking
 
 
 def documents(path: str) -> Iterator[tuple[str, bytes]]:
@@ -33,7 +36,9 @@ def documents(path: str) -> Iterator[tuple[str, bytes]]:
 
 def _contents(file: IO[bytes]) -> Iterator[tuple[str, bytes]]:
     start = file.read(4)
-    if start != b"PK\x03\x04":
+    if start == b"SQLi" and file.seekable():
+        yield "", start + file.read(100)  # a database is read in place, whatever its size
+    elif start != b"PK\x03\x04":
         yield "", _rest(file, start)
     else:
         # An export is mostly pictures, which stay on disk and do not count towards the limit.
@@ -51,15 +56,29 @@ def _rest(file: IO[bytes], start: bytes) -> bytes:
 
 
 def _members(file: IO[bytes]) -> Iterator[tuple[str, bytes]]:
+    unpacked = 0
     try:
-        with zipfile.ZipFile(file) as archive:
-            members = [member for member in archive.infolist() if _HISTORY.fullmatch(member.filename)]
-            if not members:
-                raise Fault("the zip holds no conversations.json; unpack it and name the file to import")
-            if sum(member.file_size for member in members) > MAX_IMPORT_BYTES:
+        for name, archive, member in _histories(file, _MAX_NESTING):
+            if (unpacked := unpacked + member.file_size) > MAX_IMPORT_BYTES:
                 raise Fault(_TOO_LARGE)
-            for member in sorted(members, key=lambda member: member.filename):
-                with archive.open(member) as content:
-                    yield member.filename, _rest(content, b"")
+            with archive.open(member) as content:
+                yield name, _rest(content, b"")
     except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
         raise Fault(f"the zip cannot be unpacked ({error}); download it again") from None
+    if not unpacked:
+        raise Fault("the zip holds no conversations.json; unpack it and name the file to import")
+
+
+def _histories(file: IO[bytes], nesting: int) -> Iterator[tuple[str, zipfile.ZipFile, zipfile.ZipInfo]]:
+    """A zip beside a history is an attachment. One in its place holds the export itself."""
+    with zipfile.ZipFile(file) as archive:
+        members = sorted(archive.infolist(), key=lambda member: member.filename)
+        histories = [member for member in members if _HISTORY.fullmatch(member.filename)]
+        yield from ((member.filename, archive, member) for member in histories)
+        for member in members if nesting and not histories else []:
+            if _INNER_ZIP.fullmatch(member.filename):
+                if member.file_size > max(MAX_IMPORT_BYTES, _MAX_RATIO * member.compress_size):
+                    raise Fault(_TOO_LARGE)
+                with archive.open(member) as inner:
+                    for name, holder, history in _histories(inner, nesting - 1):
+                        yield f"{member.filename}, {name}", holder, history

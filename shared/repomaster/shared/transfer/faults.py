@@ -1,4 +1,4 @@
-"""Saying what is wrong with a file, and where."""
+"""Taking values out of records, and saying what is wrong with a file and where."""
 
 import contextlib
 import reprlib
@@ -45,3 +45,15 @@ def as_list(value: object, what: str) -> list[Any]:
     if value is not None and not isinstance(value, list):
         raise Fault(f"{what} should be a list, not {quote(value)}")
     return value or []
+
+
+def object_at(value: object, *keys: str) -> Record:
+    """The object under a path of keys; an empty one where the record has anything else."""
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return value if isinstance(value, dict) else {}
+
+
+def text_at(record: object, *keys: str) -> str:
+    value = object_at(record, *keys[:-1]).get(keys[-1])
+    return value if isinstance(value, str) else ""

@@ -1,5 +1,7 @@
 """Reading a history file: all of it, or an error that says where it is wrong."""
 
+import io
+import os
 from collections.abc import Iterator
 
 from repomaster.shared.errors import RepoMasterError
@@ -9,24 +11,50 @@ from repomaster.shared.transfer.documents import documents
 from repomaster.shared.transfer.faults import Fault, Record, as_record, at
 from repomaster.shared.transfer.formats import FORMATS
 from repomaster.shared.transfer.syntax import UNKNOWN, Document, parse
+from repomaster.shared.transfer.transcripts import READERS, Reader
+from repomaster.shared.transfer.transcripts.entries import as_message, turns, with_project
 
 _PROGRESS_STEP = 500
+_MAX_WARNINGS = 10
 
 
 def read(path: str, reporter: Reporter | None = None) -> Imported:
     """The conversations in a file, or on stdin for "-". The content tells the format; the name does not."""
     collector, format = Collector(), ""
     reporter = reporter or Silent()
+    name = "standard input" if path == "-" else path
     try:
         for member, data in documents(path):
             reporter.progress("Reading")
             with at(member):
-                format = _collect(parse(data), collector, reporter)
+                if reader := next((each for each in READERS.values() if each.recognises(data)), None):
+                    on_disk = not member and path != "-" and os.path.isfile(path)
+                    format = _collect_transcript(reader, data, path if on_disk else "", collector)
+                else:
+                    format = _collect(parse(data), collector, reporter)
     except Fault as fault:
-        place = ", ".join(["standard input" if path == "-" else path, *fault.places])
-        raise RepoMasterError(f"Cannot import {place}: {fault.cause}.") from None
+        raise RepoMasterError(f"Cannot import {', '.join([name, *fault.places])}: {fault.cause}.") from None
     threads = [thread for thread in collector.threads if thread.messages]
+    if collector.warnings and not threads:
+        raise RepoMasterError(f"Cannot import {name}, {collector.warnings[0]}.")
+    for warning in collector.warnings[:_MAX_WARNINGS]:
+        reporter.notice(f"Warning: {name}, {warning}.")
+    if len(collector.warnings) > _MAX_WARNINGS:
+        reporter.notice(f"Warning: {name} has {len(collector.warnings) - _MAX_WARNINGS:,} more such faults.")
     return Imported(threads, dict(+collector.skipped), format)
+
+
+def _collect_transcript(reader: Reader, data: bytes, path: str, collector: Collector) -> str:
+    """It gives the messages that `sources` would copy."""
+    from repomaster.shared.transfer.masking import mask
+
+    reading = reader.read(io.BytesIO(data), path, None)
+    collector.skipped += reading.skipped
+    for entries in reading.chats.values():
+        collector.thread().messages.extend(
+            with_project(as_message(g, reader.KIND, mask)) for g in turns(entries)
+        )
+    return reader.NAME
 
 
 def _collect(document: Document, collector: Collector, reporter: Reporter) -> str:

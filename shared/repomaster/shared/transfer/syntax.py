@@ -10,7 +10,7 @@ from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.transfer import markdown
 from repomaster.shared.transfer.faults import Fault
 
-UNKNOWN = "it is not a history from RepoMaster, llm, aichat, shell-gpt or ChatGPT"
+UNKNOWN = "it is not a history in any format that `repomaster history import --help` names"
 _DECODER = json.JSONDecoder()
 _CONTENT = re.compile(r"\S")
 _NEXT_ITEM = re.compile(r"[^\s,]")
@@ -25,8 +25,6 @@ class Document(NamedTuple):
 def parse(data: bytes) -> Document:
     if data.startswith(b"\x80"):
         return _pickle(data)
-    if data.startswith(b"SQLite format 3"):
-        raise Fault("it is a database; for llm, import the output of `llm logs -n 0 --json`")
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:

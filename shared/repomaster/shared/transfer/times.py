@@ -32,6 +32,14 @@ def iso_time(value: object, utc: bool = False) -> str:
         raise Fault(f"{quote(value)} is not a time; {_ADVICE}") from None
 
 
+def epoch_seconds(value: object) -> float | None:
+    """None for anything that is no time. One without a zone is local."""
+    try:
+        return datetime.fromisoformat(iso_time(value)).timestamp()
+    except (Fault, ValueError, OverflowError):
+        return None
+
+
 def _from_epoch(number: float) -> datetime:
     while number >= 1e11:  # milliseconds or finer, since as seconds it would be past the year 5000
         number /= 1000

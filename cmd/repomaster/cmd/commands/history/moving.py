@@ -2,7 +2,6 @@
 
 import contextlib
 from collections import Counter
-from collections.abc import Iterator
 from pathlib import Path
 
 import click
@@ -11,12 +10,13 @@ from repomaster.cmd import client, render
 from repomaster.cmd.commands import options
 from repomaster.shared import transfer
 from repomaster.shared.config import load_settings
-from repomaster.shared.messages import Message
+from repomaster.shared.errors import UsageError
 from repomaster.shared.naming import derived_name
 from repomaster.shared.paths import locate
+from repomaster.shared.protocol.memory import ReindexAll
 from repomaster.shared.protocol.requests import Batch, Fork, Import, Reindex, Show
+from repomaster.shared.transfer import portions
 
-_BATCH_CHARS = 2**20
 _LISTED = 10
 
 
@@ -47,7 +47,8 @@ def export(mode: str | None, name: str | None, form: str) -> None:
 def import_file(files: tuple[str, ...], mode: str | None, name: str | None) -> None:
     """Add the messages of FILE (or - for stdin) that are not here yet.
 
-    Reads our exports, RepoMaster pickles, and the histories of llm, aichat, shell-gpt and ChatGPT.
+    Reads our exports, RepoMaster pickles, the exports of ChatGPT, Claude.ai and Open WebUI, ShareGPT
+    files, and the histories of llm, aichat, shell-gpt, Claude Code, Codex, opencode and aider.
     Many conversations, in one file or in several, stay many unless -c names one.
     """
     address = options.address_for(mode, name)
@@ -62,7 +63,7 @@ def import_file(files: tuple[str, ...], mode: str | None, name: str | None) -> N
         batches = [
             Batch(number, _name_of(thread) if apart else address.name, messages)
             for number, thread in enumerate(threads)
-            for messages in _portions(thread.messages)
+            for messages in portions.split(thread.messages)
         ]
         results = client.request(locate(), Import(address, len(batches)), display, then=batches)
 
@@ -84,9 +85,15 @@ def import_file(files: tuple[str, ...], mode: str | None, name: str | None) -> N
 
 @click.command()
 @options.conversation_options
-def reindex(mode: str | None, name: str | None) -> None:
+@click.option("--all", "everything", is_flag=True, help="Every conversation, in every mode.")
+def reindex(mode: str | None, name: str | None, everything: bool) -> None:
     """Finish the conversation's indexes now, rather than in the background."""
-    total = options.send(Reindex(options.address_for(mode, name), load_settings(locate())))
+    if everything and (mode or name):
+        raise UsageError("--all takes every conversation; leave out --mode and -c.")
+    settings = load_settings(locate())
+    total = options.send(
+        ReindexAll(settings) if everything else Reindex(options.address_for(mode, name), settings)
+    )
     render.echo(f"Indexed {options.count(total, 'message')}.")
 
 
@@ -95,13 +102,3 @@ def _name_of(thread: transfer.Thread) -> str:
     first = thread.messages[0]
     identity = ascii(f"{first.get('time', '')} {first['content'][:200]}")
     return derived_name(thread.title or first["content"][:100], identity)
-
-
-def _portions(messages: list[Message]) -> Iterator[list[Message]]:
-    start = size = 0
-    for at, message in enumerate(messages):
-        size += len(message["content"]) + 100
-        if size > _BATCH_CHARS and at > start:
-            yield messages[start:at]
-            start, size = at, len(message["content"])
-    yield messages[start:]

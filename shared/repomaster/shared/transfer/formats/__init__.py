@@ -5,7 +5,17 @@ from typing import Protocol
 
 from repomaster.shared.transfer.collector import Collector
 from repomaster.shared.transfer.faults import Record
-from repomaster.shared.transfer.formats import aichat, chatgpt, llm, messages, sessions, shell_gpt
+from repomaster.shared.transfer.formats import (
+    aichat,
+    chatgpt,
+    claude_ai,
+    llm,
+    messages,
+    open_webui,
+    sessions,
+    sharegpt,
+    shell_gpt,
+)
 
 
 class Format(Protocol):
@@ -21,6 +31,9 @@ class Format(Protocol):
 # The first to recognise a record reads the file, so the more general come last.
 FORMATS: tuple[Format, ...] = (
     chatgpt,
+    claude_ai,
+    open_webui,
+    sharegpt,
     llm,
     aichat,
     shell_gpt,

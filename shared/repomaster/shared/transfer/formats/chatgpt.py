@@ -1,54 +1,37 @@
-"""ChatGPT's data export, where a conversation is a tree: each edit or regeneration starts a branch."""
+"""ChatGPT's data export."""
 
-import re
 from collections.abc import Iterator
 
 from repomaster.shared.transfer.collector import Collector, Thread
-from repomaster.shared.transfer.faults import Fault, Record, as_record, at, quote
+from repomaster.shared.transfer.faults import Fault, Record, as_record, at, object_at, quote
+from repomaster.shared.transfer.formats.chatgpt_markup import visible_text
+from repomaster.shared.transfer.formats.trees import shown_branch
 
 NAME = "ChatGPT"
 _REASONING = ("thoughts", "reasoning_recap")
-_CITATION = "\ue200[^\ue200\ue201]*\ue201"  # a widget's placeholder, which means nothing outside the site
 
 
 def recognises(record: Record, syntax: str) -> bool:
-    return "mapping" in record and "role" not in record
+    return ("mapping" in record or "current_node" in record) and "role" not in record
 
 
 def read(records: Iterator[Record], into: Collector) -> None:
     for record in records:
-        thread = into.thread(record.get("title"))
-        with at(f"conversation {quote(thread.title)}" if thread.title else ""):
-            mapping = as_record(record.get("mapping"), '"mapping"')
+        with into.chat(record.get("title")) as thread:
+            if not (mapping := as_record(record.get("mapping") or {}, '"mapping"')):
+                raise Fault('it has no "mapping"')
             nodes = {key: as_record(node, f"node {quote(key)}") for key, node in mapping.items()}
-            branch = _branch(nodes, record.get("current_node"))
+            branch = shown_branch(nodes, record.get("current_node"), "parent", _created, into)
             abandoned = (node for key, node in nodes.items() if key not in branch and node.get("message"))
             into.skipped["messages on abandoned branches"] += sum(1 for _ in abandoned)
-            for key, node in reversed(branch.items()):
-                try:
-                    if node.get("message"):
+            for key, node in branch.items():
+                if node.get("message"):
+                    with at(f"node {key[:40]!r}"):
                         _add(as_record(node["message"], '"message"'), thread, into)
-                except Fault as fault:
-                    raise fault.within(f"node {quote(key)}") from None
 
 
-def _branch(nodes: dict[str, Record], key: object) -> dict[str, Record]:
-    """The nodes that the user last saw, newest first."""
-    if not key:
-        parents = {str(node.get("parent")) for node in nodes.values()}
-        leaves = [name for name in nodes if name not in parents]
-        if nodes and len(leaves) != 1:
-            raise Fault('there is no "current_node" to say which branch was kept')
-        key = leaves[0] if leaves else None
-    branch: dict[str, Record] = {}
-    while key:
-        if not isinstance(key, str) or key not in nodes:
-            raise Fault(f"node {quote(key)} is missing")
-        if key in branch:
-            raise Fault(f"node {quote(key)} is its own ancestor")
-        branch[key] = nodes[key]
-        key = nodes[key].get("parent")
-    return branch
+def _created(node: Record) -> object:
+    return object_at(node, "message").get("create_time")
 
 
 def _add(message: Record, thread: Thread, into: Collector) -> None:
@@ -63,7 +46,9 @@ def _add(message: Record, thread: Thread, into: Collector) -> None:
         into.skipped["tool messages"] += 1
     else:
         parts = content.get("parts", content.get("text"))
-        if isinstance(parts, list):
-            parts = [re.sub(_CITATION, "", part) if isinstance(part, str) else part for part in parts]
+        parts = [
+            visible_text(p) if isinstance(p, str) else p
+            for p in (parts if isinstance(parts, list) else [parts])
+        ]
         details = {"time": message.get("create_time") or None, "model": metadata.get("model_slug")}
         into.add(thread, {"role": role, "content": parts, **details})

@@ -1,0 +1,52 @@
+"""The data export of Claude.ai."""
+
+from collections.abc import Iterator
+
+from repomaster.shared.transfer.collector import Collector
+from repomaster.shared.transfer.faults import Fault, Record, as_list, as_record, at
+
+NAME = "Claude.ai"
+_UNSEEN_BLOCKS = ("token_budget", "flag")
+
+
+def recognises(record: Record, syntax: str) -> bool:
+    return "chat_messages" in record and "role" not in record
+
+
+def read(records: Iterator[Record], into: Collector) -> None:
+    for record in records:
+        with into.chat(record.get("name")) as thread:
+            if "chat_messages" not in record:
+                raise Fault('it has no "chat_messages"')
+            messages = [
+                as_record(m, "a message") for m in as_list(record["chat_messages"], '"chat_messages"') if m
+            ]
+            shown = _last_branch(messages)
+            into.skipped["messages on abandoned branches"] += len(messages) - len(shown)
+            for number, message in enumerate(shown, 1):
+                with at(f"message {number}"):
+                    into.skipped["attachments"] += max(
+                        len(as_list(message.get(key), f'"{key}"')) for key in ("attachments", "files")
+                    )
+                    details = {"role": message.get("sender"), "time": message.get("created_at")}
+                    into.add(thread, {"content": _content(message), **details})
+
+
+def _last_branch(messages: list[Record]) -> list[Record]:
+    """Newer exports give each message's parent, and hold the branches that an edit or a retry left."""
+    places = {str(message.get("uuid")): place for place, message in enumerate(messages)}
+    branch, place = [], len(messages) - 1
+    while place >= 0:
+        branch.append(messages[place])
+        parent = messages[place].get("parent_message_uuid")
+        place = min(places.get(str(parent), -1), place - 1) if parent else place - 1
+    return branch[::-1]
+
+
+def _content(message: Record) -> object:
+    """`text` repeats the blocks with their reasoning mixed in, but old exports have nothing else."""
+    blocks = as_list(message.get("content"), '"content"')
+    seen = [
+        block for block in blocks if not (isinstance(block, dict) and block.get("type") in _UNSEEN_BLOCKS)
+    ]
+    return seen or message.get("text")

@@ -1,0 +1,31 @@
+"""The transcripts of other assistants. A new kind is a module here and a line in READERS."""
+
+from collections.abc import Iterator, Mapping
+from typing import BinaryIO, Protocol
+
+from repomaster.shared.transfer.transcripts import aider, claude_code, codex, opencode
+from repomaster.shared.transfer.transcripts.entries import Cursor, Reading
+
+
+class Reader(Protocol):
+    KIND: str  # as `sources add` takes it
+    NAME: str
+
+    def default_path(self, env: Mapping[str, str], project: str) -> str:
+        """Where the assistant keeps its transcripts, given the user's environment and project folder."""
+
+    def find(self, folder: str) -> Iterator[str]:
+        """The paths of the transcripts in a folder."""
+
+    def recognises(self, data: bytes) -> bool:
+        """Whether a file with this content is such a transcript."""
+
+    def read(self, file: BinaryIO, path: str, cursor: Cursor | None) -> Reading:
+        """What the file has gained since the reading that returned `cursor`; {} starts at its beginning.
+
+        With None the file will not be read again, so nothing unfinished is held back. Raises Fault.
+        """
+
+
+_ALL: tuple[Reader, ...] = (claude_code, codex, opencode, aider)
+READERS = {reader.KIND: reader for reader in _ALL}
