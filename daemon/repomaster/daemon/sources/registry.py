@@ -1,0 +1,81 @@
+"""Which places are followed, and which transcripts are there now."""
+
+import contextlib
+import json
+import os
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from repomaster.shared.disk import locked, replacing
+from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.paths import Paths, make_private
+
+
+class Source(NamedTuple):
+    kind: str
+    path: str
+    user_id: str
+
+
+class Transcript(NamedTuple):
+    source: Source
+    path: str
+    size: int
+    stamp: str  # changes whenever the file does
+
+
+def state_folder(paths: Paths) -> str:
+    return f"{paths.data}/sources"
+
+
+@contextlib.contextmanager
+def state_lock(paths: Paths) -> Iterator[None]:
+    """Held for every change to the state, and while a copy is written, so that no erasure falls in between."""
+    make_private(state_folder(paths))
+    with locked(state_folder(paths)):
+        yield
+
+
+def load(paths: Paths) -> list[Source]:
+    try:
+        with open(_file(paths), "rb") as file:
+            return [Source(**source) for source in json.load(file)]
+    except FileNotFoundError:
+        return []
+    except (ValueError, TypeError):
+        raise RepoMasterError(f"{_file(paths)} is damaged; delete it and add the sources again.") from None
+
+
+def update(paths: Paths, edit: Callable[[list[Source]], list[Source]]) -> None:
+    with state_lock(paths):
+        sources = edit(load(paths))
+        with replacing(_file(paths)) as file:
+            file.write(json.dumps([source._asdict() for source in sources], indent=2).encode())
+
+
+def transcripts(source: Source) -> list[Transcript]:
+    """Looks at names and sizes only. Raises OSError when the source itself cannot be listed."""
+    from repomaster.shared.transfer.transcripts import READERS
+
+    found = []
+    for path in [source.path] if os.path.isfile(source.path) else READERS[source.kind].find(source.path):
+        with contextlib.suppress(FileNotFoundError):
+            info = os.stat(path)
+            stamp = f"{info.st_ino} {info.st_size} {info.st_mtime_ns} {info.st_ctime_ns}"
+            if source.kind == "opencode":
+                stamp += _log_stamp(path)
+            found.append(Transcript(source, path, info.st_size, stamp))
+    return found
+
+
+def _log_stamp(database: str) -> str:
+    """SQLite's commits go to its write-ahead log, and leave the database's own file as it is."""
+    try:
+        info = os.stat(f"{os.path.realpath(database)}-wal")
+    except FileNotFoundError:
+        return ""
+    return f" {info.st_size} {info.st_mtime_ns}"
+
+
+def _file(paths: Paths) -> str:
+    return f"{state_folder(paths)}/sources.json"
