@@ -53,6 +53,11 @@ def require(*arguments: str) -> None:
         )
 
 
+def socket_state() -> str:
+    """Such as `active`; empty when no user manager answers."""
+    return systemctl("is-active", SOCKET).stdout.strip()
+
+
 def has_manager() -> bool:
     return systemctl("show-environment").returncode == 0
 
