@@ -38,6 +38,12 @@ def test_no_ignore_pattern_backtracks_for_ever(project, pattern):
     assert project.found("needle") == [DEEP]
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_an_ignore_file_may_have_any_line_ends(project, end):
+    project.write({".gitignore": f"*.log{end}!b.log{end}".encode(), "a.log": "needle", "b.log": "needle"})
+    assert project.found("needle") == ["b.log"]
+
+
 def test_plain_paths_are_unlimited_and_too_many_wildcards_are_refused(project):
     project.write({".gitignore": "".join(f"out/{n}.txt\n" for n in range(30_000))})
     project.write({"out/7.txt": "needle", "out/kept.txt": "needle"})

@@ -31,7 +31,7 @@ class Connection:
         self.protocol = ""
         self.problem = ""  # why the last start failed
         self.failed_at = 0.0
-        self.last_used = time.monotonic()
+        self.created = self.last_used = time.monotonic()
         self._network, self._tools_file = network, tools_file
         self._bridge: Child | None = None
         self._starting: asyncio.Task[None] | None = None

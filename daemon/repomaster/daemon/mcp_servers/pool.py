@@ -26,18 +26,19 @@ class McpServers:
     async def warm(
         self, servers: Sequence[McpServer], network: dict[str, str], reporter: Reporter
     ) -> list[Connection]:
-        """Start them in the background. Only a server whose tools were never listed is waited for, once."""
-        known = set(self._connections.values())
+        """Start them in the background. Only a new server whose tools were never listed is waited for."""
         connections = [self._connection(server, network) for server in servers]
-        awaited = {}
+        awaited, patience = {}, 0.0
         for each in connections:
             if not each.problem or time.monotonic() - each.failed_at > RETRY_SECONDS:
                 starting = each.start()
-                if each not in known and not each.tools:
+                left = each.created + FIRST_START_SECONDS - time.monotonic()
+                if left > 0 and not each.tools and not starting.done():
+                    patience = max(patience, left)
                     awaited[starting] = each.server.name
         if awaited:
             reporter.progress(f"Starting the MCP server {', '.join(awaited.values())}")
-            _, late = await asyncio.wait(awaited, timeout=FIRST_START_SECONDS)
+            _, late = await asyncio.wait(awaited, timeout=patience)
             for starting in late:
                 reporter.notice(f"The MCP server {awaited[starting]} is still starting; going on without it.")
         for each in connections:

@@ -28,9 +28,8 @@ class Rules:
         self._verdicts: dict[str, bool] = {}
         self._below: dict[str, Rules] = {}
 
-        parsed = [
-            (number, each) for number, each in enumerate(map(patterns.parse, split_lines(text))) if each
-        ]
+        lines = split_lines(text) if "\n" in text else text.split("\r")
+        parsed = [(number, each) for number, each in enumerate(map(patterns.parse, lines)) if each]
         # Generated ignore files list thousands of plain paths, which need no matching.
         self._literals = {
             (each.glob, each.anchored, each.only_folders): (number, each.ignores)
