@@ -42,11 +42,18 @@ def test_it_fixes_a_failing_test_in_a_clone_and_a_follow_up_sees_the_fix(sandbox
     assert "a - b" in (origin / "calc.py").read_text()
     question, answer = app.contents(mode="repository_agent")
     assert question == f"Task: Fix the test\nRepository: {origin.as_uri()}"
-    assert "edited calc.py; ran `python -m unittest` (exit 0)]" in answer and "FAILED" not in answer
+    actions = app.stored(mode="repository_agent")[1]["actions"]
+    assert "FAILED" in actions and actions.endswith("edited calc.py\nran `python -m unittest` (exit 0)")
+    assert "unittest" not in answer
 
     app.run("retry", *REPOSITORY)
-    assert "a + b" in tool_outputs(model.requests[-1])[0]
-    assert "the last question was about file:" in app.run("ask", *REPOSITORY, "And here?").stderr
+    assert "a + b" in tool_outputs(model.requests[-1])[-1]
+    model.script(call("read_file", path="calc.py"))
+    assert "Working in file:" in app.run("ask", *REPOSITORY, "And now?").stderr
+    assert "a + b" in tool_outputs(model.requests[-1])[-1]
+    model.script(call("read_file", path="calc.py"))
+    assert "Working in" not in app.run("ask", *REPOSITORY, "--repo", ".", "And here?").stderr
+    assert "No such file" in tool_outputs(model.requests[-1])[-1]
 
 
 def test_it_turns_an_input_into_an_output_with_the_repositorys_code(sandboxed, model, tmp_path):
@@ -80,14 +87,20 @@ def test_the_assistant_writes_runs_and_repairs_code(sandboxed, model):
     assert "Exit 0\n" in result.stderr
     assert result.stdout.startswith("Writing it.\n\nIt prints 42.")
     assert sandboxed.contents(mode="general_assistant")[1].startswith("It prints 42.")
-    assert offered(model.requests[0]) == {"run_command", "read_file", "list_files", "write_file", "edit_file"}
+    assert offered(model.requests[0]) >= {"run_command", "read_file", "list_files", "write_file", "edit_file"}
+    assert not offered(model.requests[0]) & {"search_code", "web_search"}
 
 
 def test_without_a_terminal_or_yes_nothing_runs_and_both_are_told(app, model):
     model.script(
         call("run_command", command="touch x"), call("write_file", path="y", content=""), "I could not."
     )
-    assert "--yes" in app.run("ask", "q").stderr
+    result = app.run("ask", "--json", "q")
+    assert "--yes" in result.stderr
+    assert json.loads(result.stdout)["refused"] == [
+        {"tool": "run_command", "arguments": {"command": "touch x"}, "reason": "no terminal"},
+        {"tool": "write_file", "arguments": {"path": "y", "content": ""}, "reason": "no terminal"},
+    ]
     assert [output.startswith("Error") for output in tool_outputs(model.requests[-1])] == [True, True]
     assert not list(app.work.iterdir())
 
@@ -142,7 +155,12 @@ def test_a_model_that_never_finishes_is_warned_and_then_stopped(app, model):
     app.configure("[limits]\nsteps = 3")
     model.default = call("list_files")
     assert "Stopped after 3 steps" in app.run("ask", "q", status=1).stderr
-    assert len(model.requests) == 3 and "No tool calls are left" in tool_outputs(model.requests[-1])[-1]
+    assert ["No tool calls are left" in request.text for request in model.requests] == [
+        False,
+        False,
+        True,
+        True,
+    ]
 
 
 def test_old_tool_output_is_trimmed_so_that_a_long_task_fits(app, model):
@@ -171,7 +189,7 @@ def test_an_interrupt_ends_the_commands_process_tree(app, model, number):
         process.send_signal(number)
         assert process.wait() == 128 + number
         assert number != signal.SIGINT or b"interruption: started" in process.stderr.read()
-    wait_for(lambda: "interrupted at `sleep 300" in app.contents()[-1])
+    wait_for(lambda: "interrupted at run_command `sleep 300" in app.stored()[-1].get("actions", ""))
     wait_for(lambda: not any(child.is_running() and child.status() != "zombie" for child in children))
     assert children
 
@@ -232,4 +250,4 @@ def test_the_user_sees_how_a_command_ended(app, model):
     model.script(calls(("run_command", '{"command": "seq 50; exit 3"}'), text="Let me look."))
     with app.spawn("ask", "--yes", "q", stderr=subprocess.STDOUT) as process:
         shown = process.stdout.read().decode()
-    assert shown.startswith("Let me look.\nRun in") and "Exit 3\n  31\n" in shown and "  50\n" in shown
+    assert shown.startswith("Let me look.\nRun in") and "    50\nExit 3\n" in shown

@@ -8,7 +8,6 @@ import sys
 
 import pytest
 
-from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.messages import MODES
 from support.product import Product, wait_for
 from support.scripted import Hold, cut, fail, say
@@ -70,6 +69,9 @@ def test_json_output(app):
         "sources": [],
         "usage": {"input_tokens": 11, "output_tokens": 7, "cached_tokens": 0},
         "files": [],
+        "deleted": [],
+        "recalled": [],
+        "refused": [],
     }
 
 
@@ -227,14 +229,6 @@ def test_a_closed_stderr_costs_no_answer(app, model):
     with app.spawn("ask", "q") as process:
         process.stderr.close()
         assert process.stdout.read() == b"ok\n"
-
-
-def test_retry_refuses_when_another_question_came_first(app):
-    app.run("ask", "A")
-    app.run("ask", "B")
-    with pytest.raises(RepoMasterError, match="moved on"):
-        app.request(app.question("A", retry=True))
-    assert app.contents() == ["A", "ok", "B", "ok"]
 
 
 def test_a_slow_reader_loses_no_byte_even_when_the_daemon_has_gone(app, model):

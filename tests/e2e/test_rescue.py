@@ -4,8 +4,8 @@ import json
 
 import pytest
 
-from repomaster.cmd.rescue import rescue
-from repomaster.shared.report import Silent
+from repomaster.shared.protocol.journal import Rescue
+from repomaster.shared.protocol.turn import ToolResult
 from support.product import wait_for
 from support.scripted import Hold, call, cut
 
@@ -21,7 +21,7 @@ def killed_after_text(app, model, text, *arguments):
 def test_the_text_that_was_shown_is_stored_and_a_retry_replaces_it(app, model):
     app.run("ask", "one")
     killed_after_text(app, model, "partial", "ask", "two")
-    assert app.pid is None and app.contents() == ["one", "ok", "two", "partial"]
+    assert app.contents() == ["one", "ok", "two", "partial"]
     assert (app.stored()[-1]["status"], app.stored()[-1]["model"]) == ("incomplete", "openai:scripted")
     app.run("retry")
     assert app.contents() == ["one", "ok", "two", "ok"]
@@ -51,7 +51,7 @@ def test_json_and_the_history_tell_of_the_files_that_were_written(app, model):
     assert (process.returncode, result["status"], result["files"]) == (1, "failed", ["made.txt"])
     assert (result.keys(), result["usage"].keys()) == (usual.keys(), usual["usage"].keys())
     assert b"before the interruption: made.txt" in err
-    assert app.contents() == ["q", "[Actions: created made.txt]"]
+    assert app.stored()[1]["actions"] == "created made.txt"
 
 
 @pytest.mark.parametrize("meanwhile", [["ask", "later"], ["history", "clear", "--yes"]])
@@ -64,12 +64,18 @@ def test_a_client_that_learns_late_respects_what_happened_meanwhile(app, model, 
         app.run(*meanwhile)
         (app.work / "go").touch()
         assert b"daemon stopped" in process.communicate()[1]
-    expected = ["q", f"[Actions: ran `{command}` (exit 0)]", "later", "ok"] if "ask" in meanwhile else []
-    assert [message["content"] for message in app.json("history", "show", "--json")] == expected
+    stored = app.json("history", "show", "--json")
+    if "ask" in meanwhile:
+        assert stored[1]["actions"] == f"ran `{command}` (exit 0)"
+        assert [message["content"] for message in stored[2:]] == ["later", "ok"]
+    else:
+        assert stored == [] and not list(app.home.rglob("*.steps"))
 
 
 @pytest.mark.parametrize("retry", [False, True])
-def test_an_answer_that_the_daemon_stored_before_it_died_is_not_doubled(app, retry):
-    app.seed(["q", "the whole answer"])
-    rescue(app.paths, app.question("q", retry=retry), "It died.", "the whole", [], Silent())
+def test_an_answer_that_the_daemon_stored_before_it_died_is_not_doubled(app, model, retry):
+    model.script("the whole answer")
+    app.run("ask", "q")
+    ask = app.question("", retry=retry)
+    app.request(Rescue(ask, app.stored()[0]["turn"], "It died.", "the whole", "", ToolResult("", False)))
     assert app.contents() == ["q", "the whole answer"]

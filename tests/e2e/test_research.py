@@ -155,3 +155,34 @@ def test_unified_finds_a_repository_on_github_and_tries_the_next_when_one_fails(
     assert found.index(first) < found.index(second)
     assert "unmaintained" in failed and worked.startswith("42") and "sum(map(int" in code
     assert result["files"] == ["out.txt"]
+
+
+@pytest.mark.parametrize("origin", ["attached", "read", "note"])
+def test_local_text_from_an_earlier_turn_still_guards_a_fetch(app, model, site, origin):
+    (app.work / "secret.txt").write_text("private")
+    if origin == "note":
+        app.run("memory", "add", "private")
+    else:
+        model.script(*[call("read_file", path="secret.txt")] * (origin == "read"), "Seen.")
+        app.run("ask", *["-f", "secret.txt"] * (origin == "attached"), "q")
+        app.run("daemon", "stop")
+    model.script(fetches(f"{site.url}/otters?leak=private"))
+    assert app.json("ask", "--yes", "--json", "Go on")["refused"][0]["tool"] == "fetch_page"
+    assert not site.requests
+
+
+def test_citation_numbers_go_on_from_turn_to_turn(app, model, site):
+    model.script(
+        fetches(f"{site.url}/otters"), "They do [1].", fetches(f"{site.url}/otters?b"), "Both [1] [2]."
+    )
+    app.run("ask", *DEEP, "Do they?")
+    app.run("daemon", "stop")
+    sources = app.json("ask", *DEEP, "--json", "And the others?")["sources"]
+    assert [(s["number"], s["url"]) for s in sources] == [
+        (1, f"{site.url}/otters"),
+        (2, f"{site.url}/otters?b"),
+    ]
+
+    app.seed(["q", "Yes [4].\n\nSources:\n- [4] Old <http://old.example/>"], "old", "deepsearch")
+    model.script(fetches(f"{site.url}/otters"))
+    assert app.json("ask", *DEEP, "-c", "old", "--json", "q")["sources"][0]["number"] == 5

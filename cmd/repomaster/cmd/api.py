@@ -17,7 +17,7 @@ from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.llm_config import model_from
 from repomaster.shared.naming import Address, derived_name
 from repomaster.shared.paths import Paths, locate
-from repomaster.shared.protocol.turn import Ask, Place
+from repomaster.shared.protocol.turn import Ask, Permissions, Place
 from repomaster.shared.report import Reporter
 
 InputData = str | Sequence[Mapping[str, str]] | None
@@ -70,9 +70,9 @@ class _Agent:
                 Ask(address, question, settings, place, history=False),
                 display,
                 watch=watch,
-                consent=bool(work_dir),
-                require_confinement=bool(work_dir),
-                docker_image=image,
+                permissions=Permissions(
+                    bool(work_dir), require_confinement=bool(work_dir), docker_image=image
+                ),
             )
         return completed(result)
 

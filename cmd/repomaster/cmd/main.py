@@ -11,7 +11,22 @@ from repomaster.shared.messages import clip
 from repomaster.shared.version import VERSION
 
 # Each is a module of `commands` with a function of the same name, imported only when it is used.
-COMMANDS = ("ask", "chat", "retry", "history", "repo", "daemon", "doctor", "keys", "completion")
+COMMANDS = (
+    "ask",
+    "chat",
+    "resume",
+    "retry",
+    "diff",
+    "undo",
+    "history",
+    "memory",
+    "repo",
+    "mcp",
+    "daemon",
+    "doctor",
+    "keys",
+    "completion",
+)
 
 
 class _Commands(click.Group):

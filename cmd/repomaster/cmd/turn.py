@@ -1,10 +1,11 @@
 """The client's half of one turn: it shows the stream and runs the tools that act on the user's files."""
 
+import contextlib
 import os
 import select
 import signal
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from repomaster.cmd import client
@@ -13,12 +14,15 @@ from repomaster.shared.errors import IncompleteAnswer, RepoMasterError, UsageErr
 from repomaster.shared.messages import check_size, clip
 from repomaster.shared.naming import Address, current_folder, project_root
 from repomaster.shared.paths import Paths
-from repomaster.shared.protocol.events import RunTool, Text, Tick
-from repomaster.shared.protocol.turn import Answer, Ask, Place, ToolResult
+from repomaster.shared.protocol.events import Approve, ReadTyped, RunTool, Text, Tick, Working
+from repomaster.shared.protocol.turn import Answer, Ask, Permissions, Place, ToolResult, Typed, unanswered
+from repomaster.shared.protocol.wire import AnyMessage
 from repomaster.shared.report import Reporter
 
 if TYPE_CHECKING:
-    from repomaster.cmd.workspace import Workspace
+    from repomaster.cmd.workspace.workspace import Workspace
+
+_NONE_GRANTED = Permissions()
 
 
 def find_place(
@@ -32,7 +36,7 @@ def find_place(
             raise UsageError(f"The input {path} does not exist.")
     if not repository:
         folder = cwd if address.mode == "general_assistant" else project_root(cwd) or cwd
-        return Place(folder, cwd, folder if address.mode == "repository_agent" else "", files)
+        return Place(folder, cwd, folder if address.mode == "repository_agent" else "", files, implied=True)
     folder, label = open_repository(paths, repository, address.relative_path, reporter)
     return Place(folder, cwd, label, files)
 
@@ -50,43 +54,100 @@ def open_repository(paths: Paths, repository: str, task: str, reporter: Reporter
 
 
 def run_turn(
-    paths: Paths, ask: Ask, display: Display, *, watch: Callable[[], None] = lambda: None, **permissions: Any
+    paths: Paths,
+    ask: Ask,
+    display: Display,
+    *,
+    watch: Callable[[], None] = lambda: None,
+    typed: Callable[[], str] = str,
+    permissions: Permissions = _NONE_GRANTED,
 ) -> Any:
-    """The Answer, or a dry run's request. `watch` runs at each tick; `permissions` go to the Workspace."""
+    """The Answer, or a dry run's request. `watch` runs at each tick; `typed` gives what was typed meanwhile."""
     check_size(ask.question)
-    workspace: Workspace | None = None
-    chunks: list[str] = []
-    results: list[ToolResult] = []
+    turn = _Turn(paths, ask, display, permissions)
 
-    def listen(event: object) -> ToolResult | None:
-        nonlocal workspace
-        if isinstance(event, Text):
-            chunks.append(event.text)
-            display.text(event.text)
-        elif isinstance(event, Tick):
+    def listen(event: object) -> AnyMessage | None:
+        if isinstance(event, Tick):
             watch()
+        return Typed(typed()) if isinstance(event, ReadTyped) else turn.handle(event)
+
+    with contextlib.closing(turn):
+        try:
+            return client.request(paths, ask, display, listen)
+        except KeyboardInterrupt:
+            turn.list_changes()
+            raise
+        except client.DaemonGone as error:
+            if ask.dry_run:
+                raise
+            turn.list_changes()
+            return turn.rescue(str(error))
+
+
+class _Turn:
+    def __init__(self, paths: Paths, ask: Ask, display: Display, permissions: Permissions) -> None:
+        self._paths, self._ask, self._display, self._permissions = paths, ask, display, permissions
+        self._id, self._place = "", ask.place
+        self._workspace: Workspace | None = None
+        self._shown: list[str] = []
+        self._last_call = "", ToolResult("", ok=False)
+
+    def handle(self, event: object) -> AnyMessage | None:
+        if isinstance(event, Text):
+            self._shown.append(event.text)
+            self._display.text(event.text)
+        elif isinstance(event, Working):
+            self._id, self._place = (
+                event.turn,
+                Place(**event.place)._replace(inputs=tuple(event.place["inputs"])),
+            )
+        elif isinstance(event, Approve):
+            return self._open().approve(event)
         elif isinstance(event, RunTool):
-            workspace = workspace or _open_workspace(paths, ask, display, permissions)
-            results.append(_run_tool(workspace, event))
-            return results[-1]
+            with _exit_on_hangup():
+                self._last_call = event.call, self._open().run(event)
+            return self._last_call[1]
         return None
 
-    def list_changes() -> None:
-        if workspace and (changed := workspace.changed()):
-            display.notice(f"Made or changed before the interruption: {clip(', '.join(changed), 1000)}")
+    def list_changes(self) -> None:
+        if self._workspace and (changed := self._workspace.changed()):
+            self._display.notice(f"Made or changed before the interruption: {clip(', '.join(changed), 1000)}")
 
-    try:
-        return client.request(paths, ask, display, listen)
-    except KeyboardInterrupt:
-        list_changes()
-        raise
-    except client.DaemonGone as error:
-        if ask.dry_run:
-            raise
-        from repomaster.cmd.rescue import rescue
+    def rescue(self, cause: str) -> Any:
+        """The journal has every step but the last. A new daemon stores that, and the text that was shown."""
+        from repomaster.shared.protocol.journal import Rescue
 
-        list_changes()
-        return rescue(paths, ask, str(error), "".join(chunks), results, display)
+        ask, text = self._ask._replace(question="", images=()), "".join(self._shown)
+        if ask.history and self._id:
+            self._display.progress("Storing the unfinished answer")
+            try:
+                return client.request(
+                    self._paths, Rescue(ask, self._id, cause, text, *self._last_call), self._display
+                )
+            except RepoMasterError as error:
+                self._display.notice(f"Warning: Failed to save conversation history: {error}")
+        answer = unanswered(ask, cause, text)
+        answer |= {"files": list(self._last_call[1].files), "deleted": list(self._last_call[1].deleted)}
+        return answer
+
+    def close(self) -> None:
+        if self._workspace:
+            self._workspace.close()
+
+    def _open(self) -> "Workspace":
+        if self._workspace is None:
+            from repomaster.cmd.workspace.workspace import Workspace
+
+            self._workspace = Workspace(
+                self._place,
+                paths=self._paths,
+                display=self._display,
+                settings=self._ask.settings,
+                permissions=self._permissions,
+                address=self._ask.address,
+                turn=self._id if self._ask.history else "",
+            )
+        return self._workspace
 
 
 def completed(result: Answer) -> str:
@@ -99,35 +160,21 @@ def completed(result: Answer) -> str:
 
 def stop_if_reader_left() -> None:
     """After `| head` has gone, a silent model must not go on costing money until its next word."""
-    poller = select.poll()
-    poller.register(1, 0)
-    if poller.poll(0):
-        raise BrokenPipeError
+    if hasattr(select, "poll"):  # Apple's Python has none
+        poller = select.poll()
+        poller.register(1, 0)
+        # On macOS a terminal gives POLLNVAL, which says nothing of its reader.
+        if any(events & (select.POLLERR | select.POLLHUP) for _, events in poller.poll(0)):
+            raise BrokenPipeError
 
 
-def _open_workspace(paths: Paths, ask: Ask, display: Display, permissions: dict[str, Any]) -> "Workspace":
-    from repomaster.cmd.workspace import Workspace
-
-    os.makedirs(ask.place.folder, exist_ok=True)  # the API's `work_dir` is made when it is first needed
-    return Workspace(
-        ask.place.folder,
-        paths=paths,
-        display=display,
-        inputs=ask.place.inputs,
-        task=ask.address.relative_path,
-        command_seconds=ask.settings.limits.command_seconds,
-        **permissions,
-    )
-
-
-def _run_tool(workspace: "Workspace", call: RunTool) -> ToolResult:
-    if call.tool == "permit":
-        return ToolResult("", workspace.permit(**call.arguments))
+@contextlib.contextmanager
+def _exit_on_hangup() -> Iterator[None]:
+    """Dying on the spot would leave the turn's checkpoint unfinished."""
 
     def leave(number: int, frame: object) -> None:
         raise SystemExit(128 + number)
 
-    # Dying on the spot would leave a command's processes running.
     on_main_thread = threading.current_thread() is threading.main_thread()
     fatal = [
         n for n in (signal.SIGTERM, signal.SIGHUP) if on_main_thread and signal.getsignal(n) == signal.SIG_DFL
@@ -135,8 +182,7 @@ def _run_tool(workspace: "Workspace", call: RunTool) -> ToolResult:
     for number in fatal:
         signal.signal(number, leave)
     try:
-        outcome = workspace.run(call.tool, call.arguments)
+        yield
     finally:
         for number in fatal:
             signal.signal(number, signal.SIG_DFL)
-    return ToolResult(outcome.text, outcome.ok, outcome.record, workspace.folder, tuple(workspace.changed()))

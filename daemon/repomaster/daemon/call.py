@@ -6,8 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from repomaster.shared.errors import UsageError
-from repomaster.shared.protocol.events import Notice, Progress, RunTool, Text
-from repomaster.shared.protocol.turn import ToolResult
+from repomaster.shared.protocol.events import Notice, Progress, Step, Text
 from repomaster.shared.protocol.wire import AnyMessage
 
 T = TypeVar("T")
@@ -40,6 +39,9 @@ class Call:
     def notice(self, text: str) -> None:
         self.send(Notice(text))
 
+    def step(self, text: str) -> None:
+        self.send(Step(text))
+
     def progress(self, label: str, done: int = 0, total: int = 0) -> None:
         last_label, last_time = self._progress
         if label != last_label or done == total or time.monotonic() - last_time > _PROGRESS_SECONDS:
@@ -52,9 +54,9 @@ class Call:
             raise UsageError(f"Expected a {kind.__name__} from the client.")
         return message
 
-    async def run_tool(self, tool: str, arguments: dict[str, Any]) -> ToolResult:
-        self.send(RunTool(tool, arguments))
-        return await self.receive(ToolResult)
+    async def request(self, event: AnyMessage, reply: type[T]) -> T:
+        self.send(event)
+        return await self.receive(reply)
 
     def cancel(self, reason: str) -> None:
         """Only once: a second cancellation would hit the handler while it stores the partial answer."""

@@ -2,8 +2,12 @@
 
 import time
 
+from repomaster.daemon.client_stores import CheckpointStore, NoteStore
 from repomaster.daemon.conversations import Conversations
 from repomaster.daemon.erasing import Erasable
+from repomaster.daemon.journal import Journals
+from repomaster.daemon.journal.running import RunningTurns
+from repomaster.daemon.mcp_servers import McpServers
 from repomaster.daemon.memory import Memories
 from repomaster.daemon.models.registry import Models
 from repomaster.daemon.repository import Repositories
@@ -19,16 +23,30 @@ class Services:
         self.memories = Memories(paths)
         self.repositories = Repositories(paths)
         self.conversations = Conversations(paths, self.memories)
-        self.stores: list[Erasable] = []  # all that hold a user's words, beside the conversations' files
+        self.mcp_servers = McpServers(paths)
+        self.journals = Journals(paths)
+        self.checkpoints = CheckpointStore(paths)
+        self.running = RunningTurns()
+        # All that hold a user's words, beside the conversations' files.
+        self.stores: list[Erasable] = [
+            self.running,
+            self.journals,
+            self.memories,
+            self.checkpoints,
+            NoteStore(paths),
+        ]
 
     async def sweep(self) -> None:
         """Let go of what has been idle."""
         await self.conversations.sweep()
         await self.repositories.sweep()
+        await self.mcp_servers.sweep()
+        await self.checkpoints.sweep()
         await self.models.sweep()
 
     async def close(self) -> None:
         await self.conversations.close()
         await self.memories.close()
         await self.repositories.close()
+        await self.mcp_servers.close()
         await self.models.close()

@@ -1,28 +1,31 @@
-"""One turn: store the question, run the mode's agent, store the answer however it ended."""
+"""One turn: store the question, run the mode's agent, and store the answer however it ended."""
 
 import asyncio
+import base64
+import binascii
 import logging
 import time
 from dataclasses import asdict
 from typing import Any
 
-from repomaster.daemon.agents import Agent, Recollect
+from repomaster.daemon import places
+from repomaster.daemon.agents import Agent, history
+from repomaster.daemon.agents.speech import Speech
 from repomaster.daemon.call import Call
 from repomaster.daemon.conversations import Conversation
-from repomaster.daemon.memory import Context
-from repomaster.daemon.models.protocol import Model
+from repomaster.daemon.journal import Journal, progress
+from repomaster.daemon.journal.events import Ended, Read
+from repomaster.daemon.models.protocol import ChatMessage, Image, Model, Usage
+from repomaster.daemon.recollection import Recollection
 from repomaster.daemon.services import Services
-from repomaster.daemon.tools import Task
+from repomaster.daemon.tools import Task, Tool
+from repomaster.daemon.tools.mcp import mcp_tools
 from repomaster.shared.errors import RepoMasterError, UsageError
-from repomaster.shared.exchange import is_question_of, stored_question, stored_reply
-from repomaster.shared.messages import Message, check_mode, check_size, split_repository_task
-from repomaster.shared.protocol.turn import Answer, Ask
-from repomaster.shared.report import Reporter, Silent
-
-# Stands between a question that got no answer and the next one, which a model would take for one question.
-_NO_ANSWER: Message = {"role": "assistant", "content": "(no answer)"}
-_GAP_SEARCH = 40  # messages
-_MAX_GAPS = 3  # more than this is a history of notes rather than of failures
+from repomaster.shared.exchange import stored_question, stored_reply, typed_text
+from repomaster.shared.messages import Message, check_mode, check_size
+from repomaster.shared.projects import project_id
+from repomaster.shared.protocol.events import Working
+from repomaster.shared.protocol.turn import Answer, Ask, unanswered
 
 _log = logging.getLogger(__name__)
 
@@ -30,138 +33,241 @@ _log = logging.getLogger(__name__)
 async def ask(request: Ask, call: Call, services: Services) -> Answer | dict[str, Any]:
     check_mode(request.address.mode)
     check_size(request.question)
-    if not request.question.strip():
+    if not (request.question.strip() or request.retry or request.resume):
         raise UsageError("The question is empty.")
-    turn = _Turn(request, call, services)
+    if not request.history:
+        turn = await _new_turn(request, call, services, None)
+        return await (turn.preview() if request.dry_run else turn.answer())
     if request.dry_run:
         async with services.conversations.reading(request.address) as conversation:
-            return await turn.preview(conversation, await conversation.read(call) if request.history else [])
-    if not request.history:
-        return await turn.answer(None, [])
+            return await (await _new_turn(request, call, services, conversation)).preview()
     async with services.conversations.writing(request.address, call) as conversation:
-        return await turn.answer_and_store(conversation)
+        begin = _last_turn if request.retry or request.resume else _new_turn
+        return await (await begin(request, call, services, conversation)).answer()
+
+
+async def _new_turn(
+    request: Ask, call: Call, services: Services, conversation: Conversation | None
+) -> "_Turn":
+    address, journals = request.address, services.journals
+    earlier = await conversation.read(call) if conversation else []
+    project = project_id(request.place.folder, services.paths) if conversation else ""
+    if (at := _last_question(earlier)) is not None:
+        previous = (await journals.find(address, [earlier[at]])).get(earlier[at].get("turn", ""))
+        place = places.place_for_follow_up(request, project, earlier[at], previous, call)
+        if place != request.place:
+            request, project = request._replace(place=place), project_id(place.folder, services.paths)
+    try:
+        images = tuple(Image(image.media_type, base64.b64decode(image.data)) for image in request.images)
+    except binascii.Error:
+        raise UsageError("An image is not base64.") from None
+
+    if conversation is None or request.dry_run:
+        question = stored_question(request, project, [("", image.media_type) for image in images])
+        return _Turn(
+            request, call, services, conversation, earlier, question, Journal(question["turn"]), images
+        )
+    hashes = [(await journals.store_image(address, image.data), image.media_type) for image in images]
+    question = stored_question(request, project, hashes)
+    journal = journals.begin(address, question["turn"])
+    services.running.add(journal)
+    await conversation.append([question], call)
+    return _Turn(request, call, services, conversation, earlier, question, journal, images)
+
+
+async def _last_turn(request: Ask, call: Call, services: Services, conversation: Conversation) -> "_Turn":
+    """The conversation's last turn once more, with the steps that it has taken."""
+    messages, verb = await conversation.read(call), "resume" if request.resume else "ask again"
+    if (at := _last_question(messages)) is None:
+        raise RepoMasterError(f"This conversation has no question to {verb}.")
+    question, answers = messages[at], messages[at + 1 :]
+    if "command" in question:
+        raise RepoMasterError(f"The last message is a command of yours, so there is nothing to {verb}.")
+    if "turn" not in question:
+        question = await _give_turn_id(conversation, question, request, call)
+    journal = await services.journals.open(request.address, question["turn"])
+    if (
+        request.resume
+        and answers
+        and not _is_unfinished(answers[-1])
+        and not progress.ended_at_limit(journal)
+    ):
+        raise RepoMasterError("The last turn is finished, so there is nothing to resume.")
+
+    place = places.place_of(question, journal, request.address.user_id)
+    if place is None:
+        # Calls that were meant for another folder, or that came in an imported file, are not run here.
+        request = request._replace(resume=False)
+        place = request.place._replace(attached="attached" in question)
+        if question.get("folder", place.folder) != place.folder or question["content"].startswith("Task: "):
+            call.notice(f"Working in {place.folder}; the question's own folder is gone or not on record.")
+    elif place.folder != request.place.folder:
+        call.notice(f"Working in {place.repository or place.folder}, where the question was asked.")
+    request = request._replace(question=typed_text(question), place=place, new_topic="topic" in question)
+    services.running.add(journal)
+    turn = _Turn(request, call, services, conversation, messages[:at], question, journal, None)
+    turn.superseded = [answer for answer in answers if _is_unfinished(answer)]
+    return turn
+
+
+async def _give_turn_id(conversation: Conversation, question: Message, request: Ask, call: Call) -> Message:
+    """A question from the first release or from an import has none, and its new steps need one."""
+    with_id = question | {"turn": stored_question(request)["turn"]}
+    await conversation.rewrite(lambda held: [with_id if each is question else each for each in held], call)
+    return with_id
 
 
 class _Turn:
-    def __init__(self, request: Ask, call: Call, services: Services) -> None:
-        self._request, self._call, self._services = request, call, services
-        self._task = Task(
-            request.question.strip(), request.place, request.settings, call, services.repositories
-        )
-        self._is_slow = request.settings.model.provider == "local"
-        self._opened: tuple[Model, Agent] | None = None
+    """`images` are the question's, or None when they have to be read from disk."""
 
-    async def preview(self, conversation: Conversation, earlier: list[Message]) -> dict[str, Any]:
-        prompt = await (await self._agent(conversation, earlier)).first_prompt()
+    def __init__(
+        self,
+        request: Ask,
+        call: Call,
+        services: Services,
+        conversation: Conversation | None,
+        earlier: list[Message],
+        question: Message,
+        journal: Journal,
+        images: tuple[Image, ...] | None,
+    ) -> None:
+        self._request, self._call, self._services = request, call, services
+        self._conversation, self._earlier, self._images = conversation, earlier, images
+        self._speech = Speech(call.text)
+        self._task = Task(
+            address=request.address,
+            question=question,
+            place=request.place,
+            settings=request.settings,
+            keeps_history=conversation is not None,
+            journal=journal,
+            client=call,
+            paths=services.paths,
+            memory=Recollection(request, conversation, services.conversations, services.memories),
+            journals=services.journals,
+            repositories=services.repositories,
+        )
+        self.superseded: list[Message] = []  # unfinished answers, which a new one replaces
+
+    async def preview(self) -> dict[str, Any]:
+        agent = await self._agent()
+        prompt = await agent.first_prompt(*await self._open_model())
         return {
             "model": self._request.settings.model.label,
-            "messages": [{"role": message.role, "content": message.content} for message in prompt.messages],
+            "messages": [_as_json(message) for message in prompt.messages],
             "tools": [tool.name for tool in prompt.tools],
+            "recalled": agent.recalled,
         }
 
-    async def answer_and_store(self, conversation: Conversation) -> Answer:
-        if self._request.retry:
-            messages = await conversation.read(self._call)
-            at = max((n for n, message in enumerate(messages) if message["role"] == "user"), default=None)
-            if at is None or not is_question_of(messages[at], self._request):
-                raise RepoMasterError("The conversation has moved on meanwhile, so nothing was asked again.")
-        else:
-            messages = await conversation.append([stored_question(self._request)], self._call)
-            at = len(messages) - 1
-        superseded = [
-            message for message in messages[at + 1 :] if message.get("status", "complete") != "complete"
-        ]
-        del messages[at:]
-
-        self._mention_change_of_repository(messages)
-        answer = await self.answer(conversation, messages)
-
-        if reply := stored_reply(answer, self._task.records):
-            messages = await conversation.append([reply], self._call)
-            if superseded and answer["status"] == "complete":
-                await conversation.rewrite(lambda held: [m for m in held if m not in superseded], self._call)
-                messages = await conversation.read(self._call)
-            self._prepare_next_turn(conversation, messages, answer["status"] == "complete")
-        return answer
-
-    async def answer(self, conversation: Conversation | None, earlier: list[Message]) -> Answer:
-        """Never raises: whatever arrived before a failure or a cancellation is part of the result."""
-        started, address, task = time.monotonic(), self._request.address, self._task
-        status, error = "complete", None
+    async def answer(self) -> Answer:
+        """Whatever arrived before a failure or a cancellation is part of the result."""
+        request, journal, agent = self._request, self._task.journal, await self._agent()
+        started, steps_before = time.monotonic(), len(progress.results(journal))
+        self._services.running.add(journal)
+        self._call.send(Working(journal.turn, request.place._asdict()))
+        model, status, error = None, "complete", None
         try:
-            await (await self._agent(conversation, earlier)).run()
+            model, tools = await self._open_model()
+            await agent.run(model, tools)
         except asyncio.CancelledError:
             status, error = "interrupted", self._call.cancelled_because
         except (RepoMasterError, OSError) as failure:
-            status, error = "incomplete" if task.answer else "failed", str(failure)
+            status, error = "incomplete" if self._speech.text else "failed", str(failure)
         except Exception as bug:
             _log.exception("A turn failed")
-            status = "incomplete" if task.answer else "failed"
+            status = "incomplete" if self._speech.text else "failed"
             error = f"Internal error ({type(bug).__name__}); see `repomaster daemon logs`."
-        label = self._services.last_model = self._request.settings.model.label
-        _log.info("Turn %s in %.2f s: %s, %s", status, time.monotonic() - started, address.mode, label)
-        return Answer(
-            answer=task.answer,
-            status=status,
-            error=error,
-            mode=address.mode,
-            conversation=address.name if conversation else None,
-            model=label,
-            sources=task.sources,
-            usage=asdict(task.usage),
-            files=list(task.files),
-        )
+        seconds, changes = time.monotonic() - started, progress.changes(journal)
+        label = self._services.last_model = request.settings.model.label
+        _log.info("Turn %s in %.2f s: %s, %s", status, seconds, request.address.mode, label)
+        if steps := len(progress.results(journal)) - steps_before:
+            self._call.step(_summary(steps, seconds, agent.usage))
+        answer = unanswered(request, error)
+        answer |= {
+            "answer": self._speech.text,
+            "status": status,
+            "sources": agent.sources,
+            "usage": asdict(agent.usage),
+        }
+        answer |= {"files": changes.files, "deleted": changes.deleted}
+        answer |= {"recalled": agent.recalled, "refused": progress.refusals(journal)}
 
-    async def _agent(self, conversation: Conversation | None, earlier: list[Message]) -> Agent:
+        if self._conversation:
+            messages = await self._store(self._conversation, answer, agent)
+            if model and messages:
+                # After Ctrl-C, the user wants the processor back.
+                if model.policy.keep_prompt_prefix and status == "complete":
+                    self._task.memory.read_ahead(agent.read_ahead(model, messages))
+                self._task.memory.after_turn(messages, model, self._call)
+        return answer
+
+    async def _agent(self) -> Agent:
+        task = self._task
+        images = await history.load_images(task, task.question) if self._images is None else self._images
+        return Agent(self._request, task, self._earlier, images, self._speech)
+
+    async def _open_model(self) -> tuple[Model, list[Tool]]:
+        """With the tools that it gets beside its mode's."""
         settings = self._request.settings
         model = await self._services.models.open(settings.model, settings.network, self._call)
-        self._task.previous_question = _last_question(earlier)
-        recollect = self._recollect(conversation, earlier, self._task.question, self._call)
-        agent = Agent(self._request.address.mode, self._task, model, recollect)
-        self._opened = model, agent
-        return agent
+        if not (settings.mcp and model.uses_tools):
+            return model, []
+        return model, list(await mcp_tools(self._services.mcp_servers, settings, self._call))
 
-    def _prepare_next_turn(self, conversation: Conversation, messages: list[Message], complete: bool) -> None:
-        if self._opened:
-            model, agent = self._opened
-            if self._is_slow and complete:  # after Ctrl-C, the user wants the processor back
-                conversation.memory.read_ahead(
-                    agent.read_ahead(self._recollect(conversation, messages, "", Silent()))
-                )
-            conversation.memory.after_turn(messages, self._request.settings, model, self._call)
-
-    def _recollect(
-        self, conversation: Conversation | None, earlier: list[Message], question: str, reporter: Reporter
-    ) -> Recollect:
-        settings = self._request.settings
-
-        async def recollect(budget: int) -> Context:
-            gaps = _unanswered(earlier[-_GAP_SEARCH:])
-            budget -= len(_NO_ANSWER["content"]) * len(gaps)
-            if conversation is None or not earlier or budget <= 0:
-                return Context("", [], "")
-            found = await conversation.memory.context(
-                earlier, question, budget, settings, reporter, steady=self._is_slow
-            )
-            recent = list(found.recent)
-            for at in reversed(_unanswered(recent)[-len(gaps) :] if gaps else []):
-                recent.insert(at + 1, _NO_ANSWER)
-            return Context(found.summary, recent, found.recalled)
-
-        return recollect
-
-    def _mention_change_of_repository(self, earlier: list[Message]) -> None:
-        before, place = split_repository_task(_last_question(earlier))[1], self._request.place
-        if before and before != (place.repository or place.folder):
-            self._call.notice(f"Working in {place.folder}; the last question was about {before} (--repo).")
+    async def _store(self, conversation: Conversation, answer: Answer, agent: Agent) -> list[Message]:
+        """Returns the whole conversation, or nothing when there was nothing to add."""
+        journal = self._task.journal
+        if journal.on_disk or progress.calls(journal) or self._task.pages:
+            journal.record(Ended(answer["status"], answer["usage"], agent.at_limit))
+            await self._task.save()
+        if not (reply := reply_message(answer, journal)):
+            return []
+        messages = await conversation.append([reply], self._call)
+        # An answer without words of its own is replaced by any later one, and the rest only by a whole one.
+        unwanted = [m for m in self.superseded if answer["status"] == "complete" or "wordless" in m]
+        if unwanted:
+            await conversation.rewrite(lambda held: _without(held, unwanted), self._call)
+            messages = await conversation.read(self._call)
+        return messages
 
 
-def _last_question(messages: list[Message]) -> str:
-    return next((message["content"] for message in reversed(messages) if message["role"] == "user"), "")
+def reply_message(answer: Answer, journal: Journal) -> Message | None:
+    """The answer as it is stored, or None when nothing was said or done."""
+    reply = stored_reply(answer, journal.turn, progress.actions(journal), Read("local") in journal.events)
+    if not reply["content"]:
+        if not progress.calls(journal):
+            return None
+        reply |= {"content": "(The task stopped before it had an answer.)", "wordless": "yes"}
+    for phrase in journal.forgotten:
+        reply |= {key: phrase.redact(reply[key]) for key in ("content", "actions") if key in reply}
+    return reply
 
 
-def _unanswered(messages: list[Message]) -> list[int]:
-    """The places of the questions that no answer follows."""
-    roles = [*(message["role"] for message in messages), "user"]
-    gaps = [at for at in range(len(messages)) if roles[at] == roles[at + 1] == "user"]
-    return gaps if len(gaps) <= _MAX_GAPS else [at for at in gaps if at == len(messages) - 1]
+def _without(messages: list[Message], unwanted: list[Message]) -> list[Message]:
+    """Only in the last turn, and never its latest answer: equal messages can stand elsewhere."""
+    start = _last_question(messages) or 0
+    return [*messages[:start], *(m for m in messages[start:-1] if m not in unwanted), messages[-1]]
+
+
+def _last_question(messages: list[Message]) -> int | None:
+    return next((at for at in reversed(range(len(messages))) if messages[at]["role"] == "user"), None)
+
+
+def _is_unfinished(answer: Message) -> bool:
+    return answer.get("status", "complete") != "complete"
+
+
+def _summary(steps: int, seconds: float, usage: Usage) -> str:
+    tokens = f"{usage.input_tokens:,} tokens in ({usage.cached_tokens:,} cached), {usage.output_tokens:,} out"
+    return f"{steps} step{'s' * (steps != 1)}, {seconds:.1f} s, {tokens}"
+
+
+def _as_json(message: ChatMessage) -> dict[str, Any]:
+    """In the shape of Chat Completions, whichever format the model is sent."""
+    calls = [
+        {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}}
+        for call in message.tool_calls
+    ]
+    images = [{"media_type": image.media_type, "bytes": len(image.data)} for image in message.images]
+    optional = {"tool_calls": calls, "tool_call_id": message.tool_call_id, "images": images}
+    return {"role": message.role, "content": message.content} | {k: v for k, v in optional.items() if v}

@@ -1,37 +1,91 @@
-"""A turn's question and answer, as they are stored."""
+"""A turn's question and answer, as they are stored. Keys, never the text, say what a message is tied to."""
 
-from collections.abc import Sequence
+import hashlib
+import os
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 
-from repomaster.shared.messages import Message, clip, repository_task, split_repository_task
-from repomaster.shared.protocol.turn import Answer, Ask
+from repomaster.shared.messages import Message
+from repomaster.shared.protocol.turn import Answer, Ask, Place
 
-_MAX_RECORDS = 20
+_PLACE_KEYS = ("folder", "cwd", "repository", "inputs", "output")
+_RANDOM_DIGITS = 12
 
 
-def stored_question(ask: Ask) -> Message:
+def stored_question(ask: Ask, project: str = "", images: Iterable[tuple[str, str]] = ()) -> Message:
+    """`images` are hashes with their media types."""
     place, text = ask.place, ask.question.strip()
-    content = repository_task(text, place.repository) if place.repository else text
-    inputs = {"inputs": "\n".join(place.inputs)} if place.inputs else {}
-    attached = {"attached": "yes"} if place.attached else {}
-    return {"role": "user", "content": content, "time": _now(), **inputs, **attached}
+    optional = {
+        "project": project,
+        "folder": place.folder,
+        "cwd": "" if place.cwd == place.folder else place.cwd,
+        "repository": place.repository,
+        "named": "yes" if place.repository and not place.implied else "",
+        "inputs": "\n".join(place.inputs),
+        "output": place.output,
+        "attached": "yes" if place.attached else "",
+        "images": "\n".join(f"{digest} {media_type}" for digest, media_type in images),
+        "topic": "new" if ask.new_topic else "",
+    }
+    content = f"Task: {text}\nRepository: {place.repository}" if place.repository else text
+    question = {"role": "user", "content": content, "time": now(), "model": ask.settings.model.label}
+    question |= _given(optional)
+    random = os.urandom(_RANDOM_DIGITS // 2).hex()
+    return question | {"turn": random + _signature(random, question, ask.address.user_id)}
 
 
-def is_question_of(message: Message, ask: Ask) -> bool:
-    forms = message["content"], split_repository_task(message["content"])[0]
-    return message["role"] == "user" and ask.question.strip() in (form.strip() for form in forms)
+def stored_reply(answer: Answer, turn: str, actions: Iterable[str] = (), read_local: bool = False) -> Message:
+    optional = {
+        "status": "" if answer["status"] == "complete" else answer["status"],
+        "turn": turn,
+        "actions": "\n".join(actions),
+        "local": "yes" if read_local else "",
+    }
+    reply = {"role": "assistant", "content": answer["answer"], "time": now(), "model": answer["model"]}
+    return reply | _given(optional)
 
 
-def stored_reply(answer: Answer, records: Sequence[str]) -> Message | None:
-    """The answer with a record of what was done for it, or None when there is neither."""
-    if len(records) > _MAX_RECORDS:
-        records = [f"{len(records) - _MAX_RECORDS} earlier steps", *records[-_MAX_RECORDS:]]
-    done = f"[Actions: {'; '.join(clip(record, 160) for record in records)}]" if records else ""
-    if not (content := f"{answer['answer']}\n\n{done}".strip()):
+def typed_text(question: Message) -> str:
+    """The question without the two labels that `stored_question` put around it."""
+    if repository := question.get("repository"):
+        return question["content"].removeprefix("Task: ").removesuffix(f"\nRepository: {repository}")
+    return question["content"]
+
+
+def images_of(message: Message) -> list[tuple[str, str]]:
+    """The hash and media type of each."""
+    return [line.partition(" ")[::2] for line in message.get("images", "").splitlines()]
+
+
+def stored_place(question: Message, user_id: str) -> Place | None:
+    """Where a question was asked. None if it does not say, or if another user's id signed it.
+
+    An imported file can hold any keys, and must not choose the folder that `retry --yes` writes to.
+    """
+    turn = question.get("turn", "")
+    if "folder" not in question or turn[_RANDOM_DIGITS:] != _signature(
+        turn[:_RANDOM_DIGITS], question, user_id
+    ):
         return None
-    status = {} if answer["status"] == "complete" else {"status": answer["status"]}
-    return {"role": "assistant", "content": content, "time": _now(), "model": answer["model"], **status}
+    return Place(
+        folder=question["folder"],
+        cwd=question.get("cwd", question["folder"]),
+        repository=question.get("repository", ""),
+        inputs=tuple(question.get("inputs", "").splitlines()),
+        attached="attached" in question,
+        output=question.get("output", ""),
+        implied="named" not in question,
+    )
 
 
-def _now() -> str:
+def now() -> str:
     return datetime.now().astimezone().isoformat(timespec="seconds")
+
+
+def _signature(random: str, question: Message, user_id: str) -> str:
+    signed = ascii([user_id, random, *(question.get(key, "") for key in _PLACE_KEYS)])
+    return hashlib.sha256(signed.encode()).hexdigest()[:8]
+
+
+def _given(keys: Mapping[str, str]) -> Message:
+    return {key: value for key, value in keys.items() if value}

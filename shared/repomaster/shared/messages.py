@@ -49,11 +49,6 @@ def overview(last: list[Message], total: int) -> str:
     return "\n".join([*lines, rule])
 
 
-def repository_task(task: str, repository: str) -> str:
-    """How a question about a repository is stored."""
-    return f"Task: {task}\nRepository: {repository}"
-
-
 def split_repository_task(stored: str) -> tuple[str, str]:
     """The task and the repository of a stored question; the repository is empty for a plain question."""
     task, separator, repository = stored.rpartition("\nRepository: ")

@@ -90,7 +90,6 @@ def answer(
     display: Display,
     *,
     permissions: Permissions = Permissions(),  # noqa: B008
-    yes: bool = False,
     as_json: bool = False,
     extract: bool = False,
     typed: Callable[[], str] = str,
@@ -101,7 +100,7 @@ def answer(
     result: Answer | None = None
     try:
         ended: Answer = run_turn(
-            paths, request, display, watch=stop_if_reader_left, consent=yes or permissions.consent
+            paths, request, display, watch=stop_if_reader_left, typed=typed, permissions=permissions
         )
         result = _only_code(ended, display) if extract else ended
     except Interrupted as interruption:

@@ -3,40 +3,57 @@
 import asyncio
 import re
 from pathlib import Path
+from typing import Any
 
+from repomaster.daemon.agents.speech import Speech
+from repomaster.daemon.journal import progress
+from repomaster.daemon.journal.events import Browsed, PageRead, Read
 from repomaster.daemon.tools import Task
-from repomaster.daemon.tools.task import urls_in
+from repomaster.daemon.tools.task import urls_in, without_fragment
 from repomaster.shared.errors import RepoMasterError
+
+Sources = list[dict[str, Any]]
 
 _CODE = re.compile(r"```.*?(?:```|\Z)|`[^`\n]*`", re.DOTALL)
 _NUMBERS = re.compile(
-    r"(?<![A-Za-z0-9_])\[\^?([1-9]\d?(?:\s*[,;-]\s*\d{1,2})*)\]|(?<=[A-Za-z])\[([1-9]\d?)\](?=[.,;]|\s*$)"
+    r"(?<![A-Za-z0-9_])\[\^?([1-9]\d{0,2}(?:\s*[,;-]\s*\d{1,3})*)\]|(?<=[A-Za-z])\[([1-9]\d{0,2})\](?=[.,;]|\s*$)"
 )
 _PLACE = re.compile(r"(?<![\w/:.-])((?:[\w.-]+/)*[\w.-]+\.[A-Za-z]\w{0,5}):(\d{1,7})\b")
 _MAX_LISTED = 30
 _MAX_FILE_BYTES = 16 * 2**20
 
 
-async def close(task: Task, researches: bool) -> None:
+async def add_sources(task: Task, speech: Speech, passages: Sources, researches: bool) -> Sources:
+    """`passages` are those of the repository that a model without tools was given."""
+    answer, sources = speech.text, passages
+    if passages:
+        speech.append("Sources:\n" + "\n".join(f"- {_span(**passage)}" for passage in passages))
+    if Read("local") in task.journal.events and not task.place.attached and _read_the_folder(task, passages):
+        cited = await _check_places(task, speech, answer)
+        sources = sources or cited
+    if researches or task.journal.of(Browsed) or not task.pages.keys().isdisjoint(cited_numbers(answer)):
+        sources = sources + _check_pages(task, speech, answer)
+    return sources
+
+
+def require_research(task: Task, researches: bool) -> None:
     """Raises when research was tried and nothing could be read."""
-    answer = task.answer
-    if task.sources:
-        task.append("Sources:\n" + "\n".join(f"- {_span(**source)}" for source in task.sources))
-    if task.read_local and not task.place.attached:
-        await _check_places(task, answer)
-    if task.used_web or researches:
-        _check_pages(task, answer)
-    list_files(task)
-    if researches and task.used_web and not task.pages:
-        raise RepoMasterError(f"The answer is not researched. {task.web_failure or 'No page was read.'}")
+    if researches and task.journal.of(Browsed) and not task.journal.of(PageRead):
+        raise RepoMasterError("The answer is not researched: no page could be read.")
 
 
-def list_files(task: Task) -> None:
-    if task.files:
-        lines = [f"- `{path}`" for path in task.files[:_MAX_LISTED]]
-        if len(task.files) > _MAX_LISTED:
-            lines.append(f"- and {len(task.files) - _MAX_LISTED} more")
-        task.append("\n".join([f"Files made or changed in `{task.folder}`:", *lines]))
+def list_files(task: Task, speech: Speech) -> None:
+    changes = progress.changes(task.journal)
+    for what, paths in (("made or changed", changes.files), ("deleted", changes.deleted)):
+        lines = [f"- `{path}`" for path in paths[:_MAX_LISTED]]
+        if len(paths) > _MAX_LISTED:
+            lines.append(f"- and {len(paths) - _MAX_LISTED} more")
+        if lines:
+            speech.append("\n".join([f"Files {what} in `{task.folder}`:", *lines]))
+
+
+def _read_the_folder(task: Task, passages: Sources) -> bool:
+    return bool(passages or progress.calls(task.journal))
 
 
 def cited_numbers(answer: str) -> list[int]:
@@ -45,32 +62,32 @@ def cited_numbers(answer: str) -> list[int]:
     return sorted({int(number) for group in groups for number in re.findall(r"\d+", group)})
 
 
-def _check_pages(task: Task, answer: str) -> None:
-    cited, read = cited_numbers(answer), dict(enumerate(task.pages, 1))
+def _check_pages(task: Task, speech: Speech, answer: str) -> Sources:
+    cited, read = cited_numbers(answer), task.pages
     unread = [f"[{number}]" for number in cited if number not in read]
-    known = {url.partition("#")[0].rstrip("/") for url in (*task.read_urls, *urls_in(task.question))}
+    urls = [url for page in read.values() for url in (page.url, page.requested)]
+    known = {without_fragment(url).rstrip("/") for url in (*urls, *urls_in(task.question["content"]))}
     unread += (
-        url for url in urls_in(_CODE.sub("", answer)) if url.partition("#")[0].rstrip("/") not in known
+        url for url in urls_in(_CODE.sub("", answer)) if without_fragment(url).rstrip("/") not in known
     )
     # With no citation at all, the reader still needs to know what the answer was drawn from.
-    listed = [number for number in cited if number in read] or list(read)
-    sources = [{"number": number, "url": read[number][0], "title": read[number][1]} for number in listed]
-    task.sources += sources
+    listed = [n for n in cited if n in read] or sorted({page.number for page in task.journal.of(PageRead)})
+    sources = [{"number": number, "url": read[number].url, "title": read[number].title} for number in listed]
     if sources:
         lines = (f"- [{source['number']}] {source['title']} <{source['url']}>" for source in sources)
-        task.append("\n".join(["Sources:", *lines]))
+        speech.append("\n".join(["Sources:", *lines]))
     else:
-        task.append("Note: no web page was read for this answer, so it is not researched.")
+        speech.append("Note: no web page was read for this answer, so it is not researched.")
     if unread:
-        task.append(f"Warning: cited but not read, so unverified: {', '.join(unread[:_MAX_LISTED])}")
+        speech.append(f"Warning: cited but not read, so unverified: {', '.join(unread[:_MAX_LISTED])}")
+    return sources
 
 
-async def _check_places(task: Task, answer: str) -> None:
+async def _check_places(task: Task, speech: Speech, answer: str) -> Sources:
+    folder = task.folder
     places = list(dict.fromkeys((path, int(line)) for path, line in _PLACE.findall(answer)))[:_MAX_LISTED]
-    lengths = await asyncio.to_thread(lambda: {path: _count_lines(task.folder, path) for path, _ in places})
+    lengths = await asyncio.to_thread(lambda: {path: _count_lines(folder, path) for path, _ in places})
     real = [(path, line) for path, line in places if 0 < line <= lengths[path]]
-    if not task.sources:
-        task.sources += ({"path": path, "line": line, "end_line": line} for path, line in real)
     # A bare name may be shorthand for a file in a subfolder, or a host and port.
     wrong = [
         f"{path}:{line}"
@@ -78,7 +95,8 @@ async def _check_places(task: Task, answer: str) -> None:
         if (path, line) not in real and ("/" in path or lengths[path])
     ]
     if wrong:
-        task.append(f"Warning: cited but not in the repository: {', '.join(wrong)}")
+        speech.append(f"Warning: cited but not in the repository: {', '.join(wrong)}")
+    return [{"path": path, "line": line, "end_line": line} for path, line in real]
 
 
 def _count_lines(folder: str, path: str) -> int:

@@ -5,12 +5,15 @@ import os
 
 import repomaster.daemon.web as web
 from repomaster.daemon.agents import routing
+from repomaster.daemon.agents.closing import Sources
 from repomaster.daemon.models.protocol import Model
 from repomaster.daemon.repository import Passage, Repository, render_map
 from repomaster.daemon.tools import Task, research
 from repomaster.daemon.tools.task import urls_in
 from repomaster.shared.errors import RepoMasterError
-from repomaster.shared.messages import split_repository_task
+from repomaster.shared.exchange import typed_text
+from repomaster.shared.protocol.events import RunTool
+from repomaster.shared.protocol.turn import ToolResult
 
 _PAGES = 4
 _FILES = 4
@@ -20,10 +23,14 @@ _ROUTED_CHARS = 2000  # what a question asks for is said at its start
 _FOLLOW_UP_WORDS = 5
 
 
-async def ground(mode: str, task: Task, model: Model, room: int) -> str:
-    """The question, behind the passages that should answer it in a prompt of `room` characters."""
-    place, request = task.place, task.request[:_ROUTED_CHARS]
-    task.sources, task.pages = [], []
+async def ground(task: Task, model: Model, room: int, previous_question: str) -> tuple[str, Sources]:
+    """The question, behind the passages that should answer it in a prompt of `room` characters.
+
+    With it, the places in the repository that those passages are from.
+    """
+    mode, place, request = task.address.mode, task.place, task.request[:_ROUTED_CHARS]
+    question = typed_text(task.question)
+    sources: Sources = []
     way = routing.route(mode, request, bool(place.repository), place.attached)
     if place.inputs or (not place.attached and routing.asks_for_action(request, way == "repository")):
         task.client.notice(
@@ -31,25 +38,25 @@ async def ground(mode: str, task: Task, model: Model, room: int) -> str:
             "For that, choose a model that can (see `repomaster doctor`)."
         )
     if way == "direct":
-        return task.question
+        return task.question["content"], sources
     budget = min(max(model.history_chars // 2, _LEAST_CHARS), room // 3)
     # "And in 3.12?" finds nothing by itself.
-    earlier = split_repository_task(task.previous_question)[0][:_MAX_QUERY_CHARS]
+    earlier = previous_question[:_MAX_QUERY_CHARS]
     is_follow_up = len(request.split()) < _FOLLOW_UP_WORDS and request.isascii()
     query = f"{request} {earlier}" if is_follow_up else task.request
     if way == "web":
         found = await _from_web(task, query.strip()[:_ROUTED_CHARS], budget)
-        return f"{found}\n\nAnswer from the pages above.\nQuestion: {task.question}"
-    found = await _from_repository(task, query.strip(), budget)
-    return f"{found}\n\nAnswer from the repository's code above.\nQuestion: {task.question}"
+        return f"{found}\n\nAnswer from the pages above.\nQuestion: {question}", sources
+    found = await _from_repository(task, query.strip(), budget, sources)
+    return f"{found}\n\nAnswer from the repository's code above.\nQuestion: {question}", sources
 
 
-async def _from_repository(task: Task, query: str, budget: int) -> str:
+async def _from_repository(task: Task, query: str, budget: int, sources: Sources) -> str:
     repository = await task.repository()
     overview = routing.asks_for_overview(task.request[:_ROUTED_CHARS])
     hits = [] if overview else await repository.search(query, _FILES)
     if not hits:
-        return await _overview(task, repository, budget)
+        return await _overview(task, repository, budget, sources)
     # The best passage of each file comes before the second best of any.
     ranked = sorted(
         ((rank, hit.path, passage) for hit in hits for rank, passage in enumerate(hit.passages)),
@@ -61,20 +68,20 @@ async def _from_repository(task: Task, query: str, budget: int) -> str:
         if passage:
             blocks.append(f"{path}:{passage.start}\n```\n{passage.text}\n```")
             budget -= len(blocks[-1])
-            task.sources.append({"path": path, "line": passage.start, "end_line": passage.end})
+            sources.append({"path": path, "line": passage.start, "end_line": passage.end})
     return "\n\n".join(blocks)
 
 
-async def _overview(task: Task, repository: Repository, budget: int) -> str:
+async def _overview(task: Task, repository: Repository, budget: int, sources: Sources) -> str:
     """The start of the README, and the map."""
     names = await asyncio.to_thread(os.listdir, task.folder)
     parts = []
     if readme := min((name for name in names if name.lower().partition(".")[0] == "readme"), default=None):
-        result = await task.client.run_tool("read_file", {"path": readme, "end": 60})
+        result = await task.client.request(RunTool("read_file", {"path": readme, "end": 60}), ToolResult)
         if result.ok:
             lines = result.text[: budget * 2 // 3].split("\n")
             parts.append("\n".join([readme, *(line.partition("\t")[2] for line in lines)]))
-            task.sources.append({"path": readme, "line": 1, "end_line": min(len(lines), 60)})
+            sources.append({"path": readme, "line": 1, "end_line": min(len(lines), 60)})
     parts.append(render_map(await repository.map(max(budget // 3, 1))))
     return "\n\n".join(parts).strip() or "(The repository is empty.)"
 
@@ -111,7 +118,7 @@ async def _from_web(task: Task, question: str, budget: int) -> str:
     for batch in (urls[:_PAGES], urls[_PAGES : 2 * _PAGES]):
         pages = pages or [page for page in await asyncio.gather(*map(read, batch)) if page]
     if not pages:
-        raise RepoMasterError(f"No page could be read, so there is no researched answer. {task.web_failure}")
+        raise RepoMasterError("No page could be read, so there is no researched answer.")
     excerpts = await asyncio.to_thread(web.rank_passages, pages, query, budget)
     return "\n\n".join(
         f"[{task.cite(pages[index].url, pages[index].title)}] {pages[index].title}\n{text}"

@@ -2,165 +2,228 @@
 
 import asyncio
 import contextlib
-import itertools
 import time
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import Any
 
-from repomaster.daemon.agents import closing, grounded, modes
-from repomaster.daemon.agents.prompting import Recollect, assemble, shorten, size, trim
-from repomaster.daemon.models.alternation import alternate
+from repomaster.daemon.agents import closing, grounded, history, modes, steps, structured
+from repomaster.daemon.agents.prompting import Prompter
+from repomaster.daemon.agents.speech import Speech
+from repomaster.daemon.journal import progress
+from repomaster.daemon.journal.events import Call, Noted, Replied
 from repomaster.daemon.models.protocol import (
     ChatMessage,
     ContextOverflow,
+    Image,
     Model,
     ModelError,
     Prompt,
-    ToolCall,
     ToolsRefused,
+    Usage,
 )
-from repomaster.daemon.tools import Task, Tool
-from repomaster.shared.errors import RepoMasterError, did_you_mean
+from repomaster.daemon.tools import Task, Tool, running
+from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.exchange import typed_text
+from repomaster.shared.messages import Message
+from repomaster.shared.protocol.events import ReadTyped
+from repomaster.shared.protocol.turn import Ask, Typed
 from repomaster.shared.report import Silent
 
-_MAX_OUTPUT_CHARS = 24_000  # of one tool call
-_MAX_STEPS_CHARS = 200_000  # of all tool output in a request, however large the window
-_MAX_CALLS = 16  # in one reply
-_LAST_STEP = "\n\n[No tool calls are left. Answer now with what you have, and say what remains undone.]"
+_LAST_STEP = "[No tool calls are left. Answer now with what you have, and say what remains undone.]"
 
 
 class Agent:
-    def __init__(self, mode: str, task: Task, model: Model, recollect: Recollect) -> None:
-        self._name, self._mode = mode, modes.MODES[mode]
-        self._task, self._model, self._recollect = task, model, recollect
-        self._history_chars = task.settings.history_chars or model.history_chars
+    """One attempt at a turn. It goes on from whatever the task's journal holds."""
+
+    def __init__(
+        self, request: Ask, task: Task, earlier: list[Message], images: tuple[Image, ...], speech: Speech
+    ) -> None:
+        self._request, self._task, self._earlier, self._images = request, task, earlier, images
+        self._mode, self._speech = modes.MODES[request.address.mode], speech
         self._tools: dict[str, Tool] = {}
-        self._system = self._question = ""
-        self._opening: list[ChatMessage] = []
-        self._steps: list[ChatMessage] = []
+        self._passages: list[dict[str, Any]] = []  # what a model without tools was given
+        self._prompter: Prompter | None = None
+        self.usage = Usage()
+        self.sources: list[dict[str, Any]] = []
+        self.at_limit = False
 
-    async def first_prompt(self) -> Prompt:
-        await self._prepare(self._model.uses_tools, self._model.prompt_chars)
-        return await self._prompt(self._model.prompt_chars)
+    @property
+    def recalled(self) -> list[dict[str, Any]]:
+        return self._prompter.recalled if self._prompter else []
 
-    async def run(self) -> None:
-        """The answer collects in the task. Raises when it is not complete."""
-        await self._prepare(self._model.uses_tools, self._model.prompt_chars)
+    async def first_prompt(self, model: Model, further_tools: Sequence[Tool]) -> Prompt:
+        prompter = await self._prepare(model, further_tools, model.uses_tools, model.prompt_chars)
+        return await prompter.prompt(model.prompt_chars)
+
+    async def run(self, model: Model, further_tools: Sequence[Tool]) -> None:
+        """The answer collects in the speech. Raises when it is not complete."""
+        await self._prepare(model, further_tools, model.uses_tools, model.prompt_chars)
+        schema = self._request.schema
         try:
-            await self._work()
+            reply = await self._work(model)
+            if schema is not None:
+                self._speech.say(await self._valid_json(model, reply, schema))
+                return
         except RepoMasterError:
-            closing.list_files(self._task)
+            if schema is None:
+                closing.list_files(self._task, self._speech)
             raise
-        await closing.close(self._task, self._mode.researches)
+        self.sources = await closing.add_sources(
+            self._task, self._speech, self._passages, self._mode.researches
+        )
+        closing.list_files(self._task, self._speech)
+        closing.require_research(self._task, self._mode.researches)
 
-    async def read_ahead(self, recollect: Recollect) -> None:
+    async def read_ahead(self, model: Model, messages: list[Message]) -> None:
         """After `run`: have a slow model read the start of the next prompt, while the user reads the answer."""
-        room = self._model.prompt_chars - self._tool_chars - len(self._system)
-        upcoming = assemble(self._system, await recollect(min(self._history_chars, room)), "?")
-        if upcoming[:-1] == [*self._opening, *self._steps, ChatMessage("assistant", self._task.answer)]:
-            return  # it holds just that
-        tools = [tool.spec for tool in self._tools.values()]
-        prompt = Prompt(alternate(upcoming), tools, max_tokens=1, background=True)
-        with contextlib.suppress(ModelError):  # one token is always a cut answer, and a question displaces it
-            await self._model.complete(prompt, lambda text: None, Silent())
+        if self._prompter and (prompt := await self._prompter.next_opening(messages)):
+            with contextlib.suppress(
+                ModelError
+            ):  # one token is always a cut answer, and a question displaces it
+                await model.complete(prompt, lambda text: None, Silent())
 
-    async def _prepare(self, with_tools: bool, room: int) -> None:
+    async def _prepare(
+        self, model: Model, further_tools: Sequence[Tool], with_tools: bool, room: int
+    ) -> Prompter:
         mode, task = self._mode, self._task
         if mode.researches and not task.settings.web.enabled:
             raise RepoMasterError(
                 "deepsearch needs the web, which REPOMASTER_WEB or config.toml has turned off."
             )
-        self._opening, self._steps = [], []
-        self._system = modes.system_prompt(mode, task, with_tools)
+        tools = [*modes.offered_tools(mode, task), *further_tools] if with_tools else []
+        self._tools = {tool.spec.name: tool for tool in tools}
         if with_tools:
-            self._tools = {tool.spec.name: tool for tool in modes.offered_tools(mode, task)}
-            self._question = modes.with_pointers(task)
+            question = history.with_pointers(task.question)
         else:
-            self._tools = {}
-            self._question = await grounded.ground(self._name, task, self._model, room)
+            previous = next((typed_text(m) for m in reversed(self._earlier) if m["role"] == "user"), "")
+            question, self._passages = await grounded.ground(task, model, room, previous)
+        if self._request.schema is not None:
+            question = f"{question}\n\n{structured.instruction(self._request.schema)}"
+        self._prompter = Prompter(mode, task, model, tools, self._earlier, question, self._images)
+        return self._prompter
 
-    async def _work(self) -> None:
-        limits = self._task.settings.limits
-        steps = max(1, min(limits.steps, self._mode.max_steps or limits.steps))
+    async def _work(self, model: Model) -> ChatMessage:
+        task, limits = self._task, self._task.settings.limits
+        most = max(1, min(limits.steps, self._mode.max_steps or limits.steps))
         deadline = time.monotonic() + limits.seconds
-        for step in itertools.count(1):
-            reply = await self._complete()
+        await self._settle_open_calls(model)
+        limit = f"{most} steps (limits.steps)"
+        for step in range(1, most + 1):
+            self.at_limit = step == most and step > 1
+            reply = await self._complete(model, [ChatMessage("user", _LAST_STEP)] if self.at_limit else [])
             if not reply.tool_calls:
-                return
-            if step >= steps:
-                raise RepoMasterError(f"Stopped after {steps} steps; ask it to go on, or raise limits.steps.")
+                if self.at_limit:
+                    task.client.notice(f"It answered at the limit of {limit}; `repomaster resume` goes on.")
+                return reply
+            calls = await self._record(reply)
             if time.monotonic() > deadline:
-                raise RepoMasterError(
-                    f"Stopped after {limits.seconds:g} s; ask it to go on, or raise limits.seconds."
-                )
-            self._task.next_step()
-            results = await self._run_tools(reply.tool_calls)
-            if step == steps - 1:
-                results[-1] = replace(results[-1], content=results[-1].content + _LAST_STEP)
-            self._steps += [reply, *results]
+                limit = f"{limits.seconds:g} s (limits.seconds)"
+                break
+            if step < most:
+                await self._take_step(calls)
+        self.at_limit = True
+        running.skip(task, calls, "Not run: the turn had reached its limit. Call it again if you go on.")
+        await self._complete(model, [ChatMessage("user", _LAST_STEP)], must_answer=True)
+        raise RepoMasterError(f"Stopped after {limit}; `repomaster resume` goes on.")
 
-    async def _complete(self) -> ChatMessage:
-        task, room, refused = self._task, self._model.prompt_chars, None
-        # A model that never stops talking never stalls. The embedded one may first have to be downloaded.
-        patience = None if task.settings.model.provider == "local" else task.settings.limits.seconds
+    async def _settle_open_calls(self, model: Model) -> None:
+        """What an earlier attempt left. A call that had begun is never run again, nor are those after it."""
+        task = self._task
+        calls, started = progress.open_calls(task.journal), progress.started(task.journal)
+        if not calls:
+            return
+        undone = any(note.kind == "undo" for note in task.journal.of(Noted))
+        if (
+            self._request.resume
+            and self._tools
+            and not undone
+            and started.isdisjoint(c.number for c in calls)
+        ):
+            assert self._prompter
+            await self._prompter.prompt(model.prompt_chars)  # approval depends on what the prompt holds
+            await self._take_step(calls)
+            return
+        for call in calls:
+            running.skip(task, [call], steps.INTERRUPTED if call.number in started else steps.NOT_RUN)
+
+    async def _record(self, reply: ChatMessage) -> Sequence[Call]:
+        journal = self._task.journal
+        numbered = enumerate(reply.tool_calls, len(progress.calls(journal)) + 1)
+        calls = tuple(
+            Call(number, call.id, call.name, call.arguments, call.echo) for number, call in numbered
+        )
+        journal.record(Replied(reply.content, calls, reply.echo))
+        await self._task.save()
+        self._speech.next_step()
+        return progress.open_calls(journal)
+
+    async def _take_step(self, calls: Sequence[Call]) -> None:
+        task = self._task
+        await running.run_calls(task, self._tools, calls)
+        assert self._prompter
+        self._prompter.note_further_rules()
+        if self._request.steerable and (
+            typed := (await task.client.request(ReadTyped(), Typed)).text.strip()
+        ):
+            task.journal.record(Noted(f"The user adds, while you work: {typed}", "typed"))
+            await task.save()
+
+    async def _valid_json(self, model: Model, reply: ChatMessage, schema: dict[str, Any]) -> str:
+        try:
+            return await asyncio.to_thread(structured.checked, reply.content, schema)
+        except structured.WrongShape as fault:
+            self._task.client.notice(f"The answer does not fit the schema: {fault}. Asking once more.")
+            correction = ChatMessage("user", f"That does not fit the schema: {fault}. Give the JSON again.")
+        reply = await self._complete(model, [reply, correction], must_answer=True)
+        try:
+            return await asyncio.to_thread(structured.checked, reply.content, schema)
+        except structured.WrongShape as fault:
+            raise RepoMasterError(f"The answer does not fit the schema: {fault}.") from None
+
+    async def _complete(
+        self, model: Model, ending: Sequence[ChatMessage], must_answer: bool = False
+    ) -> ChatMessage:
+        task, room, refused = self._task, model.prompt_chars, None
+        # A model that never stops talking never stalls.
+        patience = task.settings.limits.seconds if model.policy.timed else None
+        streamed: list[str] = []
+
+        def show(chunk: str) -> None:
+            if self._request.schema is None:  # or it is shown only once it is known to fit
+                streamed.append(chunk)
+                self._speech.say(chunk)
+
         while True:
-            prompt = await self._prompt(room)
-            if refused is not None and size(prompt.messages) >= refused:
-                what = "The task has grown" if self._steps else "The question alone is"
+            assert self._prompter
+            prompt = await self._prompter.prompt(room, ending)
+            if refused is not None and steps.size(prompt.messages) >= refused:
+                what = "The task has grown" if task.journal.of(Replied) else "The question alone is"
                 raise RepoMasterError(
-                    f"{what} too long for {self._model.label} ({refused:,} characters); "
+                    f"{what} too long for {model.label} ({refused:,} characters); "
                     "send less, or use a model with a larger context window."
                 )
+            prompt = replace(prompt, must_answer=must_answer, schema=self._request.schema)
             task.client.progress("Thinking")
             try:
                 async with asyncio.timeout(patience):
-                    reply = await self._model.complete(prompt, task.say, task.client)
+                    reply = await model.complete(prompt, show, task.client)
             except ContextOverflow:
-                refused = size(prompt.messages)
-                room = min(self._model.prompt_chars, self._tool_chars + refused * 3 // 4)
-                if not self._tools and len(self._question) - len(task.question) > room // 2:
-                    await self._prepare(False, room)  # fewer passages
+                refused = steps.size(prompt.messages)
+                room = min(model.prompt_chars, self._prompter.tool_chars + refused * 3 // 4)
+                if (
+                    not self._tools
+                    and len(self._prompter.question) - len(task.question["content"]) > room // 2
+                ):
+                    await self._prepare(model, (), False, room)  # fewer passages
             except ToolsRefused:
-                await self._prepare(False, room)
+                await self._prepare(model, (), False, room)
             except TimeoutError:
                 raise RepoMasterError(
                     f"The answer did not end within {task.settings.limits.seconds:g} s (limits.seconds)."
                 ) from None
             else:
-                task.usage += reply.usage
+                self.usage += reply.usage
+                if streamed:
+                    self._speech.correct("".join(streamed), reply.message.content)
                 return reply.message
-
-    @property
-    def _tool_chars(self) -> int:
-        return sum(tool.chars for tool in self._tools.values())
-
-    async def _prompt(self, room: int) -> Prompt:
-        room -= self._tool_chars
-        free = room - len(self._system) - len(self._question)
-        # The steps may take up to two thirds of what is free before the history keeps the rest.
-        for_steps = min(size(self._steps), free * 2 // 3)
-        if not self._opening or size(self._opening) + for_steps > room:
-            context = await self._recollect(min(self._history_chars, free - for_steps))
-            self._opening = assemble(self._system, context, self._question)
-        limit = min(room - size(self._opening), _MAX_STEPS_CHARS)
-        if size(self._steps) > limit:
-            self._steps = trim(self._steps, limit)
-        return Prompt(alternate([*self._opening, *self._steps]), [tool.spec for tool in self._tools.values()])
-
-    async def _run_tools(self, calls: tuple[ToolCall, ...]) -> list[ChatMessage]:
-        allowed = calls[:_MAX_CALLS]
-        # Once local files were read a fetch may need approval, and the user is asked one thing at a time.
-        together = all(call.name in self._tools and self._tools[call.name].concurrent for call in allowed)
-        if together and not self._task.read_local:
-            outputs = await asyncio.gather(*map(self._run_tool, allowed))
-        else:
-            outputs = [await self._run_tool(call) for call in allowed]
-        outputs += [f"Error: at most {_MAX_CALLS} calls run in one step."] * (len(calls) - len(allowed))
-        return [
-            ChatMessage("tool", shorten(output, _MAX_OUTPUT_CHARS), tool_call_id=call.id)
-            for call, output in zip(calls, outputs, strict=True)
-        ]
-
-    async def _run_tool(self, call: ToolCall) -> str:
-        if call.name not in self._tools:
-            return f"Error: there is no tool named {call.name!r}. {did_you_mean(call.name, self._tools)}"
-        return await self._tools[call.name].call(self._task, call.arguments)

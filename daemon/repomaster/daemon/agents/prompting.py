@@ -1,60 +1,171 @@
-"""Fits a request into the model's window: history first gives way, then old tool output."""
+"""Lays out a turn's requests: what changes least comes first, so that prompt caches keep serving it."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
+from repomaster.daemon.agents import history, modes, rules, steps
+from repomaster.daemon.agents.steps import size
+from repomaster.daemon.journal import Journal, progress
+from repomaster.daemon.journal.events import Noted, Read
+from repomaster.daemon.journal.freshness import Stale
 from repomaster.daemon.memory import Context
-from repomaster.daemon.models.protocol import ChatMessage
-from repomaster.shared.messages import with_history
+from repomaster.daemon.models.alternation import alternate
+from repomaster.daemon.models.protocol import ChatMessage, Image, Model, Prompt
+from repomaster.daemon.tools import Task, Tool
+from repomaster.shared.messages import Message, with_history
+from repomaster.shared.notes import notes_text
+from repomaster.shared.report import Reporter, Silent
 
-# The history for this question, within a number of characters.
-Recollect = Callable[[int], Awaitable[Context]]
-
-_TRIMMED_CHARS = 300
-
-
-def assemble(system: str, context: Context, question: str) -> list[ChatMessage]:
-    """A prefix that stays the same from turn to turn, then the question with what was recalled for it."""
-    messages = [ChatMessage("system", f"{system}\n\n{context.summary}" if context.summary else system)]
-    messages += (
-        ChatMessage("user" if message["role"] == "user" else "assistant", message["content"])
-        for message in context.recent
-    )
-    return [
-        *messages,
-        ChatMessage("user", with_history(context.recalled, question) if context.recalled else question),
-    ]
+_MAX_STEPS_CHARS = 200_000  # of the running turn, however large the window
+_MAX_CARRIED_CHARS = 120_000  # of earlier turns' steps
+_SLOW_MODEL_RULES_CHARS = 1000
+_GAP_SEARCH = 40  # messages
 
 
-def size(messages: Iterable[ChatMessage]) -> int:
-    return sum(len(m.content) + sum(len(call.arguments) for call in m.tool_calls) for m in messages)
+class Prompter:
+    """`earlier` is the conversation before the question, and `question` the text that the model gets."""
 
+    def __init__(
+        self,
+        mode: modes.Mode,
+        task: Task,
+        model: Model,
+        tools: Sequence[Tool],
+        earlier: list[Message],
+        question: str,
+        images: tuple[Image, ...],
+    ) -> None:
+        self._task, self._model, self._earlier = task, model, earlier
+        self._mode, self._tools = mode, tools
+        self.question, self._images = question, images
+        self.recalled: list[dict[str, object]] = []
+        self._rules: list[rules.Rules] = []
+        self._system = self._system_prompt()
+        self._opening: list[ChatMessage] = []
+        self._opening_is_for = (0, 0, False)
+        self._stale: Stale = {}
 
-def shorten(text: str, length: int) -> str:
-    """The head and the tail, which is where a command says what went wrong."""
-    if len(text) <= length:
-        return text
-    mark = "\n[... trimmed; ask again for what you need ...]\n"
-    half = max(length - len(mark), 2) // 2
-    return f"{text[:half]}{mark}{text[-half:]}"
+    @property
+    def tool_chars(self) -> int:
+        return sum(tool.chars for tool in self._tools)
 
+    async def prompt(self, room: int, ending: Sequence[ChatMessage] = ()) -> Prompt:
+        """The next request, within `room` characters if history and older output can give way enough."""
+        task = self._task
+        free = room - self.tool_chars - len(self._system) - len(self.question) - size(ending)
+        # Once the steps need it, they get two thirds of what is free, and the history keeps the rest.
+        squeezed = self._opening_is_for[2] or (
+            size(self._opening[1:-1]) + min(size(self._steps()), free * 2 // 3) > free
+        )
+        wanted = (room, len(task.journal.forgotten), squeezed)
+        if not self._opening or wanted != self._opening_is_for:
+            for_steps = free * 2 // 3 if squeezed else min(size(self._steps()), free * 2 // 3)
+            context = await self._recall(self._earlier, task.request, free - for_steps, task.client)
+            self._opening = await self._lay_out(context, free - for_steps)
+            self._opening_is_for, self.recalled = wanted, list(context.sources)
+            if context.recalled:
+                task.record_once(Read("local"))
+        limit = min(room - self.tool_chars - size(self._opening) - size(ending), _MAX_STEPS_CHARS)
+        messages = [*self._opening, *steps.fit(self._steps(), limit), *ending]
+        for phrase in task.journal.forgotten:
+            messages = [replace(message, content=phrase.redact(message.content)) for message in messages]
+        return Prompt(alternate(messages), [tool.spec for tool in self._tools])
 
-def trim(steps: Sequence[ChatMessage], room: int) -> list[ChatMessage]:
-    """The steps within `room`, as far as that can be done. The oldest lose their output first.
+    async def next_opening(self, messages: list[Message]) -> Prompt | None:
+        """How the next turn's request will begin, unless that is just what the model has read and said."""
+        room = self._model.prompt_chars - self.tool_chars - len(self._system)
+        context = await self._recall(messages, "", room, Silent())
+        upcoming = alternate([*(await self._lay_out(context, room))[:-1], ChatMessage("user", "?")])
+        answer = ChatMessage("assistant", messages[-1]["content"])
+        if upcoming[:-1] == alternate([*self._opening, *self._steps(), answer]):
+            return None
+        return Prompt(upcoming, [tool.spec for tool in self._tools], max_tokens=1, background=True)
 
-    The latest step's output, which the model has yet to see, may keep three quarters of the room.
-    """
-    trimmed = list(steps)
-    # Further than needed, so that the next steps leave the cached prefix alone.
-    excess = size(trimmed) - room * 3 // 4
-    latest = max((at for at, message in enumerate(trimmed) if message.tool_calls), default=0)
-    for at, message in enumerate(trimmed):
-        if excess > 0 and message.role == "tool":
-            least = room * 3 // 4 // (len(trimmed) - latest - 1) if at > latest else 0
-            content = shorten(message.content, max(_TRIMMED_CHARS, least, len(message.content) - excess))
-            excess -= len(message.content) - len(content)
-            trimmed[at] = replace(message, content=content)
-    # What is left are the calls themselves, such as whole files that were written.
-    while size(trimmed) > room and len(starts := [n for n, m in enumerate(trimmed) if m.tool_calls]) > 1:
-        del trimmed[: starts[1]]
-    return trimmed
+    def note_further_rules(self) -> None:
+        """After a step: the rules of any subfolder that it touched, and of a repository that it moved to."""
+        task = self._task
+        if not self._mode.has_folder:
+            return
+        given = (progress.arguments_of(call).get("path") for call in progress.calls(task.journal)[-16:])
+        touched = dict.fromkeys([".", *(path for path in given if isinstance(path, str))])
+        in_prompt = {message.content for message in self._opening}
+        notes = [note for journal in task.earlier_journals.values() for note in journal.of(Noted)]
+        notes = [note for note in notes if note.text in in_prompt] + task.journal.of(Noted)
+        sent = {each.file for each in self._rules} | {file for note in notes for file in note.files}
+        for path in touched:
+            if more := rules.further_rules(task.paths, task.folder, path, sent, limit=self._rules_chars):
+                files = tuple(each.file for each in more)
+                task.journal.record(Noted(rules.rules_text(more), "rules", files))
+                sent.update(files)
+
+    @property
+    def _rules_chars(self) -> int:
+        if self._model.policy.keep_prompt_prefix:
+            return _SLOW_MODEL_RULES_CHARS
+        return min(rules.MAX_RULES_CHARS, self._model.prompt_chars // 4)
+
+    def _steps(self) -> list[ChatMessage]:
+        rendered = steps.step_messages(self._task.journal, self._stale)
+        if self._tools or not (lines := steps.digest_lines(rendered)):
+            return rendered
+        # A model without tools, given a turn that another model began.
+        return [ChatMessage("user", steps.digest(lines, self._model.history_chars // 2))]
+
+    def _system_prompt(self) -> str:
+        task, warn = self._task, self._task.client.notice
+        if self._mode.has_folder:
+            tell = Silent().notice if self._model.policy.keep_prompt_prefix else warn
+            self._rules = rules.standing_rules(
+                task.paths, task.folder, task.place.cwd, tell, self._rules_chars
+            )
+        notes = notes_text(task.paths, task.question.get("project", ""), warn) if task.keeps_history else ""
+        task.has_notes = bool(notes) or bool(self._rules)
+        task.has_outside_context |= any(each.scope for each in self._rules)
+        parts = (
+            modes.system_prompt(self._mode, task, bool(self._tools)),
+            rules.rules_text(self._rules),
+            notes,
+        )
+        return "\n\n".join(filter(None, parts))
+
+    async def _recall(self, earlier: list[Message], question: str, room: int, reporter: Reporter) -> Context:
+        """Also tells the task which earlier turns its prompt holds."""
+        task = self._task
+        latest = await task.journals.find(task.address, history.follow_up_range(earlier))
+        budget = min(task.settings.history_chars or self._model.history_chars, room)
+        if latest or any("actions" in message for message in earlier[-2:]):
+            budget = min(budget, self._shared_room(room) - self._carried_chars(room))
+        budget -= len(history.NO_ANSWER) * len(history.unanswered(earlier[-_GAP_SEARCH:]))
+        context = await task.memory.context(earlier, question, budget, self._model, reporter)
+        task.earlier = context.recent
+        if not task.settings.history_chars and self._carried_chars(room) == _MAX_CARRIED_CHARS:
+            task.earlier = history.with_last_task(context.recent, earlier, latest)
+        found: dict[str, Journal] = await task.journals.find(task.address, task.earlier)
+        task.earlier_journals = {
+            turn: each for turn, each in found.items() if turn != task.journal.turn or not question
+        }
+        task.has_outside_context |= bool(context.summary)
+        return context
+
+    def _shared_room(self, room: int) -> int:
+        """For the history and the earlier steps together."""
+        return min(self._task.settings.history_chars or room, room)
+
+    def _carried_chars(self, room: int) -> int:
+        if not self._tools:
+            return min(self._shared_room(room), self._model.history_chars) // 5
+        return min(self._shared_room(room) // 2, _MAX_CARRIED_CHARS)
+
+    async def _lay_out(self, context: Context, room: int) -> list[ChatMessage]:
+        task = self._task
+        self._stale = await history.find_stale(task)
+        question = with_history(context.recalled, self.question) if context.recalled else self.question
+        used = len(context.summary) + len(question) - len(self.question)
+        used += sum(len(message["content"]) + 2 for message in task.earlier)
+        used += len(history.NO_ANSWER) * len(history.unanswered(task.earlier))
+        for_steps = min(self._carried_chars(room), self._shared_room(room) - used - 2)
+        return [
+            ChatMessage("system", "\n\n".join(filter(None, (self._system, context.summary)))),
+            *await history.recent_messages(task, self._stale, for_steps, native=bool(self._tools)),
+            ChatMessage("user", question, images=self._images),
+        ]

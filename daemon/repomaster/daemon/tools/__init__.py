@@ -1,6 +1,6 @@
-"""What a model can be offered. A tool is an async function of the Task and the model's arguments."""
+"""What a model can be offered, and how its calls are approved, journalled and run."""
 
 from repomaster.daemon.tools.task import Task
-from repomaster.daemon.tools.tool import Tool
+from repomaster.daemon.tools.tool import Effect, Result, Tool, tool
 
-__all__ = ["Task", "Tool"]
+__all__ = ["Effect", "Result", "Task", "Tool", "tool"]

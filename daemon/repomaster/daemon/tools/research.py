@@ -5,13 +5,14 @@ import contextlib
 from collections.abc import Iterator
 
 import repomaster.daemon.web as web
-from repomaster.daemon.tools.task import Task, urls_in
-from repomaster.daemon.tools.tool import Tool
-from repomaster.shared.errors import RepoMasterError
+from repomaster.daemon.journal.events import Browsed
+from repomaster.daemon.tools.task import Task, without_fragment
+from repomaster.daemon.tools.tool import Effect, tool
 
 _PAGE_CHARS = 6000
 
 
+@tool(Effect.NETWORK)
 async def web_search(task: Task, query: str) -> str:
     """Search the web. The results are leads: read a page with fetch_page before you rely on it."""
     with _survivable(task):
@@ -21,55 +22,40 @@ async def web_search(task: Task, query: str) -> str:
     )
 
 
+@tool(Effect.NETWORK)
 async def fetch_page(task: Task, url: str, focus: str = "") -> str:
     """Read a web page, PDF or text file, and get its citation number. Of a long page you get the passages
     that bear on `focus`, or on the user's question. Ask for several pages at once."""
     page = await fetch(task, url)
     passages = await asyncio.to_thread(web.best_passages, page.text, focus or task.request, _PAGE_CHARS)
-    return quoted(task.cite(page.url, page.title), page, passages)
+    return quoted(task.cite(page.url, page.title, url), page, passages)
 
 
+@tool(Effect.NETWORK)
 async def search_github(task: Task, query: str) -> str:
     """Find GitHub repositories by a few keywords."""
     task.client.notice(f"Searching GitHub: {query}")
     with _survivable(task):
         results = await web.search_github(query, task.settings)
-    task.offered_urls.update(
-        url for result in results for url in (result.clone_url, result.clone_url.removesuffix(".git"))
-    )
+    task.offer(url for result in results for url in (result.clone_url, result.clone_url.removesuffix(".git")))
     lines = (f"{r.name} ({r.language}, {r.stars} stars)\n{r.clone_url}\n{r.description}" for r in results)
     return "\n\n".join(lines) or "No results."
 
 
 async def search(task: Task, query: str) -> list[web.Result]:
-    task.used_web = True
+    task.record_once(Browsed())
     task.client.notice(f"Searching: {query}")
     results = await web.search(query, task.settings)
-    task.offered_urls.update(result.url.partition("#")[0] for result in results)
+    task.offer(result.url for result in results)
     return results
 
 
 async def fetch(task: Task, url: str) -> web.Page:
-    task.used_web = True
-    url = url.strip().partition("#")[0]
-    if _needs_approval(task, url):
-        question = {"title": "Fetch a URL that the model chose after reading your files", "detail": url}
-        if not (await task.client.run_tool("permit", question)).ok:
-            raise RepoMasterError(
-                "The user did not approve this URL. Use one from the user or from a search."
-            )
+    task.record_once(Browsed())
+    url = without_fragment(url)
     task.client.notice(f"Reading: {url}")
     with _survivable(task):
-        page = await web.fetch(url, task.settings)
-    task.read_urls.update((url, page.url))
-    return page
-
-
-def _needs_approval(task: Task, url: str) -> bool:
-    """A URL that a model made up could carry the contents of local files to a stranger."""
-    if not task.read_local or url in task.offered_urls | task.read_urls:
-        return False
-    return url not in (typed.partition("#")[0] for typed in urls_in(task.request))
+        return await web.fetch(url, task.settings)
 
 
 def quoted(number: int, page: web.Page, passages: str) -> str:
@@ -83,10 +69,9 @@ def _survivable(task: Task) -> Iterator[None]:
     try:
         yield
     except web.WebError as error:
-        task.web_failure = str(error)
+        task.journal.record(Browsed(str(error)))
         task.client.notice(str(error))
         raise
 
 
-WEB = (Tool(web_search, concurrent=True), Tool(fetch_page, concurrent=True))
-GITHUB = Tool(search_github, concurrent=True)
+WEB = (web_search, fetch_page)

@@ -1,92 +1,156 @@
-"""What one turn knows and has done so far."""
+"""What a tool gets to work with: the turn's question, place and journal, and the client."""
 
+import asyncio
+import os
 import re
+from collections.abc import AsyncIterator, Iterable
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
 
-from repomaster.daemon.models.protocol import Usage
+from repomaster.daemon.call import Call
+from repomaster.daemon.journal import Journal, Journals, progress
+from repomaster.daemon.journal.events import Event, Noted, Offered, PageRead, Read, SawFile
+from repomaster.daemon.journal.freshness import fingerprint
+from repomaster.daemon.recollection import Recollection
 from repomaster.daemon.repository import Repositories, Repository
-from repomaster.shared.messages import current_question
-from repomaster.shared.protocol.turn import Place, ToolResult
-from repomaster.shared.report import Reporter
+from repomaster.shared.exchange import typed_text
+from repomaster.shared.messages import Message, current_question
+from repomaster.shared.naming import Address
+from repomaster.shared.paths import Paths
+from repomaster.shared.protocol.turn import Place
 from repomaster.shared.settings import Settings
 
-_ASIDE_CHARS = 300
 _URL = re.compile(r"https?://(?:[^\s<>\"'`()\[\]]|\([^\s()]*\))+")
+_LISTED_SOURCE = re.compile(r"^- \[(\d{1,3})\] ", re.MULTILINE)
+_LOCAL_KEYS = frozenset({"attached", "images", "local", "actions"})
 
 
-class Client(Reporter, Protocol):
-    def text(self, chunk: str) -> None: ...
-
-    async def run_tool(self, tool: str, arguments: dict[str, Any]) -> ToolResult: ...
-
-
+@dataclass
 class Task:
-    def __init__(
-        self, question: str, place: Place, settings: Settings, client: Client, repositories: Repositories
-    ) -> None:
-        self.question, self.place, self.settings, self.client = question, place, settings, client
-        self.previous_question = ""
-        self.folder = place.folder
-        self.usage = Usage()
-        self.records: list[str] = []  # what was done, for the history
-        self.files: tuple[str, ...] = ()  # made or changed
-        self.sources: list[dict[str, Any]] = []
+    address: Address
+    question: Message  # as it is stored
+    place: Place
+    settings: Settings
+    keeps_history: bool
+    journal: Journal
+    client: Call
+    paths: Paths
+    memory: Recollection
+    journals: Journals
+    repositories: Repositories
 
-        self.pages: list[tuple[str, str]] = []  # the URL and title of each page read; [1] cites the first
-        self.offered_urls: set[str] = set()  # by a search service
-        self.read_urls: set[str] = set()  # both before and after a redirect
-        self.used_web = False
-        self.web_failure = ""
-        self.read_local = place.attached
+    # What the prompt holds beside this turn. The agent fills these in.
+    earlier: list[Message] = field(default_factory=list)
+    earlier_journals: dict[str, Journal] = field(default_factory=dict)
+    has_notes: bool = False  # or the user's own rules
+    has_outside_context: bool = False  # a project's rules, or a summary
 
-        self._repositories = repositories
-        self._said: list[str] = []
-        self._paragraph_due = False
+    call: int = 0  # the number of the call that is running
+    _warned: bool = False
 
     @property
     def request(self) -> str:
-        """The question without the history that a caller of the Python API may have put before it."""
-        return current_question(self.question)
+        """The question as typed, without the history that a caller of the Python API may have put first."""
+        return current_question(typed_text(self.question))
 
     @property
-    def answer(self) -> str:
-        return "".join(self._said).strip()
+    def folder(self) -> str:
+        """The work folder, which `use_repository` moves."""
+        return progress.changes(self.journal).folder or self.place.folder
 
-    def say(self, chunk: str) -> None:
-        if self._paragraph_due and chunk.strip():
-            self.client.text("\n\n")
-            earlier = self.answer
-            self._said = [earlier, "\n\n"] if len(earlier) > _ASIDE_CHARS else []
-            self._paragraph_due = False
-        if not self._paragraph_due:
-            self._said.append(chunk)
-            self.client.text(chunk)
+    @property
+    def all_journals(self) -> list[Journal]:
+        return [*self.earlier_journals.values(), self.journal]
 
-    def next_step(self) -> None:
-        """A few words before a tool call are not part of the answer, unless the model says nothing more."""
-        self._paragraph_due = bool(self._said)
+    @property
+    def holds_local_text(self) -> bool:
+        """Whether the prompt holds, or an answer in it may quote, anything of the user's files or history."""
+        return self.has_notes or self._has_read(Read("local"))
 
-    def append(self, paragraph: str) -> None:
-        """Add our own words to the answer."""
-        self._paragraph_due = False
-        ending = "".join(self._said[-2:])
-        self.say(
-            "\n" * (2 - min(2, len(ending) - len(ending.rstrip("\n")))) + paragraph
-            if self._said
-            else paragraph
-        )
+    @property
+    def holds_outside_text(self) -> bool:
+        """Whether the prompt holds anything that the user did not type."""
+        return self._has_read(Read("local"), Read("remote"))
+
+    @property
+    def pages(self) -> dict[int, PageRead]:
+        """By citation number, those of earlier turns included."""
+        return {page.number: page for journal in self.all_journals for page in journal.of(PageRead)}
+
+    def was_given(self, url: str) -> bool:
+        """Whether a URL came from the user, a search or a page, rather than from the model."""
+        typed = [self.request, *(message["content"] for message in self.earlier if message["role"] == "user")]
+        known = [url for page in self.pages.values() for url in (page.url, page.requested)]
+        for journal in self.all_journals:
+            typed += (note.text for note in journal.of(Noted) if note.kind == "typed")
+            known += (url for offered in journal.of(Offered) for url in offered.urls)
+        known += (url for text in typed for url in urls_in(text))
+        return without_fragment(url) in map(without_fragment, known)
+
+    def offer(self, urls: Iterable[str]) -> None:
+        self.journal.record(Offered(tuple(urls)))
+
+    def cite(self, url: str, title: str, requested: str = "") -> int:
+        """The number of a page that was read. No number in the prompt is given to another page."""
+        pages = self.pages
+        number = next((number for number, page in pages.items() if page.url == url), 0)
+        if not number:
+            # Answers that came without their steps still show their numbers.
+            listed = (int(n) for message in self.earlier for n in _LISTED_SOURCE.findall(message["content"]))
+            number = max([0, *pages, *listed]) + 1
+        self.record_once(PageRead(number, url, title, "" if requested == url else requested))
+        return number
+
+    def record_once(self, event: Event) -> None:
+        if event not in self.journal.events:
+            self.journal.record(event)
 
     async def repository(self) -> Repository:
-        self.read_local = True
-        return await self._repositories.open(Path(self.folder), self.client)
+        self.record_once(Read("local"))
+        return await self.repositories.open(Path(self.folder), self.client)
 
-    def cite(self, url: str, title: str) -> int:
-        """The number of a page that was read."""
-        if url not in dict(self.pages):
-            self.pages.append((url, title))
-        return list(dict(self.pages)).index(url) + 1
+    async def saw(self, paths: Iterable[str]) -> None:
+        """Note the files that the running call shows, so that a later turn can tell when they have changed."""
+        absolute = list(dict.fromkeys(map(self._absolute, paths)))
+        found = await asyncio.to_thread(lambda: [fingerprint(path) for path in absolute])
+        self.journal.record(
+            *(SawFile(self.call, path, now, now) for path, now in zip(absolute, found, strict=True))
+        )
+
+    @asynccontextmanager
+    async def changing(self, path: str) -> AsyncIterator[None]:
+        """As `saw`, around a call that writes the file."""
+        path = self._absolute(path)
+        before = await asyncio.to_thread(fingerprint, path)
+        yield
+        self.journal.record(SawFile(self.call, path, before, await asyncio.to_thread(fingerprint, path)))
+
+    async def save(self) -> bool:
+        """Bring the journal to disk. A failure is a warning, given once."""
+        try:
+            await self.journal.sync()
+        except OSError as error:
+            if not self._warned:
+                self.client.notice(f"Warning: this task's steps cannot be saved: {error}")
+            self._warned = True
+            return False
+        return True
+
+    def _absolute(self, path: str) -> str:
+        return os.path.normpath(os.path.join(self.folder, path))
+
+    def _has_read(self, *origins: Read) -> bool:
+        return (
+            self.has_outside_context
+            or any(not _LOCAL_KEYS.isdisjoint(message) for message in (*self.earlier, self.question))
+            or any(read in origins for journal in self.all_journals for read in journal.of(Read))
+        )
 
 
 def urls_in(text: str) -> list[str]:
     return list(dict.fromkeys(url.rstrip(".,;:!?*_") for url in _URL.findall(text)))
+
+
+def without_fragment(url: str) -> str:
+    return url.strip().partition("#")[0]

@@ -3,6 +3,25 @@
 from typing import NamedTuple
 
 from repomaster.shared.naming import Address
+from repomaster.shared.protocol.turn import Ask, ToolResult
+
+
+class ShowSteps(NamedTuple):
+    """By turn id, each call as {"tool", "arguments", "status", "output"}."""
+
+    address: Address
+    turns: tuple[str, ...]
+
+
+class Rescue(NamedTuple):
+    """What a client had shown and done when its daemon died. The result is the turn's Answer."""
+
+    ask: Ask
+    turn: str
+    cause: str
+    text: str
+    call: str  # the last one that the client carried out, if any
+    result: ToolResult
 
 
 class Undone(NamedTuple):

@@ -43,7 +43,7 @@ class Ask(NamedTuple):
     place: Place
     history: bool = True
     dry_run: bool = False
-    retry: bool = False  # the question is the conversation's last one, so it is not stored again
+    retry: bool = False  # ask the conversation's last question again; `question` is left empty
     resume: bool = False  # go on with the unfinished turn, from its last step
     new_topic: bool = False
     recall: str = "all"  # or project, conversation, or name: this conversation's name in every mode
@@ -63,7 +63,28 @@ class Answer(TypedDict):
     model: str
     sources: list[dict[str, Any]]
     usage: dict[str, int]
-    files: list[str]
+    files: list[str]  # made or changed
+    deleted: list[str]
+    recalled: list[dict[str, Any]]
+    refused: list[dict[str, Any]]  # calls that were not approved
+
+
+def unanswered(ask: Ask, error: str | None, text: str = "") -> Answer:
+    """The result of a turn that broke off after this text."""
+    return Answer(
+        answer=text.strip(),
+        status="incomplete" if text.strip() else "failed",
+        error=error,
+        mode=ask.address.mode,
+        conversation=ask.address.name if ask.history else None,
+        model=ask.settings.model.label,
+        sources=[],
+        usage={"input_tokens": 0, "output_tokens": 0, "cached_tokens": 0},
+        files=[],
+        deleted=[],
+        recalled=[],
+        refused=[],
+    )
 
 
 class ToolResult(NamedTuple):

@@ -1,0 +1,82 @@
+"""Requests that read a turn's steps, or add to a conversation from outside a turn."""
+
+import itertools
+from typing import Any
+
+from repomaster.daemon.call import Call
+from repomaster.daemon.journal import progress
+from repomaster.daemon.journal.events import Changed, Ended, Finished, Noted
+from repomaster.daemon.services import Services
+from repomaster.daemon.turn import reply_message
+from repomaster.shared.exchange import now
+from repomaster.shared.messages import Message, check_size
+from repomaster.shared.protocol.journal import Rescue, ShowSteps, Undone, UserCommand
+from repomaster.shared.protocol.turn import Answer, unanswered
+
+_LISTED_FILES = 40
+
+
+async def show_steps(request: ShowSteps, call: Call, services: Services) -> dict[str, list[dict[str, Any]]]:
+    found = await services.journals.find(request.address, [{"turn": turn} for turn in request.turns])
+    return {turn: progress.steps(journal) for turn, journal in found.items()}
+
+
+async def undone(request: Undone, call: Call, services: Services) -> None:
+    """The note goes with the latest turn, which the next prompt is sure to hold."""
+    text = "[The user ran `undo`, which took back the changes of an earlier turn. Do not make them again unasked."
+    for label, files in (("Restored", request.restored), ("Left as they are", request.kept)):
+        more = f" and {len(files) - _LISTED_FILES} more" if len(files) > _LISTED_FILES else ""
+        text += f" {label}: {', '.join(files[:_LISTED_FILES])}{more}." if files else ""
+    async with services.conversations.writing(request.address, call) as conversation:
+        questions = (
+            m for m in reversed(await conversation.read(call)) if m["role"] == "user" and "turn" in m
+        )
+        if latest := next(questions, None):
+            journal = await services.journals.open(request.address, latest["turn"])
+            journal.record(Noted(f"{text}]", "undo"))
+            await journal.sync()
+
+
+async def user_command(request: UserCommand, call: Call, services: Services) -> None:
+    content = f"I ran this myself (exit {request.status}):\n$ {request.command}\n{request.output}".strip()
+    check_size(content)
+    message = {"role": "user", "content": content, "time": now(), "attached": "yes", "command": "yes"}
+    async with services.conversations.writing(request.address, call) as conversation:
+        await conversation.append([message], call)
+
+
+async def rescue(request: Rescue, call: Call, services: Services) -> Answer:
+    """End a turn whose daemon died, with what only its client still knows."""
+    ask, result = request.ask, request.result
+    answer = unanswered(ask, request.cause, request.text)
+    async with services.conversations.writing(ask.address, call) as conversation:
+        if not any(message.get("turn") == request.turn for message in await conversation.read(call)):
+            return answer  # it was erased meanwhile
+        journal = await services.journals.open(ask.address, request.turn)
+        if any(str(each.number) == request.call for each in progress.open_calls(journal)):
+            output = f"Error: {result.text}" if result.error else result.text
+            journal.record(Finished(int(request.call), output, result.ok, result.record))
+            if result.folder:
+                journal.record(Changed(result.folder, result.files, result.deleted))
+        changes = progress.changes(journal)
+        answer |= {"files": changes.files, "deleted": changes.deleted, "refused": progress.refusals(journal)}
+        if journal.events and not isinstance(journal.events[-1], Ended):
+            journal.record(Ended(answer["status"]))
+            await journal.sync()
+        if reply := reply_message(answer, journal):
+            again = ask.retry or ask.resume
+            await conversation.rewrite(lambda held: _with_reply(held, reply, again), call)
+    return answer
+
+
+def _with_reply(messages: list[Message], reply: Message, again: bool) -> list[Message]:
+    """While the client ran a command, a new daemon may have added turns or finished this one."""
+    own = (n for n, m in enumerate(messages) if m["role"] == "user" and m.get("turn") == reply["turn"])
+    if (at := next(own, None)) is None:
+        return messages
+    answers = list(itertools.takewhile(lambda message: message["role"] == "assistant", messages[at + 1 :]))
+    # The daemon may have died just after it stored the answer. Only a further attempt has answers from before.
+    if answers and (not again or "wordless" in reply or answers[-1]["content"].startswith(reply["content"])):
+        return messages
+    at += 1 + len(answers)
+    return [*messages[:at], reply, *messages[at:]]

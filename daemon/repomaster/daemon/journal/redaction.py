@@ -1,0 +1,72 @@
+"""Takes a forgotten phrase out of an event."""
+
+import json
+from typing import Any
+
+from msgspec.structs import replace
+
+from repomaster.daemon.journal.events import (
+    Browsed,
+    Call,
+    Changed,
+    Event,
+    Finished,
+    Noted,
+    Offered,
+    PageRead,
+    Replied,
+    SawFile,
+)
+from repomaster.shared.phrase import Phrase
+
+_TEXT_FIELDS: dict[type, tuple[str, ...]] = {
+    Replied: ("text",),
+    Finished: ("output", "record"),
+    SawFile: ("path",),
+    Changed: ("folder", "files", "deleted"),
+    Browsed: ("failure",),
+    Offered: ("urls",),
+    PageRead: ("url", "title", "requested"),
+    Noted: ("text", "files"),
+}
+_INCOMPLETE = "\n[The user erased part of this. Read a file again before you rewrite it.]"
+
+
+def redacted(event: Event, phrase: Phrase) -> Event:
+    fields = {name: _redact(getattr(event, name), phrase) for name in _TEXT_FIELDS.get(type(event), ())}
+    if isinstance(event, Finished) and fields["output"] != event.output:
+        fields["output"] = phrase.redact(fields["output"].removesuffix(_INCOMPLETE) + _INCOMPLETE)
+    if isinstance(event, Replied):
+        fields["calls"] = tuple(_redact_call(call, phrase) for call in event.calls)
+        if _redact(event.echo, phrase) != event.echo:
+            fields["echo"] = {}
+    return replace(event, **fields)
+
+
+def without_echo(event: Event) -> Event:
+    """Encrypted reasoning cannot be searched, so it goes from any turn that held the phrase."""
+    if not isinstance(event, Replied):
+        return event
+    return replace(event, echo={}, calls=tuple(replace(call, echo={}) for call in event.calls))
+
+
+def _redact_call(call: Call, phrase: Phrase) -> Call:
+    # As JSON, a phrase with a quote or an accent is spelled with escapes.
+    try:
+        given = json.loads(call.arguments, strict=False)
+        clean = _redact(given, phrase)
+        arguments = call.arguments if clean == given else json.dumps(clean, ensure_ascii=False)
+    except (ValueError, RecursionError):
+        arguments = call.arguments
+    arguments = phrase.redact(arguments)
+    return call if arguments == call.arguments else replace(call, arguments=arguments, echo={}, redacted=True)
+
+
+def _redact(value: Any, phrase: Phrase) -> Any:
+    if isinstance(value, str):
+        return phrase.redact(value)
+    if isinstance(value, dict):
+        return {key: _redact(item, phrase) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return type(value)(_redact(item, phrase) for item in value)
+    return value
