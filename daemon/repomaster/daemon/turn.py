@@ -21,7 +21,7 @@ from repomaster.daemon.services import Services
 from repomaster.daemon.tools import Task, Tool
 from repomaster.daemon.tools.mcp import mcp_tools
 from repomaster.shared.errors import RepoMasterError, UsageError
-from repomaster.shared.exchange import stored_question, stored_reply, typed_text
+from repomaster.shared.exchange import recall_again, stored_question, stored_reply, typed_text
 from repomaster.shared.messages import Message, check_mode, check_size
 from repomaster.shared.projects import project_id
 from repomaster.shared.protocol.events import Working
@@ -103,7 +103,15 @@ async def _last_turn(request: Ask, call: Call, services: Services, conversation:
             call.notice(f"Working in {place.folder}; the question's own folder is gone or not on record.")
     elif place.folder != request.place.folder:
         call.notice(f"Working in {place.repository or place.folder}, where the question was asked.")
-    request = request._replace(question=typed_text(question), place=place, new_topic="topic" in question)
+    began_on, label = question.get("model"), request.settings.model.label
+    if request.resume and began_on not in (None, label):
+        call.notice(f"Going on with {label}; the task began on {began_on}.")
+    request = request._replace(
+        question=typed_text(question),
+        place=place,
+        new_topic="topic" in question,
+        recall=recall_again(question, request.recall),
+    )
     services.running.add(journal)
     turn = _Turn(request, call, services, conversation, messages[:at], question, journal, None)
     turn.superseded = [answer for answer in answers if _is_unfinished(answer)]

@@ -10,6 +10,7 @@ from repomaster.shared.protocol.turn import Answer, Ask, Place
 
 _PLACE_KEYS = ("folder", "cwd", "repository", "inputs", "output")
 _RANDOM_DIGITS = 12
+_NARROW_RECALL = ("conversation", "project")  # the narrowest first
 
 
 def stored_question(ask: Ask, project: str = "", images: Iterable[tuple[str, str]] = ()) -> Message:
@@ -26,6 +27,7 @@ def stored_question(ask: Ask, project: str = "", images: Iterable[tuple[str, str
         "attached": "yes" if place.attached else "",
         "images": "\n".join(f"{digest} {media_type}" for digest, media_type in images),
         "topic": "new" if ask.new_topic else "",
+        "recall": ask.recall if ask.recall in _NARROW_RECALL else "",
     }
     content = f"Task: {text}\nRepository: {place.repository}" if place.repository else text
     question = {"role": "user", "content": content, "time": now(), "model": ask.settings.model.label}
@@ -50,6 +52,11 @@ def typed_text(question: Message) -> str:
     if repository := question.get("repository"):
         return question["content"].removeprefix("Task: ").removesuffix(f"\nRepository: {repository}")
     return question["content"]
+
+
+def recall_again(question: Message, wanted: str) -> str:
+    """A question that is asked again recalls no more widely than it did at first."""
+    return next((scope for scope in _NARROW_RECALL if scope in (question.get("recall"), wanted)), wanted)
 
 
 def images_of(message: Message) -> list[tuple[str, str]]:
