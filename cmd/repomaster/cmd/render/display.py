@@ -11,10 +11,6 @@ class Approval(NamedTuple):
     kind: ApprovalKind
     instead: str = ""  # with `no`, what the user typed to do instead
 
-    def __eq__(self, other: object) -> bool:
-        """Until the workspace reads `kind`, it compares an approval with a string."""
-        return self.kind == other if isinstance(other, str) else tuple.__eq__(self, other)
-
 
 class Display(Reporter, Protocol):
     def text(self, chunk: str) -> None:

@@ -3,7 +3,10 @@
 import contextlib
 import re
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import NamedTuple
+
+import click
 
 from repomaster.cmd import attachments, render
 from repomaster.cmd.commands.ask import answer
@@ -76,8 +79,8 @@ class Session:
 
         self._run(build)
 
-    def retry(self) -> None:
-        self._run(lambda settings, display: last_question(self.paths, self.address, settings, display))
+    def ask_again(self, resume: bool) -> None:
+        self._run(partial(last_question, self.paths, self.address, resume=resume))
 
     def _run(self, build: Callable[[Settings, Display], Ask]) -> None:
         keyboard = self.prompter.keyboard
@@ -104,7 +107,7 @@ def reporting_errors() -> Iterator[None]:
     """An error or Ctrl-C ends the turn or the command, and the chat goes on."""
     try:
         yield
-    except KeyboardInterrupt:
+    except (KeyboardInterrupt, click.Abort):
         render.echo("Stopped.", err=True)
     except BrokenPipeError:
         raise

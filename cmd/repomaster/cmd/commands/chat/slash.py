@@ -95,12 +95,27 @@ def _editor(session: Session, start: str) -> None:
         session.ask(text.strip())
 
 
+def _diff(session: Session, argument: str) -> None:
+    from repomaster.cmd.commands.diff import show_diff  # the checkpoints would slow every chat's start
+
+    show_diff(session.paths, session.address)
+
+
+def _undo(session: Session, argument: str) -> None:
+    from repomaster.cmd.commands.undo import undo_last_turn
+
+    undo_last_turn(session.paths, session.address, session.chosen.permissions.consent)
+
+
 _COMMANDS = {
     "new": _Command(_new, "start a fresh topic", "[MESSAGE]"),
     "model": _Command(_model, "show the model, or change it for this chat", "[NAME]"),
     "file": _Command(_file, "attach a file, image, PDF, folder or URL to the next message", "PATH"),
     "editor": _Command(_editor, "write the message in your editor; so does Ctrl-X Ctrl-E", "[TEXT]"),
-    "retry": _Command(lambda session, _: session.retry(), "ask the last question again"),
+    "retry": _Command(lambda session, _: session.ask_again(resume=False), "ask the last question again"),
+    "resume": _Command(lambda session, _: session.ask_again(resume=True), "go on with the unfinished turn"),
+    "diff": _Command(_diff, "show what the last task changed"),
+    "undo": _Command(_undo, "take those changes back"),
     "history": _Command(_history, "show the latest messages; also history, h"),
     "clear": _Command(_clear, "erase the conversation; also clear, c"),
     "help": _Command(lambda session, _: render.echo(HELP, err=True), "list these"),
