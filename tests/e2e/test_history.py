@@ -11,8 +11,6 @@ import pexpect
 import psutil
 import pytest
 
-from repomaster.daemon.handlers.importing import not_yet_in
-
 
 def dated(content, time, role="user"):
     return {"role": role, "content": content, "time": time}
@@ -196,16 +194,6 @@ def test_an_export_round_trips_and_a_second_import_adds_nothing(app, form):
     again = app.run("history", "import", "-", "-c", "copy", input=exported)
     assert app.stored("copy") == app.stored()
     assert "Imported 0 messages" in again.stdout and "already present: 3" in again.stdout
-
-
-def test_a_grown_file_adds_only_what_is_new_and_a_repeated_word_is_no_duplicate():
-    def thread(*texts):
-        return [{"role": "user", "content": text} for text in texts]
-
-    assert not_yet_in(thread("a", "b", "mine"), [thread("a", "b", "c")]) == thread("c")
-    assert not_yet_in(thread("yes", "b"), [thread("yes", "c")]) == thread("yes", "c")
-    timed = [dated("a", "1"), dated("b", "2"), dated("c", "3")]
-    assert not_yet_in(timed[1:], [timed]) == timed[:1]
 
 
 def llm_log(second_answer="A2"):

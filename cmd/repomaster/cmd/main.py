@@ -20,6 +20,7 @@ COMMANDS = (
     "undo",
     "history",
     "memory",
+    "sources",
     "repo",
     "mcp",
     "daemon",

@@ -11,6 +11,7 @@ from repomaster.daemon.mcp_servers import McpServers
 from repomaster.daemon.memory import Memories
 from repomaster.daemon.models.registry import Models
 from repomaster.daemon.repository import Repositories
+from repomaster.daemon.sources import Sources
 from repomaster.shared.paths import Paths
 
 
@@ -27,9 +28,11 @@ class Services:
         self.journals = Journals(paths)
         self.checkpoints = CheckpointStore(paths)
         self.running = RunningTurns()
+        self.sources = Sources(paths, self.memories.searchable)
         # All that hold a user's words, beside the conversations' files.
         self.stores: list[Erasable] = [
             self.running,
+            self.sources,
             self.journals,
             self.memories,
             self.checkpoints,
@@ -43,8 +46,10 @@ class Services:
         await self.mcp_servers.sweep()
         await self.checkpoints.sweep()
         await self.models.sweep()
+        await self.sources.sweep()
 
     async def close(self) -> None:
+        await self.sources.close()
         await self.conversations.close()
         await self.memories.close()
         await self.repositories.close()

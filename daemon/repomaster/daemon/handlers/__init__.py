@@ -5,13 +5,24 @@ from typing import Any
 
 from repomaster.daemon import turn
 from repomaster.daemon.call import Call
-from repomaster.daemon.handlers import attachments, erasing, health, importing, journal, mcp, reading, repo
+from repomaster.daemon.handlers import (
+    attachments,
+    erasing,
+    health,
+    importing,
+    journal,
+    mcp,
+    reading,
+    repo,
+    sources,
+)
 from repomaster.daemon.services import Services
 from repomaster.shared.errors import UsageError
 from repomaster.shared.protocol import requests
 from repomaster.shared.protocol.attachments import ReadPdf, ReadUrl
 from repomaster.shared.protocol.journal import Rescue, ShowSteps, Undone, UserCommand
 from repomaster.shared.protocol.mcp import CheckMcp
+from repomaster.shared.protocol.sources import AddSource, ListSources, RemoveSource, SyncSources
 from repomaster.shared.protocol.turn import Ask
 from repomaster.shared.protocol.wire import AnyMessage
 
@@ -24,6 +35,10 @@ HANDLERS: dict[type, Callable[[Any, Call, Services], Awaitable[Any]]] = {
     ShowSteps: journal.show_steps,
     Undone: journal.undone,
     UserCommand: journal.user_command,
+    AddSource: sources.add,
+    RemoveSource: sources.remove,
+    ListSources: sources.list_sources,
+    SyncSources: sources.sync,
     requests.Status: health.status,
     requests.Stop: health.prepare_to_stop,
     requests.CheckModel: health.check_model,

@@ -86,9 +86,3 @@ async def _receive(request: Import, call: Call) -> dict[Address, list[list[Messa
             raise UsageError("Each message needs content and the role user or assistant.")
         targets[request.address._replace(name=name)].append(messages)
     return targets
-
-
-def not_yet_in(held: list[Message], threads: list[list[Message]]) -> list[Message]:
-    from repomaster.shared.transfer import merging
-
-    return [message for thread in merging.not_yet_in(held, threads) for message in thread]

@@ -74,4 +74,6 @@ def _patterns() -> list[re.Pattern[str]]:
         if isinstance(detector, RegexBasedDetector) and detector.secret_type != "Private Key"
         for pattern in detector.denylist
     ]
-    return [*theirs, *map(re.compile, _MORE_PATTERNS)]
+    # In ASCII mode a key also ends where Chinese or Japanese text goes on without a space.
+    patterns = [*theirs, *map(re.compile, _MORE_PATTERNS)]
+    return [re.compile(each.pattern, each.flags & ~re.UNICODE | re.ASCII) for each in patterns]

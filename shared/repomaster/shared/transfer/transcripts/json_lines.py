@@ -42,7 +42,7 @@ class JsonLines:
             self._file, read_across_frames=True, closefd=False
         )
         try:
-            yield from self._records(io.BufferedReader(stream))  # type: ignore[type-var]
+            yield from self._records(io.BufferedReader(stream))
         except zstandard.ZstdError as error:
             raise Fault(f"it cannot be unpacked ({error})") from None
 

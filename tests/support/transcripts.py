@@ -1,0 +1,157 @@
+"""Transcripts in the shapes that other assistants write."""
+
+import contextlib
+import json
+import sqlite3
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+START = datetime(2026, 3, 2, 9, tzinfo=UTC)
+
+
+def moment(seconds):
+    return f"{START + timedelta(seconds=seconds):%Y-%m-%dT%H:%M:%S}.000Z"
+
+
+def lines(records):
+    return "".join(f"{json.dumps(record)}\n" for record in records).encode()
+
+
+def append(path, data):
+    Path(path).parent.mkdir(parents=True, exist_ok=True)
+    with open(path, "ab") as file:
+        file.write(data if isinstance(data, bytes) else lines(data))
+
+
+def github_token():
+    return "ghp" + "_" + "a1B2c3" * 6
+
+
+class ClaudeSession:
+    """Each record continues the one before, a second later."""
+
+    def __init__(self, cwd="/home/dev/ledger", start=0):
+        self.cwd, self.clock, self.last = str(cwd), start, None
+
+    def record(self, kind, content, **more):
+        self.clock += 1
+        message = {"role": kind, "content": content} | ({"model": "opus"} if kind == "assistant" else {})
+        common = {
+            "parentUuid": self.last,
+            "isSidechain": False,
+            "cwd": self.cwd,
+            "timestamp": moment(self.clock),
+        }
+        self.last = f"u{self.clock}"
+        return {**common, "type": kind, "uuid": self.last, "message": message, **more}
+
+    def ask(self, text, **more):
+        return self.record("user", text, **more)
+
+    def say(self, text, **more):
+        return self.record("assistant", [{"type": "text", "text": text}], **more)
+
+    def use(self, tool, output="TOOL OUTPUT", **arguments):
+        call = self.record("assistant", [{"type": "tool_use", "id": "t", "name": tool, "input": arguments}])
+        return [call, self.record("user", [{"type": "tool_result", "tool_use_id": "t", "content": output}])]
+
+    def turns(self, *texts):
+        return [(self.ask, self.say)[number % 2](text) for number, text in enumerate(texts)]
+
+
+class CodexSession:
+    """`era` is "items" (no events), "events" or "completed" (`item_completed`)."""
+
+    def __init__(self, era="completed", cwd="/home/dev/ledger", start=0):
+        self.era, self.cwd, self.clock = era, str(cwd), start
+
+    def record(self, kind, **payload):
+        self.clock += 1
+        return {"timestamp": moment(self.clock), "type": kind, "payload": payload}
+
+    def item(self, role, *texts):
+        content = [{"type": "input_text", "text": text} for text in texts]
+        return self.record("response_item", type="message", role=role, content=content)
+
+    def event(self, old_name, new_name, text):
+        if self.era == "events":
+            return [self.record("event_msg", type=old_name, message=text)]
+        return self.completed(new_name, content=[{"type": "text", "text": text}])
+
+    def completed(self, kind, **fields):
+        wanted = self.era == "completed"
+        return (
+            [self.record("event_msg", type="item_completed", item={"type": kind, **fields})] if wanted else []
+        )
+
+    def begin(self):
+        rules = "# AGENTS.md instructions for /x\n\nINJECTED"
+        return [
+            self.record("session_meta", id="1", cwd=self.cwd, model_provider="openai"),
+            self.item("developer", "INJECTED"),
+            self.item("user", rules, "<environment_context>\nINJECTED\n</environment_context>"),
+            self.record("turn_context", cwd=self.cwd, model="gpt"),
+        ]
+
+    def ask(self, text):
+        return [self.item("user", text), *self.event("user_message", "UserMessage", text)]
+
+    def say(self, text):
+        return [*self.event("agent_message", "AgentMessage", text), self.item("assistant", text)]
+
+    def run(self, command, output="TOOL OUTPUT"):
+        arguments = json.dumps({"command": ["bash", "-lc", command]})
+        return [
+            self.record("response_item", type="function_call", name="shell", arguments=arguments),
+            *self.completed(
+                "CommandExecution", command=["/bin/bash", "-lc", command], aggregated_output=output
+            ),
+            self.record("response_item", type="function_call_output", output=output),
+        ]
+
+    def patch(self, path):
+        patch = f"*** Begin Patch\n*** Update File: {path}\n+TOOL OUTPUT\n*** End Patch"
+        call = self.record("response_item", type="custom_tool_call", name="apply_patch", input=patch)
+        return [call, *self.completed("FileChange", changes={f"{self.cwd}/{path}": {}})]
+
+
+class OpencodeDatabase:
+    def __init__(self, path, journal="wal"):
+        self.path, self.rows = Path(path), 0
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        with self.connect() as connection:
+            connection.executescript(f"""
+                PRAGMA journal_mode = {journal};
+                CREATE TABLE credential (value);
+                INSERT INTO credential VALUES ('CREDENTIAL');
+                CREATE TABLE session (id PRIMARY KEY, parent_id, directory);
+                CREATE TABLE session_v2 (id PRIMARY KEY, parent_id, directory);
+                CREATE TABLE message (id PRIMARY KEY, session_id, time_created, time_updated, data);
+                CREATE TABLE part (id PRIMARY KEY, message_id, session_id, time_updated, data);
+                CREATE TABLE session_message (id PRIMARY KEY, session_id, type, seq, time_created, time_updated, data);
+            """)
+
+    def connect(self):
+        return contextlib.closing(sqlite3.connect(self.path, isolation_level=None))
+
+    def add(self, session, role, *parts, version=1, parent=None, **data):
+        """A part that is a string is text."""
+        self.rows += 1
+        key, created = f"{self.rows:05}", int(START.timestamp() + self.rows) * 1000
+        parts = [{"type": "text", "text": part} if isinstance(part, str) else part for part in parts]
+        data = {"time": {"created": created, "completed": created}, **data}
+        created = data["time"]["created"]
+        with self.connect() as connection:
+            insert = connection.execute
+            table = "session" if version == 1 else "session_v2"
+            insert(f"REPLACE INTO {table} VALUES (?, ?, '/home/dev/ledger')", [session, parent])
+            if version == 2:
+                data |= {"text": parts[0]["text"]} if role == "user" else {"content": parts}
+                row = key, session, role, self.rows, created, created, json.dumps(data)
+                insert("INSERT INTO session_message VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+                return
+            row = key, session, created, created, json.dumps({"role": role, **data})
+            insert("INSERT INTO message VALUES (?, ?, ?, ?, ?)", row)
+            for number, part in enumerate(parts):
+                row = f"{key}-{number}", key, session, created, json.dumps(part)
+                insert("INSERT INTO part VALUES (?, ?, ?, ?, ?)", row)
