@@ -60,9 +60,14 @@ LETTERS = "asSß .…[]é\u0301e\n\u1100\u1161ﬁi"
 
 
 @settings(max_examples=400)
-@given(st.text(LETTERS, min_size=1, max_size=3), st.text(LETTERS, max_size=30), st.integers(230, 260))
-def test_what_is_found_is_gone_once_redacted(typed, text, padding):
-    phrase, text = Phrase(typed), "x" * padding + text
+@given(
+    st.text(LETTERS, min_size=1, max_size=3),
+    st.text(LETTERS, max_size=30),
+    st.integers(230, 260),
+    st.booleans(),
+)
+def test_what_is_found_is_gone_once_redacted(typed, text, padding, clipped):
+    phrase, text = Phrase(typed, clipped=clipped), "x" * padding + text
     assert not phrase.found_in(phrase.redact(text))
     assert phrase.found_in(text) == (phrase.redact(text) != text)
     assert phrase.may_be_in(pickle.dumps([text])) or not phrase.found_in(text)
@@ -73,5 +78,5 @@ def test_bytes_without_the_phrase_are_ruled_out():
 
 
 def test_a_text_past_the_limit_is_refused():
-    with pytest.raises(UsageError, match="at most 100,000"):
+    with pytest.raises(UsageError, match="at most 1,000,000"):
         Phrase("x" * (MAX_PHRASE_CHARS + 1))

@@ -50,10 +50,11 @@ def stored_addresses(folder: str, unreadable: Callable[[OSError], None] = lambda
     def listing(path: str) -> list[str]:
         try:
             return sorted(os.listdir(path))
-        except (FileNotFoundError, NotADirectoryError):
+        except NotADirectoryError:
             return []
         except OSError as error:
-            unreadable(error)
+            if os.path.lexists(path) or not isinstance(error, FileNotFoundError):
+                unreadable(error)
             return []
 
     top = listing(folder)

@@ -1,7 +1,7 @@
 """A text to find or to erase. `search` and `forget` match it by this one rule.
 
-Letter case, Unicode normal forms and the amount of white space make no difference. A copy that was
-clipped counts too: the phrase's start just before an ellipsis, or its end just after one.
+Letter case, Unicode normal forms and the amount of white space make no difference. For erasing, a copy
+that was clipped counts too: the phrase's start just before an ellipsis, or its end just after one.
 """
 
 import bisect
@@ -13,7 +13,7 @@ from collections.abc import Iterator
 
 from repomaster.shared.errors import UsageError
 
-MAX_PHRASE_CHARS = 100_000
+MAX_PHRASE_CHARS = 1_000_000
 MARK = "[…]"
 
 Span = tuple[int, int]
@@ -34,17 +34,24 @@ def fold(text: str) -> str:
     return _squeeze(_fold_letters(text))
 
 
+def check_length(text: str) -> None:
+    if len(text) > MAX_PHRASE_CHARS:
+        raise UsageError(f"The text can have at most {MAX_PHRASE_CHARS:,} characters; give a part of it.")
+
+
 class Phrase:
     """Matching takes time in proportion to the text's length."""
 
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, *, clipped: bool = True) -> None:
         if not text:
             raise UsageError("The text to look for is empty.")
-        if len(text) > MAX_PHRASE_CHARS:
-            raise UsageError(f"The text can have at most {MAX_PHRASE_CHARS:,} characters; give a part of it.")
+        check_length(text)
         self.text = text
         self.folded = fold(text)
+        self._clipped = clipped
         self._letters = frozenset(self.folded)
+        self._is_encodable = not any("\ud800" <= char <= "\udfff" for char in self._letters)
+        self._non_ascii_parts = {p for char in self._letters for p in _folded_parts(char) if not p.isascii()}
         self._longest_word = max(self.folded.split(" "), key=len)
         self._first_letters = self.folded.lstrip()[:_MIN_CLIPPED].partition(" ")[0]
         self._last_letters = self.folded.rstrip()[-_MIN_CLIPPED:].rpartition(" ")[2]
@@ -54,13 +61,17 @@ class Phrase:
 
     def may_be_in(self, data: bytes) -> bool:
         """False only when no UTF-8 text within the bytes holds the phrase. Much quicker than parsing them."""
-        if self.folded.isascii() and _ELLIPSIS not in self.folded:
-            data = data.replace("…".encode(), b"...")
-            others = set(data.translate(None, _ASCII).decode("utf-8", "ignore"))
-            if all(self._letters.isdisjoint(fold(char)) for char in others):
-                return self._found_in_folded(data.lower().decode("latin-1"))
-        # Lone surrogates are stored as bytes that do not decode.
-        return not _is_encodable(self.folded) or self.found_in(data.decode("utf-8", "replace"))
+        if not self._is_encodable:  # lone surrogates are stored as bytes that do not decode
+            return True
+        others = set(data.translate(None, _ASCII).decode("utf-8", "ignore"))
+        parts = set().union(*map(_folded_parts, others))
+        if self.folded.isascii() and self._letters.isdisjoint(parts):
+            if "." in parts:
+                data = data.replace("…".encode(), b"...")
+            return self._found_in_folded(data.lower().decode("latin-1"))
+        if not self._clipped and not self._non_ascii_parts <= parts:
+            return False
+        return self.found_in(data.decode("utf-8", "replace"))
 
     def spans(self, text: str) -> list[Span]:
         """Where the matches start and end, in order and apart."""
@@ -90,7 +101,8 @@ class Phrase:
 
     def _found_in_folded(self, folded: str) -> bool:
         possible = self._longest_word in folded or (
-            _ELLIPSIS in folded
+            self._clipped
+            and _ELLIPSIS in folded
             and (self._first_letters in folded or self._last_letters in folded or _ACTIONS in folded)
         )
         return possible and any(self._matches(_squeeze(folded) if " " in self._letters else folded))
@@ -100,7 +112,7 @@ class Phrase:
         while (at := text.find(needle, at)) >= 0:
             yield at, at + len(needle)
             at += len(needle)
-        if _ELLIPSIS not in text:
+        if not self._clipped or _ELLIPSIS not in text:
             return
         yield from _clipped(needle, text, _MIN_CLIPPED)
         if (actions := text.find(_ACTIONS)) >= 0:
@@ -190,5 +202,7 @@ def _squeeze(text: str) -> str:
     return _WHITE_SPACE.sub(" ", text)
 
 
-def _is_encodable(text: str) -> bool:
-    return not any("\ud800" <= char <= "\udfff" for char in text)
+@functools.lru_cache(maxsize=2**14)
+def _folded_parts(char: str) -> str:
+    """The letters and accents that a character adds to a folded text."""
+    return unicodedata.normalize("NFKD", fold(char))

@@ -1,6 +1,7 @@
 """`clear`, `delete` and `forget`: each also reaches every other store that holds a user's words."""
 
 import asyncio
+import operator
 from collections import Counter
 from collections.abc import Awaitable, Callable
 from typing import Any
@@ -9,21 +10,24 @@ from repomaster.daemon.call import Call
 from repomaster.daemon.conversations import Conversation
 from repomaster.daemon.erasing import Erasable
 from repomaster.daemon.handlers.old_indexes import OldIndexes
-from repomaster.daemon.handlers.reading import every_address
+from repomaster.daemon.handlers.scanning import Scan, abridged, check_readable
 from repomaster.daemon.handlers.traces import InputHistory, SetAsideFiles
 from repomaster.daemon.services import Services
 from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.messages import Message
 from repomaster.shared.naming import Address
 from repomaster.shared.phrase import Phrase
-from repomaster.shared.protocol.requests import Clear, Delete, Forget
+from repomaster.shared.protocol.requests import Clear, Delete, Forget, digest_of
+from repomaster.shared.store.reading import read_bytes
 
 # Ours rather than the user's, and unreadable once edited.
 _STRUCTURAL = ("role", "time", "status", "attached", "turn", "project", "images", "topic", "source", "entry")
+_WRITERS = 8  # conversations rewritten side by side, so that a locked one holds up no other
 
 
 async def clear(request: Clear, call: Call, services: Services) -> int:
     async with services.conversations.writing(request.address, call) as conversation:
+        check_readable(conversation)
         removed = await conversation.read(call)
         if removed or conversation.file.exists():
             await conversation.rewrite(lambda _: [], call)
@@ -32,38 +36,37 @@ async def clear(request: Clear, call: Call, services: Services) -> int:
 
 
 async def delete(request: Delete, call: Call, services: Services) -> int:
+    removed: list[Message] = []
+
     def without(messages: list[Message]) -> list[Message]:
-        numbered = {str(number): message for number, message in enumerate(messages, 1)}
-        if any(numbered.pop(number, None) != seen for number, seen in request.messages.items()):
+        kept = dict(enumerate(messages, 1))
+        removed[:] = [kept.pop(number, {}) for number in request.numbers]
+        if digest_of(removed) != request.digest:
             raise RepoMasterError("The conversation changed meanwhile, so nothing was deleted; look again.")
-        return list(numbered.values())
+        return list(kept.values())
 
     async with services.conversations.writing(request.address, call) as conversation:
         await conversation.rewrite(without, call)
-        removed, kept = list(request.messages.values()), await conversation.read(call)
+        kept = await conversation.read(call)
         _check(await in_every_store(services, lambda store: store.erase(request.address, removed, kept)))
-    return len(request.messages)
+    return len(removed)
 
 
 async def forget(request: Forget, call: Call, services: Services) -> dict[str, Any]:
+    """Takes no conversation's turn: the journal's `forget` reaches into the turns that are running."""
     if not request.text.strip():
         raise UsageError("Give the text to forget.")
-    phrase = Phrase(request.text)
-    counts: Counter[Address] = Counter()
-    failures = []
-    for address in await every_address(services):
-        try:
-            counts[address] += await _redact(services.conversations.peek(address), phrase, call)
-        except OSError as error:
-            failures.append(str(error))
-    _check(failures + await in_every_store(services, lambda store: store.forget(phrase)))
-    return {
-        "messages": sum(counts.values()),
-        "conversations": sum(map(bool, counts.values())),
-        "names": sorted(
-            {f"{services.paths.conversations}/{a.name}" for a in counts if phrase.found_in(a.name)}
-        ),
-    }
+    forgetting = _Forgetting(Phrase(request.text), call, services)
+    try:
+        await forgetting.in_conversations()
+    finally:  # after Ctrl-C too, as some conversations may have changed
+        await forgetting.in_stores()
+    # Until the stores knew, a turn, a fork or a sync could write the text again.
+    if await forgetting.in_conversations():
+        await forgetting.in_stores()
+    counts = forgetting.counts
+    _check(forgetting.failures, f"It was erased from {counts.total():,} of the messages, but not everywhere.")
+    return {"messages": counts.total(), "conversations": len(+counts), "names": sorted(forgetting.names)}
 
 
 async def in_every_store(services: Services, action: Callable[[Erasable], Awaitable[None]]) -> list[str]:
@@ -74,26 +77,75 @@ async def in_every_store(services: Services, action: Callable[[Erasable], Awaita
         try:
             await action(store)
         except (OSError, RepoMasterError) as error:
-            failures.append(str(error))
+            failures.append(_describe(error))
     return failures
 
 
-def _check(failures: list[str]) -> None:
+def _check(failures: list[str], outcome: str = "It was not erased everywhere.") -> None:
     if failures:
-        raise RepoMasterError(f"The text was not erased everywhere: {'; '.join(failures)}")
+        raise RepoMasterError(" ".join([outcome, *abridged(failures)]))
 
 
-async def _redact(conversation: Conversation, phrase: Phrase, call: Call) -> int:
-    """Returns how many messages held the text."""
+def _describe(error: Exception, path: object = None) -> str:
+    if isinstance(error, OSError) and (path := error.filename or path):
+        return f"Cannot change {path} ({error.strerror})."
+    return str(error)
 
-    def is_affected(message: Message) -> bool:
-        return any(phrase.found_in(message[key]) for key in message if key not in _STRUCTURAL)
 
-    def redacted(message: Message) -> Message:
-        return {key: text if key in _STRUCTURAL else phrase.redact(text) for key, text in message.items()}
+class _Forgetting:
+    def __init__(self, phrase: Phrase, call: Call, services: Services) -> None:
+        self._phrase, self._call, self._services = phrase, call, services
+        self.counts: Counter[Address] = Counter()  # of the messages that held the text
+        self.names: set[str] = set()
+        self.failures: list[str] = []
 
-    count = await asyncio.to_thread(sum, map(is_affected, await conversation.read(call)))
-    # An append that a crash tore is in the file, although in no message.
-    if count or (conversation.file.exists() and phrase.may_be_in(conversation.file.read_bytes())):
-        await conversation.rewrite(lambda held: [redacted(m) if is_affected(m) else m for m in held], call)
-    return count
+    async def in_stores(self) -> None:
+        self.failures += await in_every_store(self._services, lambda store: store.forget(self._phrase))
+
+    async def in_conversations(self) -> bool:
+        """Whether any held the text."""
+        scan, before = Scan(self._services, self._call), self.counts.total()
+        addresses = await scan.addresses()
+        self.names = {address.name for address in addresses if self._phrase.found_in(address.name)}
+        # By their bytes: an append that a crash tore is in the file, although in no message.
+        suspects = {address async for address in scan.read("Searching", addresses, self._if_in_file)}
+        self.failures += scan.problems
+        waiting = [a for a in addresses if a in suspects or (a in scan.loaded and scan.loaded[a].is_needed)]
+        total = len(waiting)
+
+        async def work() -> None:
+            while waiting:
+                if total > _WRITERS:
+                    self._call.progress("Erasing", total - len(waiting), total)
+                conversation = self._services.conversations.peek(waiting.pop())
+                try:
+                    await self._redact(conversation, conversation.address in suspects)
+                except OSError as error:
+                    self.failures.append(_describe(error, conversation.file))
+
+        await asyncio.gather(*(work() for _ in range(_WRITERS)))
+        return self.counts.total() > before
+
+    def _if_in_file(self, address: Address, file: str) -> Address | None:
+        return address if self._phrase.may_be_in(read_bytes(file)) else None
+
+    async def _redact(self, conversation: Conversation, in_file: bool) -> None:
+        changed = 0
+
+        def redact_all(messages: list[Message]) -> list[Message]:
+            nonlocal changed
+            redacted = [self._redacted(message) if self._is_in(message) else message for message in messages]
+            changed = sum(map(operator.is_not, messages, redacted))
+            return redacted
+
+        if in_file or await asyncio.to_thread(any, map(self._is_in, await conversation.read(self._call))):
+            await conversation.rewrite(redact_all, self._call)
+            self.counts[conversation.address] += changed
+
+    def _is_in(self, message: Message) -> bool:
+        return any(self._phrase.found_in(text) for key, text in message.items() if key not in _STRUCTURAL)
+
+    def _redacted(self, message: Message) -> Message:
+        return {
+            key: text if key in _STRUCTURAL else self._phrase.redact(text) for key, text in message.items()
+        }

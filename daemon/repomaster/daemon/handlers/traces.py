@@ -72,18 +72,28 @@ class SetAsideFiles:
             if folder != self._folder:
                 subfolders.clear()
             for name in names:
-                if name.startswith(".") and name.endswith(".tmp") and SUFFIX in name:
-                    with locked(folder):  # whoever is writing a draft holds the lock, so this is a crash's
-                        remove(f"{folder}/{name}")
+                if name.startswith(".") and name.endswith(f"{SUFFIX}.tmp"):
+                    _remove_draft(f"{folder}/{name}")
+                elif name.endswith(SUFFIX) and os.path.islink(f"{folder}/{name}"):
+                    _remove_draft(draft_of(f"{folder}/{name}"))
                 elif f"{SUFFIX}.damaged-" in name:
                     _edit(Path(folder, name), lambda data: _blank_phrase(data, phrase))
 
     def _erase(self, file: Path, removed: Sequence[Message], kept: Sequence[Message]) -> None:
+        _remove_draft(draft_of(file))
         for path in set_aside_files(file):
             if kept:
                 _edit(path, lambda data: _blank_messages(data, removed))
             else:
                 path.unlink()
+
+
+def _remove_draft(draft: str) -> None:
+    if os.path.exists(draft):
+        with locked(
+            os.path.dirname(draft)
+        ):  # whoever is writing a draft holds the lock, so this is a crash's
+            remove(draft)
 
 
 def _edit(path: Path, change: Callable[[bytes], bytes]) -> None:
@@ -104,7 +114,8 @@ def _blank_messages(data: bytes, messages: Sequence[Message]) -> bytes:
 
 def _blank_phrase(data: bytes, phrase: Phrase) -> bytes:
     """Overwrite each match with as many bytes, so that the rest of the pickle can still be salvaged."""
-    text, parts, at = data.decode("utf-8", "surrogateescape"), [], 0
+    text, at = data.decode("utf-8", "surrogateescape"), 0
+    parts: list[str] = []
     for start, end in phrase.spans(text):
         parts += text[at:start], "\0" * len(text[start:end].encode("utf-8", "surrogateescape"))
         at = end

@@ -1,5 +1,7 @@
 """Every request but Ask, apart so that `repomaster ask` need not build them."""
 
+import json
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from repomaster.shared.messages import Message
@@ -23,6 +25,9 @@ class Show(NamedTuple):
     address: Address
     last: int = 0  # 0 is every message
     role: str = ""
+    since: float | None = None  # seconds since the epoch
+    until: float | None = None
+    by_time: bool = False  # in place of the file's order
 
 
 class ListConversations(NamedTuple):
@@ -34,7 +39,7 @@ class Search(NamedTuple):
     text: str
     mode: str | None = None
     name: str | None = None
-    since: float | None = None  # seconds since the epoch
+    since: float | None = None
     until: float | None = None
     limit: int = 0
 
@@ -45,7 +50,22 @@ class Clear(NamedTuple):
 
 class Delete(NamedTuple):
     address: Address
-    messages: dict[str, Message]  # by number, as the user saw them; refused if the history has moved since
+    numbers: list[int]
+    digest: str  # of those messages as the user saw them; refused if the history has moved since
+
+
+def digest_of(messages: Iterable[Message]) -> str:
+    import hashlib  # loads OpenSSL, which no other request needs
+
+    digest = hashlib.sha256()
+    for message in messages:
+        digest.update(json.dumps(message, sort_keys=True).encode())
+    return digest.hexdigest()
+
+
+class Rename(NamedTuple):
+    address: Address
+    name: str
 
 
 class Forget(NamedTuple):

@@ -4,7 +4,7 @@ import click
 
 from repomaster.cmd import render
 from repomaster.cmd.commands import options
-from repomaster.cmd.commands.history import erasing, moving, viewing
+from repomaster.cmd.commands.history import erasing, labels, moving, viewing
 from repomaster.shared.messages import OVERVIEW_MESSAGES, overview
 from repomaster.shared.protocol.requests import Show
 
@@ -15,6 +15,8 @@ _SUBCOMMANDS = (
     erasing.clear,
     erasing.delete,
     erasing.forget,
+    labels.private,
+    labels.rename,
     moving.fork,
     moving.export,
     moving.import_file,
@@ -41,5 +43,5 @@ def history(ctx: click.Context, mode: str | None, name: str | None) -> None:
         given = {key: value for key, value in (("mode", mode), ("name", name)) if value is not None}
         ctx.default_map = {ctx.invoked_subcommand: given}
         return
-    found = options.send(Show(options.existing_address(mode, name), OVERVIEW_MESSAGES))
+    found = options.send(Show(options.existing_address(mode, name), OVERVIEW_MESSAGES, by_time=True))
     render.echo(overview(found["messages"], found["total"]))

@@ -10,8 +10,9 @@ from repomaster.cmd.commands.history.numbers import parse_numbers
 from repomaster.cmd.commands.history.viewing import heading
 from repomaster.cmd.render.streams import is_terminal
 from repomaster.shared.errors import RepoMasterError, UsageError
-from repomaster.shared.messages import CLEARED, clip
-from repomaster.shared.protocol.requests import Clear, Delete, Forget, Show
+from repomaster.shared.messages import CLEARED, clip, well_formed
+from repomaster.shared.phrase import MAX_PHRASE_CHARS, check_length
+from repomaster.shared.protocol.requests import Clear, Delete, Forget, Show, digest_of
 
 _PREVIEWED = 10
 
@@ -43,10 +44,11 @@ def delete(numbers: tuple[str, ...], mode: str | None, name: str | None, yes: bo
     chosen = {number: messages[number - 1] for number in parse_numbers(numbers, len(messages))}
     # Under --yes too: plain `history` numbers its six messages differently.
     for number, message in list(chosen.items())[:_PREVIEWED]:
-        render.echo(f"{heading(number, message)} {clip(' '.join(message['content'].split()), 80)}", err=True)
+        start = " ".join(message["content"][:1000].split())
+        render.echo(f"{heading(number, message)} {clip(start, 80)}", err=True)
     if not yes:
         _confirm(f"Erase {options.count(len(chosen), 'message')}?")
-    deleted = options.send(Delete(address, {str(number): message for number, message in chosen.items()}))
+    deleted = options.send(Delete(address, list(chosen), digest_of(chosen.values())))
     render.echo(f"Deleted {options.count(deleted, 'message')}.")
 
 
@@ -59,14 +61,27 @@ def forget(text: tuple[str, ...], mode: str | None, name: str | None, yes: bool)
 
     The rest of each message stays. Give - to read TEXT from stdin and keep it out of your shell's history.
     """
-    phrase = sys.stdin.read().strip() if text == ("-",) and sys.stdin else " ".join(text)
+    phrase = _read_stdin() if text == ("-",) and sys.stdin else " ".join(text)
+    if not phrase.strip():
+        raise UsageError("Give the text to forget.")
     if not yes:
         _confirm(f"Erase {clip(phrase, 60)!r} from every conversation?")
     found = options.send(Forget(phrase))
     where = f"{options.count(found['messages'], 'message')} in {options.count(found['conversations'], 'conversation')}"
     render.echo(f"Erased it from {where}.")
-    for folder in found["names"]:
-        render.echo(f"The name of this folder still holds it; rename it: {folder}", err=True)
+    for held in found["names"]:
+        render.echo(f"The name {held!r} still holds it; `repomaster history rename` changes that.", err=True)
+
+
+def _read_stdin() -> str:
+    with open(sys.stdin.fileno(), encoding="utf-8-sig", errors="surrogateescape", closefd=False) as stdin:
+        text = stdin.read(MAX_PHRASE_CHARS + 1)
+    check_length(text)
+    if "\0" in text:
+        raise UsageError("The text on stdin is binary or UTF-16; give it as UTF-8.")
+    if text != well_formed(text):
+        raise UsageError("The text on stdin is not UTF-8, so it would match nothing.")
+    return text.strip()
 
 
 def _confirm(question: str) -> None:

@@ -2,6 +2,7 @@
 
 import shutil
 import sys
+from collections import Counter
 from typing import Any
 
 import click
@@ -14,28 +15,49 @@ from repomaster.cmd.render.streams import is_terminal
 from repomaster.shared.errors import UsageError
 from repomaster.shared.identity import current_user_id
 from repomaster.shared.messages import Message, speaker
+from repomaster.shared.phrase import Phrase
 from repomaster.shared.protocol.requests import ListConversations, Search, Show
 
 _CONTEXT_CHARS = 70
+_COPIES_LISTED = 5
+
+_since_option = click.option(
+    "--since", metavar="WHEN", help="From a date such as 2026-03-01, or an age such as 12h, 7d, 2w."
+)
+_until_option = click.option(
+    "--until", metavar="WHEN", help="Up to and including that date, or up to that age."
+)
 
 
 @click.command()
 @click.argument("numbers", metavar="[N]...", nargs=-1)
 @options.conversation_options
 @click.option("-n", "--last", type=click.IntRange(1), help="Only the last N messages.")
+@_since_option
+@_until_option
 @options.json_option
 def show(
-    numbers: tuple[str, ...], mode: str | None, name: str | None, last: int | None, as_json: bool
+    numbers: tuple[str, ...],
+    mode: str | None,
+    name: str | None,
+    last: int | None,
+    since: str | None,
+    until: str | None,
+    as_json: bool,
 ) -> None:
-    """Print whole messages with their numbers: all, or those named, such as 3 4 or 3-8."""
+    """Print whole messages with their numbers, oldest first: all, or those named, such as 3 4 or 3-8."""
     if numbers and last:
         raise UsageError("Give either message numbers or --last.")
-    found = options.send(Show(options.existing_address(mode, name), last or 0))
-    numbered = dict(enumerate(found["messages"], found["total"] - len(found["messages"]) + 1))
+    address = options.existing_address(mode, name)
+    found = options.send(Show(address, last or 0, "", *_period(since, until), by_time=True))
+    numbered = dict(zip(found["numbers"], found["messages"], strict=True))
     if numbers:
-        numbered = {number: numbered[number] for number in parse_numbers(numbers, found["total"])}
+        named = set(parse_numbers(numbers, found["total"]))
+        numbered = {number: message for number, message in numbered.items() if number in named}
     if as_json:
         options.print_json(list(numbered.values()))
+    elif not numbered and found["total"]:
+        render.echo("No message is from that period.", err=True)
     elif not numbered:
         render.echo("📝 No conversation history")
     else:
@@ -46,8 +68,11 @@ def show(
 
 @click.command("list")
 @options.conversation_options
+@click.option(
+    "-a", "--all", "everything", is_flag=True, help="Also every copy of another assistant's transcript."
+)
 @options.json_option
-def list_conversations(mode: str | None, name: str | None, as_json: bool) -> None:
+def list_conversations(mode: str | None, name: str | None, everything: bool, as_json: bool) -> None:
     """List the conversations, latest first; * marks the current one."""
     current = options.address_for(mode, name)
     found = options.send(ListConversations(current.user_id))
@@ -59,7 +84,12 @@ def list_conversations(mode: str | None, name: str | None, as_json: bool) -> Non
     if as_json:
         options.print_json(rows)
     elif rows:
-        render.echo("\n".join(_listing(rows)))
+        copies = [] if everything else [row for row in rows if row["source"] and not row["current"]]
+        older = {id(row): row["source"] for row in copies[_COPIES_LISTED:]}
+        render.echo("\n".join(_listing([row for row in rows if id(row) not in older])))
+        if older:
+            kinds = ", ".join(f"{number:,} from {kind}" for kind, number in Counter(older.values()).items())
+            render.echo(f"  ... and {kinds}; --all lists them")
     else:
         render.echo("📝 No conversation history")
     if others := found["others"]:
@@ -70,10 +100,8 @@ def list_conversations(mode: str | None, name: str | None, as_json: bool) -> Non
 @click.command(cls=options.LiteralCommand)
 @click.argument("text", nargs=-1, required=True)
 @options.conversation_options
-@click.option(
-    "--since", metavar="WHEN", help="From a date such as 2026-03-01, or an age such as 12h, 7d, 2w."
-)
-@click.option("--until", metavar="WHEN", help="Up to and including that date, or up to that age.")
+@_since_option
+@_until_option
 @click.option("-n", "--limit", type=click.IntRange(1), help="Only the latest N matches.")
 @options.json_option
 def search(
@@ -86,17 +114,15 @@ def search(
     as_json: bool,
 ) -> None:
     """Find TEXT, literally and in any letter case, in every conversation."""
-    phrase = " ".join(text)
-    period = (parse_moment(since) if since else None, parse_moment(until, end=True) if until else None)
-    matches = options.send(Search(current_user_id(), phrase, mode, name, *period, limit or 0))["matches"]
+    phrase = Phrase(" ".join(text), clipped=False)
+    request = Search(current_user_id(), phrase.text, mode, name, *_period(since, until), limit or 0)
+    matches = options.send(request)["matches"]
     if as_json:
         options.print_json(matches)
-        return
-    for match in matches:
-        where = f"{options.display_name(match['conversation'])} ({match['mode']})"
-        render.echo(f"{where} {heading(match['number'], match)}\n    {_excerpt(match['content'], phrase)}")
-    if not matches:
-        render.echo("No message holds that text.", err=True)
+    elif matches:
+        render.echo("\n".join(_describe_match(match, phrase) for match in matches))
+    else:
+        render.echo("No message holds that text. `repomaster memory search` looks by meaning.", err=True)
 
 
 def heading(number: int, message: Message) -> str:
@@ -105,10 +131,17 @@ def heading(number: int, message: Message) -> str:
     return f"{number}. {speaker(message)}" + (f" ({suffix}):" if suffix else ":")
 
 
-def _excerpt(content: str, phrase: str) -> str:
-    at = max(content.lower().find(phrase.lower()), 0)
-    start, end = max(at - _CONTEXT_CHARS, 0), at + len(phrase) + _CONTEXT_CHARS
-    return "..." * (start > 0) + " ".join(content[start:end].split()) + "..." * (end < len(content))
+def _period(since: str | None, until: str | None) -> tuple[float | None, float | None]:
+    return parse_moment(since) if since else None, parse_moment(until, end=True) if until else None
+
+
+def _describe_match(match: dict[str, Any], phrase: Phrase) -> str:
+    text = match["content"] if phrase.found_in(match["content"]) else match["actions"]
+    first, last = phrase.spans(text)[0]
+    start, end = max(first - _CONTEXT_CHARS, 0), last + _CONTEXT_CHARS
+    excerpt = "..." * (start > 0) + " ".join(text[start:end].split()) + "..." * (end < len(text))
+    where = f"{options.display_name(match['conversation'])} ({match['mode']})"
+    return f"{where} {heading(match['number'], match)}\n    {excerpt}"
 
 
 def _listing(rows: list[dict[str, Any]]) -> list[str]:
@@ -126,5 +159,5 @@ def _listing(rows: list[dict[str, Any]]) -> list[str]:
 
 def _cells(row: dict[str, Any]) -> tuple[str, ...]:
     name = f"{'*' if row['current'] else ' '} {options.display_name(row['name'])}"
-    used = row["last_used"][:16].replace("T", " ")
+    used = row["last_used"][:16].replace("T", " ") + ("  private" if row["private"] else "")
     return name, row["mode"], f"{row['messages']:,}", options.byte_size(row["bytes"]), used
