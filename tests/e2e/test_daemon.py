@@ -201,13 +201,12 @@ def test_another_user_is_refused_even_when_the_socket_is_open_to_all(app):
     os.chmod(folder, 0o755)
     os.chmod(app.paths.socket, 0o777)
     program = (
-        "import os, sys, zmq; s = zmq.Context().socket(zmq.DEALER); s.rcvtimeo = 20000; os.setuid(12345)\n"
-        "s.connect('ipc://' + sys.argv[1]); s.send(sys.stdin.buffer.read()); print(s.recv())"
+        "import os, sys, zmq; s = zmq.Context().socket(zmq.DEALER); s.linger = 0; os.setuid(12345)\n"
+        "events = s.get_monitor_socket(zmq.EVENT_HANDSHAKE_SUCCEEDED | zmq.EVENT_DISCONNECTED)\n"
+        "s.connect('ipc://' + sys.argv[1]); print(events.recv()[:2].hex(), flush=True); os._exit(0)"
     )
-    reply = subprocess.check_output(
-        [sys.executable, "-c", program, name], cwd=folder, input=encode("1", Status())
-    )
-    assert b"another user" in reply
+    first_event = subprocess.check_output([sys.executable, "-c", program, name], cwd=folder, text=True)
+    assert int.from_bytes(bytes.fromhex(first_event), sys.byteorder) == zmq.EVENT_DISCONNECTED
 
 
 def test_it_sees_what_library_users_write(app, model):

@@ -16,10 +16,12 @@ from repomaster.shared.paths import Paths, guard_socket_folder
 from repomaster.shared.protocol.events import EVENTS, Done, Failed, Notice, Progress, Retiring, Step
 from repomaster.shared.protocol.turn import Cancel
 from repomaster.shared.protocol.wire import MAX_REQUEST_BYTES, AnyMessage, encode
-from repomaster.shared.report import Reporter
+from repomaster.shared.report import Reporter, Silent
+from repomaster.shared.version import VERSION
 
 _SILENCE_SECONDS = 60  # a running request ticks four times a second
 _CANCEL_SECONDS = 3
+_PROBE_SECONDS = 10
 _MAX_HANDOVERS = 5
 
 Listener = Callable[[Any], AnyMessage | None]
@@ -59,13 +61,10 @@ def request(
     frames = [_frame(request_id, each) for each in (message, *then)]
     for _ in range(_MAX_HANDOVERS):
         guard_socket_folder(paths.socket)
-        if not is_listening(paths.socket):
-            if not start:
-                raise NoDaemon("The daemon is not running.")
-            from repomaster.cmd.launch import start_daemon
-
-            start_daemon(paths)
-        with contextlib.closing(_Connection(paths.socket, request_id, patience)) as connection:
+        socket = paths.version_socket
+        if not is_listening(socket):
+            socket = _start(paths, reporter) if start else _any_running(paths)
+        with contextlib.closing(_Connection(socket, request_id, patience)) as connection:
             last = connection.exchange(frames, reporter, listener)
         if isinstance(last, Done):
             return last.result
@@ -74,13 +73,57 @@ def request(
             error.exit_code = last.exit_code
             raise error
         # Only a request that a retiring daemon turned away is certain not to have run.
-        if last.wait_for:
-            reporter.progress("Waiting for the daemon to finish its turns and restart")
-            _wait_for_exit(last.wait_for)
+        _wait_for_exit(last.wait_for, reporter)
     raise RepoMasterError("No daemon takes the request; `repomaster daemon logs` may say why.")
 
 
-def _wait_for_exit(pid: int) -> None:
+def _any_running(paths: Paths) -> str:
+    if not is_listening(paths.socket):
+        raise NoDaemon("The daemon is not running.")
+    return paths.socket
+
+
+def _start(paths: Paths, reporter: Reporter) -> str:
+    """The socket of a daemon of our version: systemd's, or else one that we start."""
+    from repomaster.cmd import launch
+
+    while is_listening(paths.socket) or launch.start_service(paths):
+        version, retiring = _probe(paths.socket)
+        if version == VERSION:
+            return paths.version_socket if is_listening(paths.version_socket) else paths.socket
+        if not retiring:
+            break  # another installation's daemon, which ours runs beside
+        _wait_for_exit(retiring, reporter)
+    launch.start_daemon(paths)
+    return paths.version_socket
+
+
+def _probe(socket: str) -> tuple[str, int]:
+    """The version of the daemon there, and its pid if it holds systemd's socket but is making way."""
+    from repomaster.shared.protocol.requests import Ping, Status
+
+    version = ""
+    with (
+        contextlib.suppress(RepoMasterError),
+        contextlib.closing(_Connection(socket, "", _PROBE_SECONDS)) as peer,
+    ):
+        if isinstance(status := peer.exchange([encode("status", Status())], Silent(), _ignore), Done):
+            version = status.result["version"]
+        if version not in ("", VERSION):
+            # Under its own version: at any other, a 0.1.0 daemon would retire from under its clients.
+            last = peer.exchange([encode("ping", Ping(), version)], Silent(), _ignore)
+            return version, last.wait_for if isinstance(last, Retiring) else 0
+    return version, 0
+
+
+def _ignore(event: Any) -> None:
+    pass
+
+
+def _wait_for_exit(pid: int, reporter: Reporter) -> None:
+    if not pid:
+        return
+    reporter.progress("Waiting for the daemon to finish its turns and restart")
     with contextlib.suppress(ProcessLookupError):
         while True:
             os.kill(pid, 0)

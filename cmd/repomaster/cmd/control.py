@@ -32,7 +32,15 @@ def start(paths: Paths) -> dict[str, Any]:
 
 
 def stop(paths: Paths, reporter: Reporter) -> bool:
-    """Returns once the daemon has ended; False when there was none. One that is stuck is killed."""
+    """Returns once our daemon, and another version's beside it, have ended; False when there was none."""
+    stopped = _stop_one(paths, reporter)
+    if stopped and not service.owns(paths):
+        _stop_one(paths, reporter)
+    return stopped
+
+
+def _stop_one(paths: Paths, reporter: Reporter) -> bool:
+    """One that is stuck is killed."""
     if _sleeps_under_systemd(paths):
         return False
     with contextlib.suppress(psutil.NoSuchProcess):

@@ -26,15 +26,18 @@ _INHERITED = (
 DAEMON = (sys.executable, "-P", "-m", "repomaster.daemon.main")
 
 
+def start_service(paths: Paths) -> bool:
+    """Whether systemd now listens at the common socket."""
+    return service.owns(paths) and service.start_socket() and is_listening(paths.socket)
+
+
 def start_daemon(paths: Paths) -> None:
     """Listen first and hand the socket over, as systemd does.
 
     Clients that start together then queue on it, none has to poll, and all of them see at once when
     the daemon fails to start.
     """
-    if service.owns(paths) and service.start_socket() and is_listening(paths.socket):
-        return
-    listener = claim(paths.socket)
+    listener = claim(paths)
     if listener is None:
         return
     env = {name: os.environ[name] for name in _INHERITED if name in os.environ} | service.location()

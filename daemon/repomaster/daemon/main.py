@@ -37,7 +37,7 @@ def main(fd: int | None) -> None:
 def _serve(paths: Paths, listener: int | None, activated: bool) -> None:
     from repomaster.daemon.server import Server  # late, so that a broken installation reaches the log
 
-    listener = listener or claim(paths.socket)
+    listener = listener or claim(paths)
     if listener is None:
         raise RepoMasterError(
             f"a daemon already listens on {paths.socket}; stop it with `repomaster daemon stop`."

@@ -9,7 +9,7 @@ import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import Any, cast
+from typing import cast
 
 import zmq
 
@@ -18,8 +18,9 @@ from repomaster.daemon.call import Call
 from repomaster.daemon.decoding import Envelope, open_envelope, read_body
 from repomaster.daemon.services import Services
 from repomaster.shared import version
-from repomaster.shared.disk import remove
+from repomaster.shared.disk import locked, remove, wait_listener
 from repomaster.shared.errors import EXIT_FAILED, EXIT_INTERRUPTED, RepoMasterError
+from repomaster.shared.listener import link
 from repomaster.shared.paths import Paths, make_private
 from repomaster.shared.protocol.events import Done, Failed, Retiring, Tick
 from repomaster.shared.protocol.requests import Stop
@@ -42,7 +43,14 @@ class Server:
         self._paths, self._activated = paths, activated
         self._services = Services(paths)
         self._calls: dict[tuple[bytes, str], Call] = {}
-        self._code, self._socket_file = _identity(version.__file__), _identity(paths.socket)
+        self._code = _identity(version.__file__)
+        if activated:
+            with contextlib.suppress(OSError), locked(os.path.dirname(paths.socket)):
+                link(paths.version_socket, paths.socket)
+        # The names that lead to our socket and are ours to remove.
+        self._socket_file = _identity(paths.socket if activated else paths.version_socket)
+        names = [paths.version_socket] if activated else [paths.socket, paths.version_socket]
+        self._names = [name for name in names if _identity(name) == self._socket_file]
         self._retiring = False
         self._wake = asyncio.Event()
         self._stop_at: float | None = None
@@ -55,8 +63,9 @@ class Server:
         self._socket.setsockopt(zmq.SNDHWM, 0)  # an unbounded queue per client: an answer's size bounds it
         self._socket.setsockopt(zmq.LINGER, 1000)
         self._socket.setsockopt(zmq.MAXMSGSIZE, MAX_REQUEST_BYTES)
+        self._socket.setsockopt(zmq.IPC_FILTER_UID, os.getuid())  # by SO_PEERCRED, or LOCAL_PEERCRED on macOS
         self._socket.setsockopt(zmq.USE_FD, listener)
-        self._socket.bind(f"ipc://{paths.socket}")
+        self._socket.bind(f"ipc://{paths.version_socket}")
         self._signal = self._socket.fileno()
 
     async def run(self) -> None:
@@ -97,8 +106,23 @@ class Server:
                 call.cancel("The daemon was stopped.")
             elif send:
                 call.send(Tick())
-        if not self._activated and _identity(self._paths.socket) != self._socket_file:
+        self._retire_if_replaced()
+
+    def _retire_if_replaced(self) -> None:
+        if _identity(version.__file__) != self._code:
+            self._retire("it was upgraded")
+        elif not self._activated and any(self._has_lost(name) for name in self._names):
             self._retire("its socket was deleted or taken over")
+
+    def _has_lost(self, name: str) -> bool:
+        return self._socket_file is None or _identity(name) != self._socket_file
+
+    def _give_up(self, name: str) -> None:
+        if name in self._names:
+            self._names.remove(name)
+            if not self._has_lost(name):
+                with contextlib.suppress(OSError):
+                    remove(name)
 
     async def _sweep(self) -> None:
         while True:
@@ -118,9 +142,8 @@ class Server:
             _log.info("Retiring: %s", reason)
             self._retiring = True
             self._wake.set()
-            if not self._activated and _identity(self._paths.socket) == self._socket_file:
-                with contextlib.suppress(OSError):
-                    remove(self._paths.socket)
+            for name in list(self._names):
+                self._give_up(name)
 
     def _write_pid(self) -> None:
         with contextlib.suppress(OSError):
@@ -133,8 +156,6 @@ class Server:
             client, *frames = self._socket.recv_multipart(zmq.DONTWAIT, copy=False)
             request_id = ""
             try:
-                if _peer_uid(frames[0]) != os.getuid():
-                    raise RepoMasterError("This daemon belongs to another user.")
                 envelope = open_envelope(frames[0].bytes)
                 request_id = envelope.id
                 self._dispatch(client.bytes, envelope)
@@ -151,7 +172,7 @@ class Server:
                 call.inbox.put_nowait(message)
         elif envelope.type in _IN_FLIGHT:
             return  # its request has ended, or was turned away
-        elif envelope.type not in _ANY_VERSION and self._is_outdated(envelope.version):
+        elif envelope.type not in _ANY_VERSION and self._turns_away(envelope.version):
             self._transmit(client, envelope.id, Retiring(os.getpid() if self._activated else 0))
         else:
             message = read_body(envelope)
@@ -160,18 +181,26 @@ class Server:
             if len(self._calls) == 1:
                 self._wake.set()
 
-    def _is_outdated(self, client_version: str) -> bool:
-        if _identity(version.__file__) != self._code:
-            self._retire("it was upgraded")
-        elif client_version != version.VERSION and not self._retiring:
-            if self._activated:  # systemd would only start this same version again
-                raise RepoMasterError(
-                    f"The service runs version {version.VERSION}; `repomaster daemon install` moves it to this one."
-                )
-            self._retire("a client has another version")
-        return self._retiring
+    def _turns_away(self, client_version: str) -> bool:
+        self._retire_if_replaced()
+        if self._retiring or client_version == version.VERSION:
+            return self._retiring
+        if self._activated:  # systemd would only start this same version again
+            raise RepoMasterError(
+                f"The service runs version {version.VERSION}; `repomaster daemon install` moves it to this one."
+            )
+        # A 0.1.0 client knows only the common socket, and will start a daemon of its own there.
+        self._give_up(self._paths.socket)
+        return True
 
     async def _answer(self, key: tuple[bytes, str], call: Call, message: AnyMessage) -> None:
+        loop = asyncio.get_running_loop()
+
+        def report_wait(label: str) -> None:
+            if key in self._calls:  # work that a request began can outlive it
+                loop.call_soon_threadsafe(call.progress, label)
+
+        wait_listener.set(report_wait)
         try:
             result = await handlers.handle(message, call, self._services)
             if isinstance(message, Stop):
@@ -205,10 +234,6 @@ def _failure(error: Exception) -> Failed:
         return Failed(str(error), EXIT_FAILED)
     _log.error("A request failed", exc_info=error)
     return Failed(f"Internal error ({type(error).__name__}); see `repomaster daemon logs`.", EXIT_FAILED)
-
-
-def _peer_uid(frame: Any) -> int:
-    return int(frame.get("Peer-Address").split(":")[1])  # localhost:uid:gid:pid
 
 
 def _identity(path: str) -> tuple[int, int] | None:

@@ -4,7 +4,7 @@ import _socket  # `socket` builds enums for a millisecond or two, and every comm
 import os
 
 from repomaster.shared.errors import RepoMasterError
-from repomaster.shared.paths import guard_socket_folder
+from repomaster.shared.paths import Paths, guard_socket_folder
 
 
 def is_listening(path: str) -> bool:
@@ -22,10 +22,14 @@ def is_listening(path: str) -> bool:
     return True
 
 
-def claim(path: str) -> int | None:
-    """A descriptor that listens at the path, or None when somebody already does."""
+def claim(paths: Paths) -> int | None:
+    """A descriptor that listens at this version's socket, or None when somebody already does.
+
+    Unless another version's daemon has it, the common socket becomes a link to that one.
+    """
     from repomaster.shared.disk import locked, remove
 
+    path = paths.version_socket
     guard_socket_folder(path)
     with locked(os.path.dirname(path)):
         if is_listening(path):
@@ -38,4 +42,14 @@ def claim(path: str) -> int | None:
             raise RepoMasterError(f"Cannot create the daemon's socket {path}: {error.strerror}.") from error
         os.chmod(path, 0o600)
         listener.listen(512)
+        link(paths.socket, path)
         return listener.detach()
+
+
+def link(name: str, socket: str) -> None:
+    """Give a socket a second name in its folder, if nobody listens there. Hold the folder's lock."""
+    from repomaster.shared.disk import remove
+
+    if not is_listening(name):
+        remove(name)
+        os.symlink(os.path.basename(socket), name)

@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.version import VERSION
 
 _MAX_SOCKET_PATH = 100  # sun_path holds 107 bytes on Linux and 103 on macOS
 
@@ -51,7 +52,14 @@ class Paths(NamedTuple):
 
     @property
     def socket(self) -> str:
+        """Where systemd listens, and where a client of any version finds some daemon."""
         return socket_path(self.run, "daemon")
+
+    @property
+    def version_socket(self) -> str:
+        """Where this version's daemon listens. The name is no longer than that of `socket`."""
+        folder, name = os.path.split(self.socket)
+        return f"{folder}/{short_hash(f'{self.run} {VERSION}')[: len(name) - len('.sock')]}.sock"
 
 
 def locate(env: Mapping[str, str] = os.environ) -> Paths:

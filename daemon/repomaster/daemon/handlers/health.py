@@ -14,6 +14,8 @@ async def status(request: Status, call: Call, services: Services) -> dict[str, A
     import psutil  # not needed on the way to a first answer
 
     process, loaded = psutil.Process(), services.conversations.loaded
+    paths = services.paths
+    is_common = os.path.realpath(paths.socket) == os.path.realpath(paths.version_socket)
     return {
         "running": True,
         "pid": os.getpid(),
@@ -24,10 +26,10 @@ async def status(request: Status, call: Call, services: Services) -> dict[str, A
         "conversations": len(loaded),
         "messages": sum(conversation.size for conversation in loaded),
         "running_turns": sum(conversation.queue.locked() for conversation in loaded),
-        "background_jobs": sum(conversation.is_busy for conversation in loaded),
+        "background_jobs": services.memories.jobs,
         "model": services.last_model,
         "embedded_model": services.models.embedded_status(),
-        "socket": services.paths.socket,
+        "socket": paths.socket if is_common else paths.version_socket,
     }
 
 

@@ -17,6 +17,10 @@ class Stop(NamedTuple):
     pass
 
 
+class Ping(NamedTuple):
+    """Has no handler. A daemon whose installation was upgraded answers it, as any request, with Retiring."""
+
+
 class CheckModel(NamedTuple):
     settings: Settings
 

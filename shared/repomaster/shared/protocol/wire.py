@@ -10,9 +10,9 @@ MAX_REQUEST_BYTES = 64 * 2**20
 AnyMessage = tuple[Any, ...]
 
 
-def encode(request_id: str, message: AnyMessage) -> bytes:
+def encode(request_id: str, message: AnyMessage, version: str = VERSION) -> bytes:
     envelope = {
-        "version": VERSION,
+        "version": version,
         "id": request_id,
         "type": type(message).__name__,
         "body": _as_object(message),
