@@ -61,7 +61,9 @@ def test_start_status_restart_stop(app):
 def test_twenty_cold_clients_start_one_daemon_and_their_turns_do_not_interleave(app, model):
     model.default = lambda exchange: say("re ", exchange.received.body["messages"][-1]["content"])(exchange)
     clients = [app.spawn("ask", f"q{n}") for n in range(20)]
-    assert [client.communicate() for client in clients] == [(f"re q{n}\n".encode(), b"") for n in range(20)]
+    outputs, errors = zip(*(client.communicate() for client in clients), strict=True)
+    assert list(outputs) == [f"re q{n}\n".encode() for n in range(20)]
+    assert set(errors) <= {b"", b"Waiting for another turn in this conversation\n"}
 
     questions, answers = app.contents()[::2], app.contents()[1::2]
     assert len(set(questions)) == 20 and answers == [f"re {question}" for question in questions]

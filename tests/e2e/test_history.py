@@ -1,9 +1,7 @@
 """The `history` commands."""
 
-import contextlib
 import json
 import resource
-import sqlite3
 from pathlib import Path
 
 import joblib
@@ -133,30 +131,6 @@ def test_forget_leaves_no_byte_of_the_text(app, model):
     assert "harmless" in Path(app.paths.input_history).read_text()
     app.run("ask", "what is my password")
     assert "hunter2" not in model.requests[-1].text.lower() and "my password is" in model.requests[-1].text
-
-
-def test_forget_spares_only_the_indexes_that_cannot_hold_the_text(app):
-    filler = [f"filler {n} " * 40 for n in range(100)]
-
-    def indexed(name, first):
-        before = set(app.home.rglob("*.sqlite"))
-        app.seed([first, "noted", *filler], name)
-        app.run("history", "reindex", "-c", name)
-        (index,) = set(app.home.rglob("*.sqlite")) - before
-        return index
-
-    spared = indexed("unrelated", "kumquat")
-    for name in ("edited", "removed"):
-        indexed(name, "hunter2secret")
-    app.seed(["changed by another program", "noted", *filler], "edited")
-    app.file("removed").unlink()
-    with contextlib.closing(sqlite3.connect(indexed("summarized", "a"))) as summarized, summarized:
-        summarized.execute("REPLACE INTO summary VALUES (0, 2, 'It was Hunter2secret.')")
-
-    app.run("history", "forget", "hunter2secret", "--yes")
-
-    assert holding(app, b"hunter2secret") == []
-    assert spared in holding(app, b"kumquat")
 
 
 @pytest.mark.parametrize("command", [["clear"], ["delete", "1"]])

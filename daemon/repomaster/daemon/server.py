@@ -30,7 +30,7 @@ from repomaster.shared.protocol.wire import MAX_REQUEST_BYTES, AnyMessage, encod
 _TICK_SECONDS = 0.25
 _SWEEP_SECONDS = 5
 _GRACE_SECONDS = 2  # how long running answers get to finish when the daemon is told to stop
-_IN_FLIGHT = ("Cancel", "ToolResult", "Batch")
+_IN_FLIGHT = ("Cancel", "ToolResult", "Decision", "Typed", "Batch")
 _ANY_VERSION = ("Status", "Stop")
 
 _log = logging.getLogger(__name__)

@@ -49,14 +49,6 @@ def overview(last: list[Message], total: int) -> str:
     return "\n".join([*lines, rule])
 
 
-def split_repository_task(stored: str) -> tuple[str, str]:
-    """The task and the repository of a stored question; the repository is empty for a plain question."""
-    task, separator, repository = stored.rpartition("\nRepository: ")
-    if separator and task.startswith("Task: ") and "\n" not in repository:
-        return task.removeprefix("Task: "), repository
-    return stored, ""
-
-
 def current_question(prompt: str) -> str:
     """The question alone, from a prompt that `with_history` may have made."""
     return prompt.rpartition("\n[Current User Question]:\n")[2].strip()

@@ -13,6 +13,7 @@ from repomaster.daemon.handlers import (
     journal,
     mcp,
     reading,
+    renaming,
     repo,
     sources,
 )
@@ -48,6 +49,7 @@ HANDLERS: dict[type, Callable[[Any, Call, Services], Awaitable[Any]]] = {
     requests.Clear: erasing.clear,
     requests.Delete: erasing.delete,
     requests.Forget: erasing.forget,
+    requests.Rename: renaming.rename,
     requests.Fork: importing.fork,
     requests.Import: importing.import_threads,
     requests.Reindex: importing.reindex,

@@ -21,7 +21,10 @@ from repomaster.shared.protocol.requests import Clear, Delete, Forget, digest_of
 from repomaster.shared.store.reading import read_bytes
 
 # Ours rather than the user's, and unreadable once edited.
-_STRUCTURAL = ("role", "time", "status", "attached", "turn", "project", "images", "topic", "source", "entry")
+_STRUCTURAL = frozenset(
+    {"role", "time", "status", "turn", "project", "images", "source", "entry"}
+    | {"attached", "named", "local", "wordless", "command", "topic"}  # flags
+)
 _WRITERS = 8  # conversations rewritten side by side, so that a locked one holds up no other
 
 
@@ -56,7 +59,9 @@ async def forget(request: Forget, call: Call, services: Services) -> dict[str, A
     """Takes no conversation's turn: the journal's `forget` reaches into the turns that are running."""
     if not request.text.strip():
         raise UsageError("Give the text to forget.")
-    forgetting = _Forgetting(Phrase(request.text), call, services)
+    phrase = Phrase(request.text)
+    services.running.keep_out(phrase)
+    forgetting = _Forgetting(phrase, call, services)
     try:
         await forgetting.in_conversations()
     finally:  # after Ctrl-C too, as some conversations may have changed

@@ -14,8 +14,6 @@ async def status(request: Status, call: Call, services: Services) -> dict[str, A
     import psutil  # not needed on the way to a first answer
 
     process, loaded = psutil.Process(), services.conversations.loaded
-    paths = services.paths
-    is_common = os.path.realpath(paths.socket) == os.path.realpath(paths.version_socket)
     return {
         "running": True,
         "pid": os.getpid(),
@@ -26,10 +24,10 @@ async def status(request: Status, call: Call, services: Services) -> dict[str, A
         "conversations": len(loaded),
         "messages": sum(conversation.size for conversation in loaded),
         "running_turns": sum(conversation.queue.locked() for conversation in loaded),
-        "background_jobs": services.memories.jobs,
+        "background_jobs": sum(conversation.is_busy for conversation in loaded),
         "model": services.last_model,
         "embedded_model": services.models.embedded_status(),
-        "socket": paths.socket if is_common else paths.version_socket,
+        "socket": services.paths.socket,
     }
 
 

@@ -7,7 +7,8 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from repomaster.shared.disk import draft_of, locked, remove, replacing
-from repomaster.shared.messages import Message, split_repository_task
+from repomaster.shared.exchange import typed_text
+from repomaster.shared.messages import Message
 from repomaster.shared.naming import SUFFIX, Address
 from repomaster.shared.paths import Paths
 from repomaster.shared.phrase import Phrase
@@ -24,8 +25,7 @@ class InputHistory:
         await asyncio.to_thread(self._drop, phrase.found_in)
 
     async def erase(self, address: Address, removed: Sequence[Message], kept: Sequence[Message]) -> None:
-        questions = [message["content"].strip() for message in removed if message["role"] == "user"]
-        typed = {*questions, *(split_repository_task(question)[0] for question in questions)}
+        typed = {entry for message in removed if message["role"] == "user" for entry in _entries_of(message)}
         await asyncio.to_thread(self._drop, lambda entry: entry.strip() in typed)
 
     async def rename(self, old: Address, new: Address) -> None:
@@ -88,11 +88,16 @@ class SetAsideFiles:
                 path.unlink()
 
 
+def _entries_of(question: Message) -> set[str]:
+    """Format 1 has no key that says whether labels were put around the typed text."""
+    unlabelled = question["content"].removeprefix("Task: ").rpartition("\nRepository: ")[0]
+    return {typed_text(question).strip(), unlabelled.strip()}
+
+
 def _remove_draft(draft: str) -> None:
+    """Whoever is writing a draft holds the lock, so one that is there under the lock is a crash's."""
     if os.path.exists(draft):
-        with locked(
-            os.path.dirname(draft)
-        ):  # whoever is writing a draft holds the lock, so this is a crash's
+        with locked(os.path.dirname(draft)):
             remove(draft)
 
 
