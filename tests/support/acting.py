@@ -13,6 +13,12 @@ from repomaster.shared.protocol.turn import Permissions, Place, ToolResult
 from repomaster.shared.settings import Limits, ModelChoice, Settings
 
 _WITHOUT_APPROVAL = ("read_file", "list_files", "grep", "read_background", "stop_background")
+# The start of a program that acts in the folder named by its first argument. Run it from tests/.
+CLIENT = """
+import sys
+from support.acting import Screen, Turn, run
+turn = Turn(sys.argv[1], Screen(), consent=True, allow_git=True)
+"""
 
 
 class Screen:

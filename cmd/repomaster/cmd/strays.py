@@ -5,8 +5,14 @@ import json
 import os
 import signal
 import sys
+import time
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from psutil import Process
 
 MARKER = "REPOMASTER_PROCESS"
+_UNLOCK_SECONDS = 0.5
 _SWEEPS = 10  # a process can fork between being found and being stopped
 
 
@@ -42,7 +48,20 @@ def kill(leader: int, marker: str) -> None:
         stopped |= running
     for stray in stopped:
         with contextlib.suppress(psutil.Error):
+            if stray.name() == "git":
+                _let_git_unlock(stray)
+    for stray in stopped:
+        with contextlib.suppress(psutil.Error):
             stray.kill()
+
+
+def _let_git_unlock(git: "Process") -> None:
+    """On SIGTERM git removes its lock files, which would block the user's next commit."""
+    git.terminate()
+    git.resume()
+    deadline = time.monotonic() + _UNLOCK_SECONDS
+    while git.status() != "zombie" and time.monotonic() < deadline:
+        time.sleep(0.005)
 
 
 if __name__ == "__main__":

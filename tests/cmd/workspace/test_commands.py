@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from repomaster.cmd.workspace import sandbox
-from support.acting import eventually, run, sleepers
+from support.acting import CLIENT, eventually, run, sleepers
 
 
 def test_output_status_and_record(either, workspace, folder):
@@ -57,10 +57,7 @@ def test_a_background_job_neither_holds_the_command_up_nor_outlives_it(either, w
     assert eventually(lambda: not sleepers(tag))
 
 
-CLIENT = """
-import sys
-from support.acting import Screen, Turn, run
-turn = Turn(sys.argv[1], Screen(), consent=True)
+TWO_COMMANDS = f"""{CLIENT}
 run(turn, sys.argv[2], background=True)
 try:
     run(turn, sys.argv[2])
@@ -72,7 +69,13 @@ finally:
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
 def test_no_process_outlives_its_client(either, folder, tag, ending):
     with subprocess.Popen(
-        [sys.executable, "-c", CLIENT, folder, f"echo up; (setsid sleep {tag} &); sleep {tag}; : > went-on"],
+        [
+            sys.executable,
+            "-c",
+            TWO_COMMANDS,
+            folder,
+            f"echo up; (setsid sleep {tag} &); sleep {tag}; : > went-on",
+        ],
         cwd=Path(__file__).parents[2],
         stderr=subprocess.PIPE,
     ) as client:

@@ -1,8 +1,11 @@
 import os
+import subprocess
+import sys
+from pathlib import Path
 
 import pytest
 
-from support.acting import run
+from support.acting import CLIENT, eventually, run, sleepers
 
 pytestmark = pytest.mark.usefixtures("confined")
 
@@ -101,3 +104,26 @@ def test_a_git_file_that_a_command_wrote_opens_no_other_repository(workspace, re
     assert run(workspace(), f"echo 'gitdir: {repository}/.git' > .git").ok
     assert not run(workspace(allow_git=True), "git tag v1", git_write=True).ok
     assert git(repository, "tag") == ""
+
+
+def test_a_commit_that_is_interrupted_leaves_no_lock(workspace, repository, screen):
+    def interrupt():
+        raise KeyboardInterrupt
+
+    (repository / ".git/hooks/pre-commit").write_text("#!/bin/sh\necho checking; sleep 200")
+    (repository / ".git/hooks/pre-commit").chmod(0o755)
+    screen.on_output = interrupt
+    with pytest.raises(KeyboardInterrupt):
+        run(workspace(repository, allow_git=True), "echo 2 > top; git commit -am Two", git_write=True)
+    assert not list(repository.glob(".git/*.lock"))
+
+
+def test_the_placeholders_go_even_when_the_client_is_killed(repository, tag):
+    before = listing(repository)
+    script = f"{CLIENT}run(turn, 'sleep {tag}', git_write=True)"
+    with subprocess.Popen(
+        [sys.executable, "-c", script, repository], cwd=Path(__file__).parents[2]
+    ) as client:
+        assert eventually(lambda: sleepers(tag)) and listing(repository) != before
+        client.kill()
+    assert eventually(lambda: set(repository.glob(".git/*")) <= set(before))

@@ -22,6 +22,7 @@ def test_matches_are_listed_by_file_and_line_without_a_question(workspace, folde
     expected = ["a.py:1:def one():", "a.py:3:  def two():", "src/b.js:1:def caf\ufffd():"]
     assert search(space, r"^\s*def .*:$").split("\n") == expected
     assert search(space, "DEF", glob="**/*.{js,ts}", ignore_case=True) == expected[2]
+    assert search(space, "^[[:space:]]+def") == expected[1]
     assert search(space, "skipped(", path="build").endswith("]\nbuild/c.py:1:def skipped():")
     assert not screen.asked and screen.steps[1] == "Searched for DEF"
 

@@ -34,7 +34,7 @@ def test_an_install_joins_the_active_environment_without_changing_it(workspace, 
     assert "1 passed" in run(next_turn, "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest -q").text
     space.close()
     next_turn.close()
-    assert len(screen.notices) == 1 and screen.notices[0].endswith("yourself: pip install tinydep==1.0")
+    assert len(screen.notices) == 1 and screen.notices[0].endswith("yourself: tinydep==1.0")
 
 
 def test_a_projects_own_environment_is_used_even_if_it_has_no_pip(workspace, folder, wheel):

@@ -15,7 +15,10 @@ _KINDS = {
     "work": ("a command or edit", "Pass --yes to allow them."),
     "git": ("a command that writes to .git", "Pass --yes --allow-git to allow it."),
     "network": ("a fetch", "Put the URL in your question."),
-    "external": ("a call of an MCP tool", "Name the tool under its server's `allow` in config.toml."),
+    "external": (
+        "a call of an MCP tool",
+        "Pass --yes, or name it under its server's `allow` in config.toml.",
+    ),
     "notes": ("a note", "Add it with `repomaster memory add`."),
 }
 
@@ -44,7 +47,9 @@ class Approvals:
         self._display = display
         self._paths = paths
         self._rules = list(rules)
-        self._granted = {"work", "external"} if permissions.consent else set()
+        self._granted = {"work"} if permissions.consent else set()
+        if permissions.consent and not permissions.require_confinement:  # nothing confines an MCP server
+            self._granted.add("external")
         if permissions.consent and permissions.allow_git:
             self._granted.add("git")
         self._explained: set[str] = set()

@@ -14,10 +14,8 @@ _MAX_NAMED = 8
 def about_packages(packages: Sequence[str]) -> str:
     if not packages:
         return ""
-    return (
-        "Packages were installed for this task only, not in your own environment. "
-        f"To run its code or tests yourself: pip install {' '.join(packages)}"
-    )
+    listed = ", ".join(packages)
+    return f"Installed for this task only, so missing when you run its code or tests yourself: {listed}"
 
 
 def about_results(boundary: Boundary, paths: Paths, changed: Sequence[str]) -> str:

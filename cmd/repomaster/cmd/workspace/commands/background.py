@@ -18,10 +18,10 @@ class JobState(NamedTuple):
 class Job:
     """A thread collects its output, since a program blocks once its pipe is full."""
 
-    def __init__(self, command: str, program: process.Program, cleanup: contextlib.ExitStack) -> None:
+    def __init__(self, command: str, child: process.Child, cleanup: contextlib.ExitStack) -> None:
         self.command = command
         self._cleanup = cleanup
-        self._child = process.Child(program)
+        self._child = child
         self._status: int | None = None
         self._last_output: float | None = None  # when the latest unread output came
         self._stopping = False

@@ -51,9 +51,10 @@ class Shell:
             return process.run(self._program(command, cleanup, git_write), seconds, watch)
 
     def start(self, command: str) -> Job:
-        cleanup = contextlib.ExitStack()
-        # A command that ends in `&` would otherwise end at once, and its server with it.
-        return Job(command, self._program(f"trap wait EXIT; {command}", cleanup, False), cleanup)
+        with contextlib.ExitStack() as cleanup:
+            # A command that ends in `&` would otherwise end at once, and its server with it.
+            child = process.Child(self._program(f"trap wait EXIT; {command}", cleanup, git_write=False))
+            return Job(command, child, cleanup.pop_all())
 
     def new_packages(self) -> set[str]:
         return self._scratch.python_packages() - self._packages_before

@@ -21,6 +21,8 @@ SECONDS = 10.0
 _MAX_MATCHES = 200
 _MAX_CHARS = 16_000
 _MAX_LINE_CHARS = 300
+_CLASSES = {"space": r"\s", "blank": r" \t", "digit": "0-9", "xdigit": "0-9A-Fa-f", "punct": r"!-/:-@\[-`{-~"}
+_CLASSES |= {"alpha": "A-Za-z", "alnum": "A-Za-z0-9", "upper": "A-Z", "lower": "a-z"}
 
 
 class Search(NamedTuple):
@@ -35,7 +37,17 @@ def grep(boundary: Boundary, paths: Paths, search: Search) -> Outcome:
         raise Refusal("`pattern` is empty.")
     os.stat(boundary.readable(search.path))
     job = json.dumps([search, boundary.folder, boundary.inputs, paths, boundary.output], ensure_ascii=False)
-    line = [sys.executable, "-X", "utf8", "-P", "-c", f"from {__name__} import main; main()", job]
+    line = [
+        sys.executable,
+        "-X",
+        "utf8",
+        "-W",
+        "ignore",
+        "-P",
+        "-c",
+        f"from {__name__} import main; main()",
+        job,
+    ]
     finished = process.run(process.Program(line, os.environ, contained=True), SECONDS)
     found = finished.data.decode(errors="replace").rstrip("\n")
     if finished.status is None:
@@ -49,7 +61,7 @@ def grep(boundary: Boundary, paths: Paths, search: Search) -> Outcome:
 def _report(boundary: Boundary, search: Search) -> Iterator[str]:
     flags = re.MULTILINE | (re.IGNORECASE if search.ignore_case else 0)
     try:
-        pattern = re.compile(search.pattern, flags)
+        pattern = re.compile(re.sub(r"\[:(\w+):\]", _translate_class, search.pattern), flags)
     except re.error as error:
         pattern = re.compile(re.escape(search.pattern), flags)
         yield f"[Searched for as plain text, since it is no regular expression: {error}.]"
@@ -67,6 +79,11 @@ def _report(boundary: Boundary, search: Search) -> Iterator[str]:
             yield row
     if not count:
         yield "No matches. Ignored, binary and secret files were not searched."
+
+
+def _translate_class(named: re.Match[str]) -> str:
+    """Python would read grep's `[[:space:]]` as a set of letters."""
+    return _CLASSES.get(named[1], named[0])
 
 
 def _matching_lines(path: str, pattern: re.Pattern[str]) -> Iterator[tuple[int, str]]:

@@ -11,7 +11,7 @@ from collections.abc import Mapping, Sequence
 from repomaster.cmd import process
 from repomaster.cmd.workspace.boundary import Boundary
 from repomaster.cmd.workspace.sandbox import landlock
-from repomaster.cmd.workspace.sandbox.mounts import Mount, hidden
+from repomaster.cmd.workspace.sandbox.mounts import Mount
 from repomaster.cmd.workspace.sandbox.network import PrivateNetwork
 from repomaster.shared.hidden import within
 
@@ -91,7 +91,7 @@ def _apparmor_is_on() -> bool:
 def system_mounts(boundary: Boundary, env: Mapping[str, str]) -> list[Mount]:
     """The whole machine, read-only, less its sockets."""
     emptied = {os.path.realpath(path) for path in (*_SOCKET_FOLDERS, env.get("XDG_RUNTIME_DIR") or "/run")}
-    mounts = [Mount("/", "read", "/"), *(hidden(path) for path in emptied if os.path.isdir(path))]
+    mounts = [Mount("/", "read", "/"), *(Mount(path, "empty") for path in emptied if os.path.isdir(path))]
 
     # Name resolution, the home folder or the active toolchain can lie in a folder that was just emptied.
     search = [*env.get("PATH", "").split(":"), *env.get("PYTHONPATH", "").split(":")]
@@ -111,13 +111,13 @@ def command_line(mounts: Sequence[Mount], folder: str, argv: Sequence[str]) -> l
     for mount in mounts:
         match mount.access:
             case "read":
-                line += ["--ro-bind-try", mount.source, mount.target]
+                # What has vanished need not be shown, but what hides a file must be there.
+                option = "--ro-bind-try" if mount.source == mount.target else "--ro-bind"
+                line += [option, mount.source, mount.target]
             case "write":
                 line += ["--bind", mount.source, mount.target]
-            case "hide folder":
+            case "empty":
                 line += ["--tmpfs", mount.target]
-            case "hide file":
-                line += ["--ro-bind", os.devnull, mount.target]
         if mount.target == "/":
             line += _KERNEL_FOLDERS
             # To root, these are writable with no capability, and they set what the kernel runs.
@@ -127,6 +127,6 @@ def command_line(mounts: Sequence[Mount], folder: str, argv: Sequence[str]) -> l
         line += ["--dev-bind-try", device, device]
     # A write into an emptied folder should fail, not seem to work and then vanish.
     for mount in mounts:
-        if mount.access == "hide folder" and mount.target != "/var/tmp":
+        if mount.access == "empty" and mount.target != "/var/tmp":
             line += ["--remount-ro", mount.target]
     return [*line, "--chdir", folder, "--", *argv]

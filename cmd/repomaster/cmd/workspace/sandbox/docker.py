@@ -64,10 +64,10 @@ def _removal(container: str) -> list[str]:
 
 
 def _mount_option(mount: Mount) -> str:
-    if mount.access == "hide folder":
+    if mount.access == "empty":
         fields = ["type=tmpfs", f"target={mount.target}"]
     else:
-        fields = ["type=bind", f"source={mount.source or os.devnull}", f"target={mount.target}"]
+        fields = ["type=bind", f"source={mount.source}", f"target={mount.target}"]
         fields += [] if mount.access == "write" else ["readonly"]
     # Docker reads the option as a CSV row, so a comma in a path has to be quoted.
     row = io.StringIO()

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from repomaster.cmd.workspace.boundary import Boundary
 from repomaster.cmd.workspace.sandbox import git_layout, git_write
 from repomaster.cmd.workspace.sandbox.mounts import GitPaths
+from repomaster.shared.disk import locked
 from repomaster.shared.report import Reporter
 
 # Upkeep that git leaves running would be killed with the command, and a submodule's folder may be read-only.
@@ -38,11 +39,17 @@ class GitAccess:
 
     @contextlib.contextmanager
     def writable(self, reporter: Reporter) -> Iterator[WriteGrant]:
-        access = git_write.begin(self._repositories)
-        try:
-            needed = [*self.read_only.needed, *self._configuration.local_remotes]
-            paths = GitPaths(needed, [*access.read_only, *self.read_only.protected], access.writable)
-            yield WriteGrant(paths, _WRITE_SETTINGS | self._configuration.identity, access.cleanup_command())
-        finally:
-            for path in access.finish():
-                reporter.notice(f"Took back a change to {path}: it would have made git run a program later.")
+        # The name and email may come from a file that the sandbox hides. Other repositories have their own.
+        identity = self._configuration.identity if len(self._repositories) == 1 else {}
+        with contextlib.ExitStack() as stack:
+            # One at a time, or the first to end would take away the other's placeholders.
+            for folder in sorted({each.common_dir for each in self._repositories}):
+                stack.enter_context(locked(folder))
+            access = git_write.begin(self._repositories)
+            try:
+                needed = [*self.read_only.needed, *self._configuration.local_remotes]
+                paths = GitPaths(needed, [*access.read_only, *self.read_only.protected], access.writable)
+                yield WriteGrant(paths, _WRITE_SETTINGS | identity, access.cleanup_command())
+            finally:
+                for path in access.finish():
+                    reporter.notice(f"Took back a change to {path}: git would have run a program later.")

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from repomaster.cmd.workspace.boundary import Boundary
 from repomaster.cmd.workspace.sandbox.scratch import Scratch
 
-Access = Literal["read", "write", "hide folder", "hide file"]
+Access = Literal["read", "write", "empty"]
 
 
 class Mount(NamedTuple):
@@ -20,10 +20,6 @@ class GitPaths(NamedTuple):
     needed: Sequence[str] = ()  # git has to read these, wherever they lie
     protected: Sequence[str] = ()  # read-only, even inside a writable folder
     writable: Sequence[str] = ()
-
-
-def hidden(path: str) -> Mount:
-    return Mount(path, "hide folder" if os.path.isdir(path) else "hide file")
 
 
 def plan(boundary: Boundary, scratch: Scratch, git: GitPaths, base: Iterable[Mount] = ()) -> list[Mount]:
@@ -62,7 +58,9 @@ def plan(boundary: Boundary, scratch: Scratch, git: GitPaths, base: Iterable[Mou
 
     for path in boundary.hidden.places():
         if access_to(path) and os.path.exists(path):
-            mounts[path] = hidden(path)
+            mounts[path] = (
+                Mount(path, "empty") if os.path.isdir(path) else Mount(path, "read", scratch.empty_file)
+            )
 
     # A mount point cannot be renamed but its parent can, which would leave it bare for the next command.
     for target in sorted(mounts):

@@ -20,6 +20,11 @@ class Scratch(NamedTuple):
     cache: str
     python: str
 
+    @property
+    def empty_file(self) -> str:
+        """What shows in place of a hidden file. Some tools stop at settings that they cannot open."""
+        return f"{os.path.dirname(self.cache)}/empty"
+
     def python_packages(self) -> set[str]:
         """What was asked of pip by name, as `name==version`. uv fills its environment again for the user."""
         found = glob.glob("*/lib/python*/site-packages/*.dist-info/REQUESTED", root_dir=self.python)
@@ -35,6 +40,7 @@ def prepare(paths: Paths, folder: str) -> Scratch:
     scratch = Scratch(f"{root}/tmp", f"{root}/cache", f"{root}/python")
     for path in scratch:
         make_private(path)
+    os.close(os.open(scratch.empty_file, os.O_CREAT | os.O_RDONLY, 0o400))
     os.utime(root)
     for name in os.listdir(tasks):
         with contextlib.suppress(FileNotFoundError):  # another client is clearing up too
