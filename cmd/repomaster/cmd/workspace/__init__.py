@@ -1,6 +1,5 @@
 """The tools that act on the user's machine: commands, file edits and clones."""
 
-from repomaster.cmd.workspace.one_step import Workspace
 from repomaster.cmd.workspace.sandbox import docker
 
-__all__ = ["Workspace", "docker"]
+__all__ = ["docker"]

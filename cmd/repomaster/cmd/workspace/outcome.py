@@ -8,7 +8,9 @@ from repomaster.shared.errors import RepoMasterError
 class Outcome(NamedTuple):
     text: str  # what the model reads
     ok: bool = True
-    record: str = ""  # a short line for the history; empty when nothing was done
+    record: str = (
+        ""  # for the history, with every text whole so that `forget` finds it; empty if it only read
+    )
 
 
 class Refusal(RepoMasterError):

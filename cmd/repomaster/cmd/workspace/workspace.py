@@ -87,7 +87,7 @@ class Workspace:
         return ToolResult(
             _valid_text(outcome.text),
             outcome.ok,
-            visible(outcome.record),
+            _valid_text(outcome.record),
             self.folder,
             tuple(self._labels(changed)),
             error,

@@ -6,23 +6,36 @@ from repomaster.daemon.journal.events import Changed
 from repomaster.daemon.tools.task import Task
 from repomaster.daemon.tools.tool import Effect, Result, tool
 from repomaster.shared.errors import RepoMasterError
-from repomaster.shared.messages import clip
 from repomaster.shared.protocol.events import RunTool
 from repomaster.shared.protocol.turn import ToolResult
 
 
 @tool(Effect.RUNS)
-async def run_command(task: Task, command: str, timeout: int = 0) -> Result:
-    """Run a shell command in the work folder and get its output and exit status. It cannot ask for input,
-    background jobs end with it, and .git is read-only: `git diff` works, `git commit` does not.
-    `pip install` goes into an environment of this task's own. `timeout` is in seconds."""
-    return await _in_client(task, "run_command", command=command, timeout=timeout)
+async def run_command(
+    task: Task, command: str, git_write: bool = False, background: bool = False, timeout: int = 0
+) -> Result:
+    """Run a command in a new shell in the work folder, without input. Set `git_write` for one that changes
+    .git (add, commit, restore, switch, stash, pull). Set `background` for a server: it runs on until the
+    turn ends. `pip install` goes into this task's own environment. `timeout` is in seconds."""
+    options = {"git_write": git_write, "background": background, "timeout": timeout}
+    return await _in_client(task, "run_command", command=command, **options)
+
+
+@tool(Effect.READS)
+async def read_background(task: Task, job: int = 0, wait: int = 0) -> Result:
+    """Get a background command's new output, waiting up to `wait` seconds for some."""
+    return await _in_client(task, "read_background", job=job, wait=wait)
+
+
+@tool(Effect.READS)
+async def stop_background(task: Task, job: int = 0) -> Result:
+    """Stop a background command."""
+    return await _in_client(task, "stop_background", job=job)
 
 
 @tool(Effect.READS)
 async def read_file(task: Task, path: str, start: int = 0, end: int = 0) -> Result:
     """Read a text file with line numbers, or only its lines from `start` to `end`."""
-    task.client.progress(f"Reading {clip(path, 80)}")
     result = await _in_client(task, "read_file", path=path, start=start, end=end)
     await task.saw([path])
     return result
@@ -31,8 +44,15 @@ async def read_file(task: Task, path: str, start: int = 0, end: int = 0) -> Resu
 @tool(Effect.READS)
 async def list_files(task: Task, path: str = ".") -> Result:
     """List what a folder holds."""
-    task.client.progress(f"Listing {clip(path, 80)}")
     return await _in_client(task, "list_files", path=path)
+
+
+@tool(Effect.READS)
+async def grep(
+    task: Task, pattern: str, path: str = ".", glob: str = "", ignore_case: bool = False
+) -> Result:
+    """Find the lines that match a Python regular expression. `glob` is such as *.py. Needs no approval."""
+    return await _in_client(task, "grep", pattern=pattern, path=path, glob=glob, ignore_case=ignore_case)
 
 
 @tool(Effect.WRITES)
@@ -56,8 +76,7 @@ async def use_repository(task: Task, url: str) -> Result:
 
 
 async def _in_client(task: Task, name: str, **arguments: Any) -> Result:
-    given = {key: value for key, value in arguments.items() if value != 0}
-    result = await task.client.request(RunTool(name, given, str(task.call)), ToolResult)
+    result = await task.client.request(RunTool(name, arguments, str(task.call)), ToolResult)
     changed = Changed(result.folder, result.files, result.deleted)
     if result.folder and (result.record or result.files or result.deleted):
         task.journal.record(changed)
@@ -66,4 +85,4 @@ async def _in_client(task: Task, name: str, **arguments: Any) -> Result:
     return Result(result.text, result.ok, result.record)
 
 
-FILES = (run_command, read_file, list_files, write_file, edit_file)
+FILES = (run_command, read_background, stop_background, read_file, list_files, grep, write_file, edit_file)

@@ -81,7 +81,7 @@ class CommandTools:
             self._display.show(ending.capitalize(), "", "text")
             advice = self._advice(finished, boundary, git_write) if finished.status else ""
             report = f"{finished.output or '(no output)'}{advice}\n[{ending}]"
-            return Outcome(report, finished.status == 0, f"ran `{_one_line(command)}` ({ending})")
+            return Outcome(report, finished.status == 0, f"ran `{command}` ({ending})")
 
         return Action(self._request(boundary, command, git_write, background), carry_out)
 
@@ -167,7 +167,7 @@ class CommandTools:
     def _start(self, shell: Shell, command: str) -> Outcome:
         self._jobs.append(job := shell.start(command))
         outcome = self._report(len(self._jobs), job.read(_START_SECONDS))
-        return outcome._replace(record=f"started `{_one_line(command)}` in the background")
+        return outcome._replace(record=f"started `{command}` in the background")
 
     def _report(self, job_number: int, state: JobState) -> Outcome:
         if output := state.finished.output:
@@ -186,9 +186,5 @@ class CommandTools:
         return job_number, self._jobs[job_number - 1]
 
 
-def _one_line(command: str) -> str:
-    return " ".join(command.split())
-
-
 def _brief(command: str) -> str:
-    return visible(clip(_one_line(command), 80))
+    return visible(clip(" ".join(command.split()), 80))
