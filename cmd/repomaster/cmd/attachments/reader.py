@@ -7,12 +7,20 @@ import sys
 from typing import Any, NamedTuple
 
 from repomaster.cmd import client
-from repomaster.cmd.attachments.parts import Part, base64, decode, image_part, not_utf8_warning, text_part
+from repomaster.cmd.attachments.parts import (
+    Part,
+    base64,
+    decode,
+    fenced,
+    image_part,
+    not_utf8_warning,
+    text_part,
+)
 from repomaster.shared.config import load_settings
 from repomaster.shared.errors import UsageError
 from repomaster.shared.images import image_type
 from repomaster.shared.messages import MAX_MESSAGE_BYTES, well_formed
-from repomaster.shared.paths import Paths
+from repomaster.shared.paths import locate
 from repomaster.shared.protocol.wire import AnyMessage
 from repomaster.shared.report import Reporter
 from repomaster.shared.settings import Settings
@@ -22,7 +30,6 @@ _STDIN_NAME = "Standard input"
 
 
 class Reader(NamedTuple):
-    paths: Paths
     settings: Settings | None  # for a URL; None takes the configured ones
     reporter: Reporter
 
@@ -32,7 +39,7 @@ class Reader(NamedTuple):
         if os.path.isdir(source):
             from repomaster.cmd.attachments.folder import read_folder
 
-            return read_folder(source, self.paths, self.reporter)
+            return read_folder(source, locate(), self.reporter)
         try:
             with open(source, "rb", buffering=0) as file:
                 data = self._read(file.fileno(), source, f"Waiting for {source}.")
@@ -43,18 +50,22 @@ class Reader(NamedTuple):
             self.reporter.notice(f"Warning: {source} is empty.")
         return part if part.image else text_part(f"File {source}", part.text)
 
-    def stdin(self) -> Part:
+    def stdin(self, fence: bool) -> Part | None:
+        """None when it is blank. `fence` sets its text apart from a question that was typed."""
         waiting = "" if sys.stdin.isatty() else "Waiting for stdin; pass --no-stdin to ask without it."
         try:
             data = self._read(sys.stdin.fileno(), _STDIN_NAME, waiting)
         except OSError as error:
             raise UsageError(f"{_STDIN_NAME} cannot be read: {error.strerror}.") from None
-        return self._interpret(data, _STDIN_NAME) if data else Part("")
+        part = self._interpret(data, _STDIN_NAME)
+        if not part.text.strip():
+            return None
+        return Part(fenced(part.text)) if fence and not part.image else part
 
     def _url(self, url: str) -> Part:
         from repomaster.shared.protocol.attachments import ReadUrl
 
-        page = self._request(ReadUrl(well_formed(url), self.settings or load_settings(self.paths)))
+        page = self._request(ReadUrl(well_formed(url), self.settings or load_settings(locate())))
         if "image" in page:
             return self._interpret(binascii.a2b_base64(page["image"]), page["url"])
         return text_part(f"Page {page['url']}", page["text"])
@@ -92,4 +103,4 @@ class Reader(NamedTuple):
                 )
 
     def _request(self, message: AnyMessage) -> Any:
-        return client.request(self.paths, message, self.reporter)
+        return client.request(locate(), message, self.reporter)

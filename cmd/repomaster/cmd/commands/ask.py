@@ -68,8 +68,7 @@ def ask(
         shape = read_schema(schema)
     streamed = not (as_json or extract or shape is not None)
     with contextlib.closing(render.open_display(answer=streamed)) as display:
-        reader = attachments.Reader(paths, settings, display)
-        composed = attachments.compose_question(question, chosen.files, not no_stdin, reader)
+        composed = attachments.compose_question(question, chosen.files, not no_stdin, display, settings)
         request = chosen.request(paths, address, settings, composed, display)
         request = request._replace(history=not no_history, dry_run=dry_run, schema=shape)
         if dry_run:

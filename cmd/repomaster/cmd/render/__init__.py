@@ -1,11 +1,11 @@
 """What the user sees."""
 
 from repomaster.cmd.render.console import Console
-from repomaster.cmd.render.display import Approval, Display, TypeAhead
+from repomaster.cmd.render.display import Display, TypeAhead
 from repomaster.cmd.render.safety import safe
 from repomaster.cmd.render.streams import echo
 
-__all__ = ["Approval", "Display", "echo", "open_display", "safe"]
+__all__ = ["Display", "echo", "open_display", "safe"]
 
 
 def open_display(answer: bool = True, heading: str = "", type_ahead: TypeAhead | None = None) -> Display:

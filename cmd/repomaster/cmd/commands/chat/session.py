@@ -9,6 +9,8 @@ from typing import NamedTuple
 import click
 
 from repomaster.cmd import attachments, render
+from repomaster.cmd.attachments.parts import Part
+from repomaster.cmd.attachments.reader import Reader
 from repomaster.cmd.commands.ask import answer
 from repomaster.cmd.commands.chat.repository import ask_for_inputs, ask_for_repository
 from repomaster.cmd.commands.retry import last_question
@@ -46,7 +48,7 @@ class Session:
         is_command: Callable[[str], bool],
     ) -> None:
         self.paths, self.address, self.chosen, self.prompter = paths, address, chosen, prompter
-        self.attached: dict[str, attachments.Part] = {}  # for the next message, by path or URL
+        self.attached: dict[str, Part] = {}  # for the next message, by path or URL
         self._is_command = is_command
         self._wording = _WORDING[address.mode]
 
@@ -59,7 +61,7 @@ class Session:
 
     def attach(self, source: str) -> None:
         with contextlib.closing(render.open_display(answer=False)) as display:
-            part = attachments.Reader(self.paths, self.settings(), display).attach(source)
+            part = Reader(self.settings(), display).attach(source)
         attached = {**self.attached, source: part}
         attachments.join("", list(attached.values()))  # refuses what would pass the limits of a message
         self.attached = attached
