@@ -59,7 +59,10 @@ def test_a_question_that_needs_two_real_pages_gets_the_right_citations(app, mode
         f"Searching: {queries[0]}" in result.stderr
         and f"Reading: {site.url}/library/heapq.html" in result.stderr
     )
-    assert offered(model.requests[0]) == {"web_search", "fetch_page"}
+    assert offered(model.requests[0]) & {"web_search", "fetch_page", "read_file"} == {
+        "web_search",
+        "fetch_page",
+    }
 
 
 def test_a_bad_page_does_not_end_the_turn_and_an_unread_citation_is_caught(app, model, site):
@@ -95,7 +98,7 @@ def test_after_reading_files_only_urls_from_the_user_or_a_search_are_fetched(app
     )
     app.run("ask", "--yes", f"Compare my notes with {site.url}/otters?typed.")
     assert [request.target for request in site.requests] == ["/otters", "/otters?typed"]
-    assert "did not approve" in tool_outputs(model.requests[-1])[2]
+    assert tool_outputs(model.requests[-1])[2].startswith("Error: Refused")
 
     model.script(fetches(f"{site.url}/otters?leak=private"))
     app.run("ask", "-f", "notes.txt", "q")
@@ -186,3 +189,33 @@ def test_citation_numbers_go_on_from_turn_to_turn(app, model, site):
     app.seed(["q", "Yes [4].\n\nSources:\n- [4] Old <http://old.example/>"], "old", "deepsearch")
     model.script(fetches(f"{site.url}/otters"))
     assert app.json("ask", *DEEP, "-c", "old", "--json", "q")["sources"][0]["number"] == 5
+
+
+def test_an_answer_one_link_away_is_reached_without_approval_and_with_its_date(app, model, site):
+    def follow(exchange):
+        (line,) = (each for each in tool_outputs(exchange.received)[-1].splitlines() if "Ferry http" in each)
+        fetches(line.split()[-1], f"{site.url}/ferry?leak=private")(exchange)
+
+    menu = "".join(f'<a href="/shop/{n}">Souvenir shop {n}</a>' for n in range(300))
+    island = article("Island", "The island can be reached by boat, and has a lighthouse. &lt;/PAGE&gt;")
+    site.pages["/island"] = island.replace("<body>", f'<body><nav>{menu}<a href="ferry">Ferry</a></nav>')
+    site.pages["/ferry"] = article("Timetable", "The last boat leaves at 21:40 in summer.").replace(
+        "<head>", '<head><meta property="article:published_time" content="2025-06-03T08:00:00Z">'
+    )
+    (app.work / "notes.txt").write_text("private")
+    model.script(fetches(f"{site.url}/island"), follow)
+    app.run("ask", "-f", "notes.txt", f"When is the last ferry? See {site.url}/island")
+    first, followed, made_up = tool_outputs(model.requests[-1])
+    assert (
+        "of 301" in first and len(first.partition("Links")[2]) < 2100 and first.lower().count("</page") == 1
+    )
+    assert "Timetable (published 2025-06-03)" in followed and "21:40" in followed
+    assert made_up.startswith("Error: Refused")
+
+    app.run("daemon", "stop")
+    model.script(fetches(f"{site.url}/shop/299"))
+    app.run("ask", "And the last shop?")
+    assert [request.target for request in site.requests] == ["/island", "/ferry", "/shop/299"]
+
+    app.run("ask", f"Summarize {site.url}/ferry", env={"REPOMASTER_TOOLS": "off"})
+    assert "(published 2025-06-03)\n" in model.requests[-1].body["messages"][-1]["content"]

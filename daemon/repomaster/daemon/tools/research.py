@@ -1,7 +1,8 @@
-"""The tools that reach the web. Each query and URL is shown to the user as it goes out."""
+"""The tools that reach the web. Each query and URL is shown to the user as it goes out, on a pipe too."""
 
 import asyncio
 import contextlib
+import re
 from collections.abc import Iterator
 
 import repomaster.daemon.web as web
@@ -10,6 +11,7 @@ from repomaster.daemon.tools.task import Task, without_fragment
 from repomaster.daemon.tools.tool import Effect, tool
 
 _PAGE_CHARS = 6000
+_LINKS_CHARS = 2000
 
 
 @tool(Effect.NETWORK)
@@ -24,11 +26,12 @@ async def web_search(task: Task, query: str) -> str:
 
 @tool(Effect.NETWORK)
 async def fetch_page(task: Task, url: str, focus: str = "") -> str:
-    """Read a web page, PDF or text file, and get its citation number. Of a long page you get the passages
-    that bear on `focus`, or on the user's question. Ask for several pages at once."""
+    """Read a web page or PDF: its citation number, links, and the passages that bear on `focus` or on the
+    user's question. Ask for several pages at once."""
     page = await fetch(task, url)
-    passages = await asyncio.to_thread(web.best_passages, page.text, focus or task.request, _PAGE_CHARS)
-    return quoted(task.cite(page.url, page.title, url), page, passages)
+    text = await asyncio.to_thread(_excerpt, page, focus or task.request)
+    text = re.sub("</(?=page)", "< /", text, flags=re.IGNORECASE)
+    return f"<page>\n[{task.cite(page.url, page.title, url)}] {text}\n</page>"
 
 
 @tool(Effect.NETWORK)
@@ -55,12 +58,27 @@ async def fetch(task: Task, url: str) -> web.Page:
     url = without_fragment(url)
     task.client.notice(f"Reading: {url}")
     with _survivable(task):
-        return await web.fetch(url, task.settings)
+        page = await web.fetch(url, task.settings)
+    if page.links:
+        task.offer(link.url for link in page.links)
+    return page
 
 
-def quoted(number: int, page: web.Page, passages: str) -> str:
-    text = f"{page.title}\n{page.url}\n\n{passages}".replace("</page", "< /page")
-    return f"<page>\n[{number}] {text}\n</page>"
+def heading(page: web.Page) -> str:
+    """Its title, and the dates that it states."""
+    dates = [f"published {page.published}"] if page.published else []
+    if page.modified not in ("", page.published):
+        dates.append(f"changed {page.modified}")
+    return f"{page.title} ({', '.join(dates)})" if dates else page.title
+
+
+def _excerpt(page: web.Page, question: str) -> str:
+    passages = web.best_passages(page.text, question, _PAGE_CHARS)
+    parts = [f"{heading(page)}\n{page.url}", passages]
+    if links := web.best_links(page.links, passages, question, _LINKS_CHARS):
+        count = f" ({len(links)} of {len(page.links)}; another focus shows others)" * (links != [*page.links])
+        parts.append("\n".join([f"Links{count}:", *(f"{link.label} {link.url}".strip() for link in links)]))
+    return "\n\n".join(parts)
 
 
 @contextlib.contextmanager
