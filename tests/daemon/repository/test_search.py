@@ -174,3 +174,25 @@ def test_bad_arguments_are_refused_in_one_line(project, method, arguments):
 )
 def test_a_path_tells_what_a_file_is_for(role, paths):
     assert {path: role_of(path) for path in paths.split()} == dict.fromkeys(paths.split(), role)
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ("Which licence?", "LICENSE"),
+        ("serialising colours", "paint.py"),
+        ("Where is the center", "layout.py"),
+        ("analyse", "british.py"),
+    ],
+)
+def test_the_other_spelling_is_tried_for_a_word_that_the_repository_lacks(project, query, expected):
+    project.write(
+        {
+            "LICENSE": "Permission is granted.",
+            "paint.py": "def serialize_color(): pass",
+            "layout.py": "def centre(): pass",
+            "british.py": "def analyse(): pass",
+            "american.py": "def analyze(): pass",
+        }
+    )
+    assert project.found(query) == [expected]

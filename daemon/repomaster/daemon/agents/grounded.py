@@ -1,17 +1,20 @@
 """The path of a model without tools: we retrieve first, and it answers once from what we found."""
 
 import asyncio
+import functools
 import os
+from pathlib import Path
 
 import repomaster.daemon.web as web
 from repomaster.daemon.agents import routing
 from repomaster.daemon.agents.closing import Sources
 from repomaster.daemon.models.protocol import Model
-from repomaster.daemon.repository import Passage, Repository, render_map
+from repomaster.daemon.repository import Excerpt, Repository, render_map
 from repomaster.daemon.tools import Task, research
 from repomaster.daemon.tools.task import urls_in
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.exchange import typed_text
+from repomaster.shared.naming import project_root
 from repomaster.shared.protocol.events import RunTool
 from repomaster.shared.protocol.turn import ToolResult
 
@@ -31,7 +34,8 @@ async def ground(task: Task, model: Model, room: int, previous_question: str) ->
     mode, place, request = task.address.mode, task.place, task.request[:_ROUTED_CHARS]
     question = typed_text(task.question)
     sources: Sources = []
-    way = routing.route(mode, request, bool(place.repository), place.attached)
+    strength = functools.partial(_match_strength, task)
+    way = await routing.route(mode, request, bool(place.repository), place.attached, strength)
     if place.inputs or (not place.attached and routing.asks_for_action(request, way == "repository")):
         task.client.notice(
             f"{model.label} cannot use tools, so it runs nothing and changes no file. "
@@ -51,10 +55,21 @@ async def ground(task: Task, model: Model, room: int, previous_question: str) ->
     return f"{found}\n\nAnswer from the repository's code above.\nQuestion: {question}", sources
 
 
+async def _match_strength(task: Task, query: str) -> float:
+    """A guess never indexes a folder that is no repository, and never fails the question."""
+    if project_root(task.folder) is None:
+        return 0.0
+    try:
+        return await (await task.repositories.open(Path(task.folder), task.client)).match_strength(query)
+    except RepoMasterError:
+        return 0.0
+
+
 async def _from_repository(task: Task, query: str, budget: int, sources: Sources) -> str:
     repository = await task.repository()
     overview = routing.asks_for_overview(task.request[:_ROUTED_CHARS])
-    hits = [] if overview else await repository.search(query, _FILES)
+    hits = [] if overview else await repository.search(routing.code_query(query), _FILES)
+    task.client.step("Searched the code" if hits else "Mapped the repository")
     if not hits:
         return await _overview(task, repository, budget, sources)
     # The best passage of each file comes before the second best of any.
@@ -86,12 +101,12 @@ async def _overview(task: Task, repository: Repository, budget: int, sources: So
     return "\n\n".join(parts).strip() or "(The repository is empty.)"
 
 
-def _head(passage: Passage, budget: int) -> Passage | None:
+def _head(passage: Excerpt, budget: int) -> Excerpt | None:
     """As many whole lines as fit, unless that leaves only a stump."""
     if len(passage.text) <= budget:
         return passage
     text = passage.text[: max(budget, 0)].rpartition("\n")[0]
-    return Passage(passage.start, passage.start + text.count("\n"), text) if text.count("\n") >= 4 else None
+    return Excerpt(passage.start, passage.start + text.count("\n"), text) if text.count("\n") >= 4 else None
 
 
 async def _from_web(task: Task, question: str, budget: int) -> str:
@@ -121,6 +136,6 @@ async def _from_web(task: Task, question: str, budget: int) -> str:
         raise RepoMasterError("No page could be read, so there is no researched answer.")
     excerpts = await asyncio.to_thread(web.rank_passages, pages, query, budget)
     return "\n\n".join(
-        f"[{task.cite(pages[index].url, pages[index].title)}] {pages[index].title}\n{text}"
+        f"[{task.cite(pages[index].url, pages[index].title)}] {research.heading(pages[index])}\n{text}"
         for index, text in excerpts
     )

@@ -4,6 +4,4 @@ from repomaster.daemon.repository.repositories import Repositories
 from repomaster.daemon.repository.repository import Repository
 from repomaster.daemon.repository.results import Definition, Excerpt, Hit, Outline, render_map
 
-Passage = Excerpt
-
-__all__ = ["Definition", "Excerpt", "Hit", "Outline", "Passage", "Repositories", "Repository", "render_map"]
+__all__ = ["Definition", "Excerpt", "Hit", "Outline", "Repositories", "Repository", "render_map"]

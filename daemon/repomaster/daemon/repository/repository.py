@@ -25,6 +25,10 @@ class Repository:
         _require(limit > 0, "The number of results must be at least 1.")
         return convert(await self._ask("search", query, min(limit, _MAX_NUMBER)), list[Hit])
 
+    async def match_strength(self, query: str) -> float:
+        """From 0 to 1: how much of the query the best piece of code accounts for."""
+        return float(await self._ask("match_strength", query))
+
     async def map(self, budget_chars: int, focus: str = "", limit: int = 0) -> list[Outline]:
         """The important files and definitions, or those around `focus`. A limit of 0 is no limit."""
         _require(budget_chars > 0, "The map's budget must be at least 1 character.")

@@ -85,7 +85,7 @@ class Corpus:
         return Matches(file[starts], term[starts], np.add.reduceat(matches.times[order], starts))
 
 
-def rarity(matches: Matches, term_count: int, document_count: int) -> Floats:
+def inverse_frequencies(matches: Matches, term_count: int, document_count: int) -> Floats:
     """Each query term's inverse document frequency."""
     holders = np.bincount(matches.term, minlength=term_count)
     return np.log1p((document_count - holders + 0.5) / (holders + 0.5))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from repomaster.daemon.repository.index.corpus import Corpus, Floats, bm25, rarity
+from repomaster.daemon.repository.index.corpus import Corpus, Floats, bm25, inverse_frequencies
 from repomaster.daemon.repository.index.roles import Role
 from repomaster.daemon.repository.parsing.record import TERM
 from repomaster.daemon.repository.search.mentions import Citation, citations, definers
@@ -43,14 +43,16 @@ def rank(corpus: Corpus, question: Question) -> Ranking:
 
     in_chunks = corpus.chunks.find(wanted)
     in_files = corpus.by_file(in_chunks, len(wanted))
-    weights = emphasis * rarity(in_files, len(wanted), count)
+    weights = emphasis * inverse_frequencies(in_files, len(wanted), count)
     whole = bm25(in_files, weights, corpus.lengths, _LENGTH_NORMALISATION)
     chunks = bm25(in_chunks, weights, corpus.chunks.lengths, _LENGTH_NORMALISATION)
     best_chunk = np.zeros(count)
     np.maximum.at(best_chunk, corpus.file_of_chunk, chunks)
 
     in_paths = corpus.path_terms.find(wanted)
-    path = bm25(in_paths, emphasis * rarity(in_paths, len(wanted), count), corpus.path_terms.lengths)
+    path = bm25(
+        in_paths, emphasis * inverse_frequencies(in_paths, len(wanted), count), corpus.path_terms.lengths
+    )
 
     defines = np.zeros(count)
     for file, score in definers(corpus, question).items():
@@ -65,7 +67,7 @@ def rank(corpus: Corpus, question: Question) -> Ranking:
         + _CITED * _by_file(cited, count)
     )
     # Within a file, a word counts by how few chunks have it: its own subject is in all of them.
-    in_passages = emphasis * rarity(in_chunks, len(wanted), len(chunks))
+    in_passages = emphasis * inverse_frequencies(in_chunks, len(wanted), len(chunks))
     return Ranking(
         scores * _priors(question)[corpus.roles],
         chunks,

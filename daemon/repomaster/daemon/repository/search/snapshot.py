@@ -19,6 +19,8 @@ from repomaster.daemon.repository.search.modules import module_key
 from repomaster.daemon.repository.search.overview import overview
 from repomaster.daemon.repository.search.question import understand
 from repomaster.daemon.repository.search.ranking import rank
+from repomaster.daemon.repository.search.spelling import respelled
+from repomaster.daemon.repository.search.strength import match_strength
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.tree.text import read_text, split_lines
 
@@ -38,7 +40,7 @@ class Snapshot:
 
     def search(self, query: str, limit: int) -> list[Hit]:
         corpus = self.corpus
-        question = understand(query)
+        question = understand(respelled(corpus, query))
         ranking = rank(corpus, question)
         scores = ranking.files
         hits: list[Hit] = []
@@ -53,6 +55,9 @@ class Snapshot:
             if passages:  # none if the file is empty, or has just gone
                 hits.append(Hit(corpus.paths[file], round(float(scores[file]), 4), passages))
         return hits
+
+    def match_strength(self, query: str) -> float:
+        return match_strength(self.corpus, respelled(self.corpus, query))
 
     def map(self, budget_chars: int, focus: str, limit: int) -> list[Outline]:
         return overview(self.corpus, self._graph, rank(self.corpus, understand(focus)), budget_chars, limit)
