@@ -1,6 +1,8 @@
 """What checkpoints cost in Django's source, beside `git status` in the same folder.
 
-python tests/benchmarks/checkpoints.py [--sources FOLDER]
+python tests/benchmarks/checkpoints.py SOURCES
+
+The source distribution is unpacked into SOURCES, and fetched if it is not there.
 """
 
 import argparse
@@ -25,7 +27,7 @@ ROUNDS = 11
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--sources", default=Path.home() / ".cache/repomaster-tests/sdists")
+    parser.add_argument("sources")
     source = unpacked(DJANGO, parser.parse_args().sources)
     times = defaultdict(list)
 
