@@ -186,9 +186,8 @@ def test_a_turns_commit_is_reported_and_left_in_place(project):
     first = project.sh("git init -q; echo a > file; git add .; git commit -qm a; git rev-parse HEAD")
     project.turn("echo b > file", "git commit -am b")
     second = project.sh("git rev-parse HEAD")
-    assert project.last().record.heads == {
-        str(project.work): [first.decode().strip(), second.decode().strip()]
-    }
+    heads = [f"main@{commit.decode()[:10]}" for commit in (first, second)]
+    assert project.last().record.heads == {str(project.work): heads}
     project.undo()
     assert project.sh("cat file; git rev-parse HEAD") == b"a\n" + second
 

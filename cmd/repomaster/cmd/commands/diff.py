@@ -48,7 +48,8 @@ def show_diff(paths: Paths, address: Address) -> None:
         if folder != current_folder():
             render.echo(f"In {label(folder, absolute=True)}:", err=True)
         _print_patch(text)
-    for line in [*described("Not shown", summarised(found.unshown, turn.record)), *commit_lines(turn.record)]:
+    moves = (head_line(folder, *heads) for folder, heads in turn.record.heads.items())
+    for line in [*described("Not shown", summarised(found.unshown, turn.record)), *moves]:
         render.echo(line, err=True)
     if not (found.patches or found.unshown or turn.record.heads):
         for path in sorted(turn.record.changes):
@@ -84,11 +85,9 @@ def summarised(reasons: Mapping[str, str], record: Record) -> Mapping[str, str]:
     return single | {top: "; ".join(parts) for top, parts in lines.items()}
 
 
-def commit_lines(record: Record) -> list[str]:
-    return [
-        f"The turn moved HEAD from {before[:10] or 'no commit'} to {after[:10]} in {label(folder, absolute=True)}."
-        for folder, (before, after) in record.heads.items()
-    ]
+def head_line(folder: str, before: str, after: str) -> str:
+    move = visible(f"from {before or 'no commit'} to {after}")
+    return f"The turn moved HEAD {move} in {label(folder, absolute=True)}."
 
 
 def _print_patch(text: bytes) -> None:

@@ -1,26 +1,27 @@
 """`repomaster undo`."""
 
+import shlex
 import sys
+import time
 
 import click
 
 from repomaster.cmd import render
 from repomaster.cmd.commands import options
-from repomaster.cmd.commands.diff import NO_CHANGES, commit_lines, described, label, summarised
+from repomaster.cmd.commands.diff import NO_CHANGES, described, head_line, label, summarised
+from repomaster.cmd.render.safety import visible
 from repomaster.cmd.render.streams import is_terminal
 from repomaster.shared.checkpoints import restore
 from repomaster.shared.checkpoints.records import EXPIRY_DAYS, Record, Store
 from repomaster.shared.checkpoints.restore import Plan, Undoing
 from repomaster.shared.checkpoints.review import Turn, is_running, last_turn
 from repomaster.shared.checkpoints.snapshot import Change, parents
-from repomaster.shared.checkpoints.worktree import head_commit
+from repomaster.shared.checkpoints.worktree import read_head
 from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.messages import well_formed
 from repomaster.shared.naming import Address, current_folder
 from repomaster.shared.paths import Paths, locate
 from repomaster.shared.protocol.journal import Undone
-
-_TOLD = 200  # paths of each kind that the model hears of
 
 
 @click.command()
@@ -45,9 +46,9 @@ def undo_last_turn(paths: Paths, address: Address, yes: bool) -> None:
             raise RepoMasterError("The conversation changed meanwhile, so nothing was undone; look again.")
         result = restore.undo(store, turn)
     try:
-        _tell_model(address, turn.record, result)
-    finally:
         _report(turn.record, result)
+    finally:
+        _tell_model(address, turn.record, result)
     if result.failures:
         again = "Mend that and run undo again." if not turn.record.undo_failed else "They stay as they are."
         raise RepoMasterError(f"{options.count(len(result.failures), 'path')} could not be restored. {again}")
@@ -70,7 +71,8 @@ def _confirm(store: Store, address: Address) -> Turn:
         render.echo(line, err=True)
     if not is_terminal(sys.stdin):
         raise UsageError("Nothing was undone: there is no terminal to ask on. Pass --yes.")
-    if not click.confirm("Undo this turn?", err=True):
+    when = time.strftime("%Y-%m-%d %H:%M", time.localtime(turn.record.time))
+    if not click.confirm(f"Undo this turn of {when}?", err=True):
         raise RepoMasterError("Nothing was undone.")
     return turn
 
@@ -78,16 +80,26 @@ def _confirm(store: Store, address: Address) -> Turn:
 def _report(record: Record, result: Undoing) -> None:
     lines = [*_step_lines(result.plan, "Restored", "Removed"), *_left_lines(result.plan, record)]
     lines += described("Failed", result.failures)
-    for line, (folder, (before, after)) in zip(commit_lines(record), record.heads.items(), strict=True):
-        hint = (
-            f" To move it back too: git reset {before[:10]}"
-            if before and head_commit(folder) == after
-            else ""
-        )
-        lines.append(f"{line} Undo leaves git as it is.{hint}")
-    if result.kept_in:
-        lines.append(f"What was overwritten is kept for {EXPIRY_DAYS} days in {label(result.kept_in, True)}")
+    for folder, (before, after) in record.heads.items():
+        lines.append(f"{head_line(folder, before, after)} Undo leaves git as it is.")
+        if before and read_head(folder) == after:
+            lines.append(f"To move it back too: {visible(_way_back(before, after))}")
+    for what, folder in (
+        ("What was overwritten", result.kept_in),
+        ("What the files in conflict held before the turn", result.originals_in),
+    ):
+        lines += [f"{what} is kept for {EXPIRY_DAYS} days in {label(folder, True)}"] if folder else []
     render.echo("\n".join(lines) or "The files were already as they had been before that turn.")
+
+
+def _way_back(before: str, after: str) -> str:
+    """It leaves the files alone. After a switch, a plain `git reset` would cut commits off the other branch."""
+    branch, _, commit = before.rpartition("@")
+    if branch == after.rpartition("@")[0]:
+        return f"git reset {commit}"
+    if branch == "HEAD":
+        return f"git switch --detach && git reset {commit}"
+    return f"git symbolic-ref HEAD {shlex.quote(f'refs/heads/{branch}')} && git reset"
 
 
 def _named_steps(plan: Plan) -> list[Change]:
@@ -110,17 +122,12 @@ def _left_lines(plan: Plan, record: Record) -> list[str]:
 def _tell_model(address: Address, record: Record, result: Undoing) -> None:
     def names(paths: list[str]) -> tuple[str, ...]:
         prefix = f"{next(iter(record.folders))}/" if len(record.folders) == 1 else ""
-        more = [f"and {len(paths) - _TOLD:,} more"] if len(paths) > _TOLD else []
-        return (*(well_formed(path.removeprefix(prefix)) for path in paths[:_TOLD]), *more)
+        return tuple(well_formed(path.removeprefix(prefix)) for path in paths)
 
     plan = result.plan
-    restored = [step.path for step in _named_steps(plan)]
-    left = [
-        *(f"{folder}/.git" for folder in record.heads),
-        *plan.conflicts,
-        *result.failures,
-        *plan.unrestorable,
-    ]
+    restored = [step.path + ("" if step.before else " (removed)") for step in _named_steps(plan)]
+    commits = [f"{folder}/.git (its commits stay)" for folder in record.heads]
+    left = [*commits, *plan.conflicts, *result.failures, *plan.unrestorable]
     try:
         options.send(Undone(address, record.turn, names(restored), names(left)))
     except RepoMasterError as error:

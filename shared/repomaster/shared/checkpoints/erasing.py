@@ -31,8 +31,9 @@ def forget(store: Store, phrase: Phrase) -> None:
             for kept in turn.kept_folders():
                 _forget_kept(kept, phrase)
             blobs |= turn.blobs()
-        contents = store.objects.read(blobs) if blobs and os.path.isdir(store.objects.git_dir) else ()
-        store.objects.keep_only([blob for blob, data in contents if not _holds(data, phrase)])
+        store.objects.keep_only(
+            [blob for blob, data in store.objects.read(blobs) if not _holds(data, phrase)]
+        )
 
 
 def erase(store: Store, address: Address, kept_turns: Collection[str]) -> None:
@@ -106,18 +107,23 @@ def _forget_names(turn: TurnFolder, phrase: Phrase) -> None:
     remove(draft_of(turn.pending_file))
     pending = turn.read_pending()[1]
     if not pending or any(
-        phrase.found_in(path) for each in pending for path in (each.folder, each.file, *each.states)
+        phrase.found_in(name)
+        for each in pending
+        for name in (each.folder, each.file, each.head, *each.states)
     ):
         remove(turn.pending_file)
-    record = turn.read_record()
-    if record is None:
+    if not (record := turn.read_record()):
         remove(turn.record_file)
-    elif any(map(phrase.found_in, (*record.folders, *record.changes))):
+        return
+    heads = {
+        path: each for path, each in record.heads.items() if not phrase.found_in(" ".join([path, *each]))
+    }
+    if heads != record.heads or any(map(phrase.found_in, (*record.folders, *record.changes))):
         turn.write_record(
             record._replace(
                 folders={path: inode for path, inode in record.folders.items() if not phrase.found_in(path)},
                 changes={path: chain for path, chain in record.changes.items() if not phrase.found_in(path)},
-                heads={path: heads for path, heads in record.heads.items() if not phrase.found_in(path)},
+                heads=heads,
             )
         )
 

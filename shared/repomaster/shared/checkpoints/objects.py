@@ -43,8 +43,10 @@ class Objects:
 
             yield write
 
-    def read(self, blobs: Iterable[str]) -> Iterator[tuple[str, bytes]]:
+    def read(self, blobs: Collection[str]) -> Iterator[tuple[str, bytes]]:
         """One at a time, without those that are missing."""
+        if not blobs or not os.path.isdir(self.git_dir):
+            return
         with git.started(self.git_dir, ("cat-file", "--batch")) as reader:
             assert reader.stdin and reader.stdout
             for blob in blobs:

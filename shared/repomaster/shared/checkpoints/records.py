@@ -34,7 +34,7 @@ class Record(NamedTuple):
     time: float
     folders: dict[str, int]  # with their inodes, by which a folder is known after `mv`
     changes: dict[str, list[Change]]  # by path; several if someone else changed it in between
-    heads: dict[str, list[str]]  # by folder, the commits before and after, where HEAD moved
+    heads: dict[str, list[str]]  # by folder, HEAD before and after, where it moved
     undo_failed: bool = False
 
     def folder_of(self, path: str) -> str:
@@ -46,7 +46,7 @@ def new_record(turn: str) -> Record:
 
 
 def extended(record: Record, before: Snapshot, head: str, changes: Sequence[Change]) -> Record:
-    """The record with one more action's changes. `head` is the commit that the action left."""
+    """The record with one more action's changes. `head` is where the action left HEAD."""
     merged, heads = dict(record.changes), dict(record.heads)
     for change in changes:
         earlier = merged.pop(change.path, [])

@@ -5,7 +5,7 @@ import errno
 import os
 import shutil
 import stat
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 from repomaster.shared.checkpoints import states
@@ -34,6 +34,7 @@ class Undoing(NamedTuple):
     plan: Plan  # as it was carried out
     failures: dict[str, str]
     kept_in: str  # empty when nothing was overwritten
+    originals_in: str  # the files in conflict, as they were before the turn; empty when there are none
 
 
 def plan_undo(store: Store, record: Record) -> Plan:
@@ -67,6 +68,7 @@ def undo(store: Store, turn: Turn) -> Undoing:
     kept_in = f"{turn.folder.path}/kept-{len(turn.folder.kept_folders()) + 1}"
     restorer = _Restorer(store, turn.record, plan, kept_in)
     restorer.run()
+    restorer.save_originals(originals_in := f"{kept_in}-before")
     retry = restorer.failures and not turn.record.undo_failed
     turn.folder.write_record(turn.record._replace(undo_failed=True) if retry else None)
 
@@ -79,7 +81,8 @@ def undo(store: Store, turn: Turn) -> Undoing:
         if reason != NOT_EMPTY or path not in explained
     }
     done = Plan(restorer.remaining(), conflicts, plan.unrestorable)
-    return Undoing(done, restorer.failures, kept_in if os.path.isdir(kept_in) else "")
+    kept_in, originals_in = (each if os.path.isdir(each) else "" for each in (kept_in, originals_in))
+    return Undoing(done, restorer.failures, kept_in, originals_in)
 
 
 def _current(change: Change) -> State | None:
@@ -128,6 +131,15 @@ class _Restorer:
                 with self._attempt(path):
                     os.chmod(path, stat.S_IMODE(before.mode))
 
+    def save_originals(self, folder: str) -> None:
+        """The record goes with the undo, and may hold the only copy of what a file in conflict once was."""
+        befores = {path: self._record.changes[path][0].before for path in self._plan.conflicts}
+        files = {path: each for path, each in befores.items() if each and stat.S_ISREG(each.mode)}
+        for path, state, data in self._contents(files):
+            # A resumed turn can have seen a file where it later saw a folder.
+            with contextlib.suppress(FileExistsError, NotADirectoryError, IsADirectoryError):
+                _write(self._place_in(folder, path), state.mode, data)
+
     def _clear(self, step: Change) -> None:
         """A file that another will replace stays until then, so that the path is never empty."""
         path, before, after = step
@@ -141,29 +153,38 @@ class _Restorer:
             os.rmdir(path)
             return
         if after.content != states.SPECIAL:
-            self._keep(path)
+            shutil.copy2(path, self._place_in(self._kept_in, path), follow_symlinks=False)
         if before is None or before.is_folder:
             os.unlink(path)
 
-    def _keep(self, path: str) -> None:
+    def _place_in(self, copies: str, path: str) -> str:
         folder = self._record.folder_of(path)
         inside = os.path.relpath(path, folder) if len(self._record.folders) == 1 else path.lstrip("/")
-        target = f"{self._kept_in}/{inside}"
-        make_private(os.path.dirname(target))
-        shutil.copy2(path, target, follow_symlinks=False)
+        make_private(os.path.dirname(target := f"{copies}/{inside}"))
+        return target
 
     def _write_files(self) -> None:
-        wanted: dict[str, list[tuple[str, State]]] = {}
-        for path, before, _ in self.remaining():
-            if before and before.is_copied and self._has_folder(path):
-                wanted.setdefault(before.content, []).append((path, before))
-        for blob, data in self._store.objects.read(list(wanted)) if wanted else ():
-            for path, state in wanted.pop(blob):
-                with self._attempt(path):
-                    _write(path, state.mode, data)
-        for path, _ in (each for unread in wanted.values() for each in unread):
-            self._skipped.add(path)
-            self.failures[path] = "its copy is damaged"
+        files = {
+            path: before
+            for path, before, _ in self.remaining()
+            if before and before.is_copied and self._has_folder(path)
+        }
+        unread = set(files)
+        for path, state, data in self._contents(files):
+            unread.remove(path)
+            with self._attempt(path):
+                _write(path, state.mode, data)
+        self._skipped |= unread
+        self.failures |= dict.fromkeys(unread, "its copy is damaged")
+
+    def _contents(self, files: Mapping[str, State]) -> Iterator[tuple[str, State, bytes]]:
+        """Of those that have a copy."""
+        paths: dict[str, list[str]] = {}
+        for path, state in files.items():
+            if state.is_copied:
+                paths.setdefault(state.content, []).append(path)
+        for blob, data in self._store.objects.read(paths):
+            yield from ((path, files[path], data) for path in paths[blob])
 
     def _has_folder(self, path: str) -> bool:
         """Nothing is written through a link that has taken a folder's place."""

@@ -11,7 +11,7 @@ from repomaster.shared.checkpoints import scan as scanning
 from repomaster.shared.checkpoints import states
 from repomaster.shared.checkpoints.objects import Objects, blob_id
 from repomaster.shared.checkpoints.states import State, look_at, same
-from repomaster.shared.checkpoints.worktree import Unignored, head_commit
+from repomaster.shared.checkpoints.worktree import Unignored, read_head
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.hidden import HiddenPaths, within
 
@@ -70,7 +70,7 @@ def take(
     if not found.complete:
         raise TooBig
     _copy(found.states, unignored.paths, hidden, objects, previous)
-    head = "" if file else head_commit(folder)
+    head = "" if file else read_head(folder)
     return Snapshot(folder, file, taken, head, found.states, sorted(found.unvisited))
 
 

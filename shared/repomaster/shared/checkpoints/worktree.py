@@ -61,11 +61,13 @@ class Unignored:
         return True
 
 
-def head_commit(folder: str) -> str:
-    """Empty outside a repository, and before its first commit."""
+def read_head(folder: str) -> str:
+    """As `main@0123456789`, or `HEAD@...` when it is detached. Empty before a repository's first commit."""
     if (root := project_root(folder)) and (git_dir := _git_dir_of(root)):
         with contextlib.suppress(git.GitFailed, subprocess.TimeoutExpired):
-            return git.run(git_dir, "rev-parse", "--verify", "HEAD", seconds=_SECONDS).decode().strip()
+            said = git.run(git_dir, "rev-parse", "HEAD", "--abbrev-ref", "HEAD", seconds=_SECONDS)
+            commit, branch = os.fsdecode(said).split("\n")[:2]
+            return f"{branch}@{commit[:10]}"
     return ""
 
 
