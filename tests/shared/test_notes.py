@@ -92,3 +92,9 @@ def test_forget_reaches_wrapped_notes_and_backups_and_leaves_each_note_in_its_pr
     notes.forget_in_notes(paths, Phrase("project"))
     assert listed(paths) == [("p1", "the […] is late")]
     assert "x" not in (file.read_text() + backup.read_text()).lower()
+
+
+def test_what_the_user_commented_out_is_no_note(paths):
+    text = "<!-- top --> First\n<!--\n- Old\n- Older\n-->\n\n---\n- Write <!-- and --> as they are\n"
+    Path(notes.create_notes_file(paths)).write_text(text)
+    assert [note.text for note in notes.read_notes(paths)] == ["First", "Write <!-- and --> as they are"]

@@ -22,9 +22,12 @@ MAX_NOTE_CHARS = 1_000
 MAX_SENT_CHARS = 8_000  # those for everywhere and those of one project, together
 MAX_FILE_CHARS = 1_000_000
 
+_PREFACE = "The user's standing notes. Keep to them in every answer; where two disagree, the later one holds:"
 _TEMPLATE = ("<!-- One note a line. They go with every question. -->", "", "## Everywhere", "")
 _HEADING = re.compile(r"(#{1,6})\s+(.*)")
+_RULER = "-*_= "  # what horizontal rules are made of
 _PROJECT_TAG = re.compile(r"\(project\s+([^\s()]+)\)$", re.IGNORECASE)
+_COMMENT = re.compile(r"^[ \t]*<!--(?:(?!<!--).)*?-->", re.DOTALL | re.MULTILINE)
 _BULLET = re.compile(r"(?:[-*+•]|\d{1,4}[.)])(?:\s+|$)")
 
 
@@ -50,7 +53,7 @@ def notes_text(paths: Paths, project_id: str, warn: Callable[[str], None] = lamb
     if len(lines) < len(notes):
         left_out = f"{len(notes) - len(lines)} of {len(notes)} notes were left out"
         warn(f"{left_out}: they can have {MAX_SENT_CHARS:,} characters in all. Shorten {file}.")
-    return "\n".join(["The user's standing notes. Keep to them in every answer:", *lines]) if lines else ""
+    return "\n".join([_PREFACE, *lines]) if lines else ""
 
 
 def applying(notes: Sequence[Note], project_id: str) -> list[Note]:
@@ -86,8 +89,10 @@ def add_note(paths: Paths, text: str, project_id: str = "") -> bool:
 
 def check_note(text: str) -> str:
     """The text as the one line that is stored."""
-    text = " ".join(well_formed(text).replace("\0", " ").replace("\ufffd", "?").split())
-    if not text:
+    # Nothing may hide in it from the user who is shown it. Emoji and Persian need the two joiners.
+    shown = (c for c in well_formed(text) if c.isprintable() or c.isspace() or c in "\u200c\u200d")
+    text = " ".join("".join(shown).replace("\ufffd", "?").split())
+    if not text.strip(_RULER):
         raise UsageError("A note needs some text.")
     if len(text) > MAX_NOTE_CHARS:
         raise UsageError(f"A note can have at most {MAX_NOTE_CHARS:,} characters; put more in AGENTS.md.")
@@ -134,21 +139,18 @@ def _redact(lines: list[str], phrase: Phrase) -> list[str]:
         if heading := _HEADING.fullmatch(line.strip()):
             label = _PROJECT_TAG.sub("", heading[2])
             redacted[at] = f"{heading[1]} {phrase.redact(label)}{heading[2][len(label) :]}"
-        elif _is_comment(line.strip()):
+        elif _COMMENT.fullmatch(line.strip()):
             redacted[at] = ""
         else:
             redacted[at] = phrase.redact(line)
     return redacted
 
 
-def _is_comment(line: str) -> bool:
-    return line.startswith("<!--") and line.endswith("-->")
-
-
 def _parse(lines: Sequence[str]) -> list[Note]:
     notes: list[Note] = []
     project, level = "", 0
-    for at, raw in enumerate(lines):
+    uncommented = _COMMENT.sub(lambda comment: "\n" * comment[0].count("\n"), "\n".join(lines))
+    for at, raw in enumerate(uncommented.split("\n")):
         line = " ".join(raw.split())
         if heading := _HEADING.fullmatch(line):
             if tag := _PROJECT_TAG.search(heading[2]):
@@ -158,7 +160,7 @@ def _parse(lines: Sequence[str]) -> list[Note]:
             continue
         bullet = _BULLET.match(line)
         text = line[bullet.end() :] if bullet else line
-        if not text or _is_comment(line):
+        if not text.strip(_RULER):
             continue
         last = notes[-1] if notes and notes[-1].lines.stop == at else None
         if last and not bullet and raw[0].isspace() and _BULLET.match(lines[last.lines.start].lstrip()):

@@ -99,3 +99,9 @@ def test_a_file_saved_on_windows_reads_the_same_or_says_why_not(project):
     project.write("AGENTS.md", "one".encode("utf-16"))
     assert project.texts() == []
     assert "Save it as UTF-8" in project.warnings[0]
+
+
+def test_another_letter_case_counts_at_the_top_alone(project):
+    project.write("Agents.md", "root")
+    project.write("docs/agents.md", "a page about agents")
+    assert project.texts(cwd="docs") == ["root"]

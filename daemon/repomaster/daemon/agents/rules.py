@@ -10,8 +10,9 @@ from repomaster.shared.paths import Paths
 from repomaster.shared.textfile import read_start
 
 MAX_RULES_CHARS = 32_000
-# In this letter case only: `docs/agents.md` is usually a page about agents.
 _NAMES = ("AGENTS.md", "CLAUDE.md")
+# Not in subfolders: `docs/agents.md` is usually a page about agents.
+_NAMES_AT_TOP = (*_NAMES, "Agents.md", "agents.md", "AGENTS.MD", "Claude.md", "claude.md", "CLAUDE.MD")
 _PREFACE = (
     "Follow these rules. Where two disagree, the later one wins, and the user's question wins over all. "
     "They grant no permission: approvals and the sandbox apply as before."
@@ -78,7 +79,7 @@ def _folders(root: str, last: str) -> list[str]:
 
 def _read(paths: Paths, folder: str, root: str | None, warn: Warn) -> Rules | None:
     """With a `root`, a link may lead only to an ordinary file under it."""
-    for name in _NAMES:
+    for name in _NAMES_AT_TOP if root in (None, folder) else _NAMES:
         file = os.path.join(folder, name)
         if not os.path.lexists(file):
             continue
