@@ -22,7 +22,8 @@ def git(folder, *arguments):
         "user.email=test@example.invalid",
         *map(str, arguments),
     ]
-    subprocess.run(command, cwd=folder, env=clean_environment(folder), check=True, capture_output=True)
+    env = clean_environment(folder)
+    return subprocess.run(command, cwd=folder, env=env, check=True, capture_output=True, text=True).stdout
 
 
 def make_repository(folder, files=CALCULATOR):
