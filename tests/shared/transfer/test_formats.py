@@ -167,6 +167,13 @@ def widget(*fields):
             widget("products", json.dumps({"selections": [["turn0product1", "A"], ["turn0product2", "B"]]})),
             "A, B",
         ),
+        (widget("entity", "Teide"), "Teide"),
+        (widget("entity", '["film", "The "Big" One", 0]'), 'The "Big" One'),
+        (widget("genui", json.dumps({"math_block_widget": {"content": r"\frac{a}{b}"}})), r"$$\frac{a}{b}$$"),
+        (widget("genui", r'{"math_block_widget_v2":{"content":"\frac{a}{b}"}}'), r"$$\frac{a}{b}$$"),
+        (f"Now: {widget('genui', json.dumps({'clock_widget': {}}))} noon", "Now: noon"),
+        ('Here:\n:::writing{variant="email" id="1"}\nDear Al,\n:::\nSend it.', "Here:\nDear Al,\nSend it."),
+        ("See the report {{file:file-AbC12}}.", "See the report."),
         (f"See {widget('url', 'the docs', 'https://a.test')}.", "See [the docs](https://a.test)."),
         (f"See {widget('video', 'A talk', 'turn0search2')}.", "See A talk."),
         (

@@ -8,6 +8,7 @@ from repomaster.daemon.call import Call
 from repomaster.daemon.handlers import (
     attachments,
     erasing,
+    exporting,
     health,
     importing,
     journal,
@@ -24,6 +25,7 @@ from repomaster.shared.protocol.attachments import ReadPdf, ReadUrl
 from repomaster.shared.protocol.journal import Rescue, ShowSteps, Undone, UserCommand
 from repomaster.shared.protocol.mcp import CheckMcp
 from repomaster.shared.protocol.sources import AddSource, ListSources, RemoveSource, SyncSources
+from repomaster.shared.protocol.transfer import Export
 from repomaster.shared.protocol.turn import Ask
 from repomaster.shared.protocol.wire import AnyMessage
 
@@ -50,6 +52,7 @@ HANDLERS: dict[type, Callable[[Any, Call, Services], Awaitable[Any]]] = {
     requests.Delete: erasing.delete,
     requests.Forget: erasing.forget,
     requests.Rename: renaming.rename,
+    Export: exporting.export,
     requests.Fork: importing.fork,
     requests.Import: importing.import_threads,
     requests.Reindex: importing.reindex,

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from repomaster.shared.messages import Message
-from repomaster.shared.transfer.carried import CARRIED
+from repomaster.shared.protocol.transfer import carried_keys
 from repomaster.shared.transfer.faults import Fault, as_record, quote
 from repomaster.shared.transfer.times import iso_time
 
@@ -95,9 +95,7 @@ class Collector:
             message["time"] = time
         extras = {key: value for key, value in fields.items() if isinstance(value, str)}
         if verbatim:  # our own export may carry these as JSON
-            extras |= {
-                key: json.dumps(fields[key]) for key in CARRIED if isinstance(fields.get(key), list | dict)
-            }
+            extras |= {key: json.dumps(fields[key]) for key in carried_keys(fields)}
         thread.messages.append(message | {key: value for key, value in extras.items() if key not in message})
 
     def _text(self, content: object) -> str:

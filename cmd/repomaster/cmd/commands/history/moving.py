@@ -14,7 +14,8 @@ from repomaster.shared.errors import UsageError
 from repomaster.shared.naming import derived_name
 from repomaster.shared.paths import locate
 from repomaster.shared.protocol.memory import ReindexAll
-from repomaster.shared.protocol.requests import Batch, Fork, Import, Reindex, Show
+from repomaster.shared.protocol.requests import Batch, Fork, Import, Reindex
+from repomaster.shared.protocol.transfer import Export
 from repomaster.shared.transfer import portions
 
 _LISTED = 10
@@ -24,7 +25,7 @@ _LISTED = 10
 @click.argument("new_name", metavar="NAME")
 @options.conversation_options
 def fork(new_name: str, mode: str | None, name: str | None) -> None:
-    """Copy the conversation to a new one, which `-c NAME` then continues."""
+    """Copy the conversation, with its steps and images, to a new one, which `-c NAME` then continues."""
     copied = options.send(Fork(options.address_for(mode, name), new_name))
     render.echo(f"Copied {options.count(copied, 'message')} to {new_name}.")
 
@@ -34,9 +35,14 @@ def fork(new_name: str, mode: str | None, name: str | None) -> None:
 @click.option(
     "--format", "form", type=click.Choice(list(transfer.EXPORT_FORMATS), case_sensitive=False), default="json"
 )
-def export(mode: str | None, name: str | None, form: str) -> None:
+@click.option("--steps", is_flag=True, help="Also the tool calls, their results and the images.")
+def export(mode: str | None, name: str | None, form: str, steps: bool) -> None:
     """Print the conversation. `import` reads JSON and JSON Lines back exactly."""
-    messages = options.send(Show(options.existing_address(mode, name)))["messages"]
+    if steps and form == "markdown":
+        raise UsageError(
+            "--steps needs --format json or jsonl; `repomaster history show --steps` is for reading."
+        )
+    messages = options.send(Export(options.existing_address(mode, name), steps))
     if text := "".join(transfer.export(messages, form)):
         render.echo(text.removesuffix("\n"))
 

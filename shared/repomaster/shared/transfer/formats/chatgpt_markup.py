@@ -16,11 +16,13 @@ _CITATIONS = re.compile(
             rf"【(?:\d+(?::\d+)?†[^【】\n]{{0,300}}|{_REFERENCE}[^【】\n]{{0,300}})】",
             r"(?:&#8203;|\u200b)?``【oaicite:\d+】``(?:&#8203;|\u200b)?",
             r"(?:&#8203;|\u200b)?:{1,2}contentReference\[oaicite:\d+\](?:\{index=\d+\})?(?:&#8203;|\u200b)?",
-            r"【oaicite:\d+】|\[oaicite:\d+\]",
+            r"【oaicite:\d+】|\[oaicite:\d+\]|\{\{file:file[-_]\w+\}\}",
             r"\[oai_citation:[^\]\n]{0,300}\]\([^)\s]{0,2000}\)",
         ]
     )
 )
+_DRAFT = re.compile(r"^:::writing\{[^\n]*\}[ \t]*\n(.*?)(?:\n:::[ \t]*$|\Z)", re.MULTILINE | re.DOTALL)
+_FORMULA = re.compile(r'\s*\{\s*"math\w*":\s*\{\s*"content":\s*"((?:[^"\\]|\\.)*+)"', re.DOTALL)
 _MARKS = re.compile("[\ue200-\ue20f]")  # what is left encloses words that were shown
 _GAP = "\0"
 _GAPS = re.compile(r"(?<![ \t])([ \t]*+)\0[\0 \t]*+(?=(.?))")
@@ -30,7 +32,7 @@ def visible_text(text: str) -> str:
     """The words that the user saw."""
     if _GAP in text:
         return _GAP.join(map(visible_text, text.split(_GAP)))
-    text = _WIDGET.sub(lambda widget: _label(*widget[1].split("\ue202")) or _GAP, text)
+    text = _WIDGET.sub(lambda widget: _label(*widget[1].split("\ue202")) or _GAP, _DRAFT.sub(r"\1", text))
     return _GAPS.sub(_close_gap, _MARKS.sub("", _CITATIONS.sub(_GAP, text)))
 
 
@@ -41,6 +43,12 @@ def _label(kind: str, *arguments: str) -> str:
         match _json(first):
             case [_, str(name), *_] | [str(name)] | {"name": str(name)}:
                 return name
+            case None:  # a bare name, or one whose quotes the model did not escape
+                fields = re.split(r'",\s*"?', first.removeprefix('["').removesuffix('"]'))
+                return "" if first.startswith("{") else fields[:2][-1]
+    elif kind == "genui":
+        if formula := _FORMULA.match(first):  # not read as JSON, as its backslashes may be single
+            return "$${}$$".format(re.sub(r'\\([\\"])', r"\1", formula[1]))
     elif kind == "products":
         match _json(first):
             case {"selections": list(selections)}:
