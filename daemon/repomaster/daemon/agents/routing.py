@@ -32,34 +32,42 @@ _READ_URL = _pattern(
 
 _SENTENCE_END = re.compile(r"(?<=[.?!])\s+|\n")
 _STARTS_WITH_SUBJECT = _pattern(
-    r"\W*(?:this|that|these|the|our|my|i|we|it|there|in|for|on|by|from|just|so)\b"
+    r"(?:[^,:]{1,30}[,:])?\W*(?:this|that|these|the|our|my|i|we|it|there|in|for|on|by|from|just|so)\b"
 )
 _ASKS = _pattern(
     r"\?|\b(?:what|where|which|who|why|how|whether|explain|describe|summari[sz]e|(?:tell|show|give) me"
     r"|wonder\w*|need|want|would like|looking for|find|list)\b"
 )
 _TELLS = _pattern(
-    r"\W*(?:please\s+)?(?:remember|note|(?:keep|bear) in mind|(?:don.t|do not) forget|fyi|btw)\b"
+    r"\W*(?:please\s+)?(?:remember|(?:make a |take )?note|(?:keep|bear) in mind|(?:don.t|do not) forget|fyi|btw)\b"
 )
 _RECALLS = _pattern(
-    r"\b(?:(?:i|we|you) (?:say|said|tell|told|mention\w*|discuss\w*)|you (?:remember|recall))\b"
+    r"\b(?:(?:i|we|you) (?:say|said|tell|told|mention\w*|discuss\w*)|you (?:remember|recall)|remind me)\b"
 )
 
-_PROJECT = r"(?:repo|repository|monorepo|code\s?base|project|checkout|source tree)"
-_NAMES_THE_PROJECT = _pattern(rf"\b(?:this|the current)\s+(?:\w+\s+)?{_PROJECT}\b")
+_REPOSITORY = r"(?:repo|repository|monorepo|code\s?base|source tree)"
+_PROJECT = rf"(?:{_REPOSITORY}|project|checkout)"
 _PART = r"(?:file|module|function|method|class|test)(?:e?s)?"
-_ASKED_PART = _pattern(
-    rf"\b(?:which|what|show me the|find the) {_PART}\b"
-)  # the code need not say "function"
-_ABOUT_CODE = _pattern(
-    rf"\b(?:(?:the|this) (?:{_PROJECT}|code|source|app|library|package|tool)|here|where"
-    rf"|(?:which|what|the(?: \w+){{0,2}}) {_PART})\b"
+_NAMES_THE_PROJECT = _pattern(rf"\b(?:(?:this|the current)\s+(?:\w+\s+)?{_PROJECT}|our {_REPOSITORY})\b")
+_ABOUT_THE_CODE = _pattern(
+    rf"\b(?:the {_REPOSITORY}|(?:in|does|do|what) (?:the|this|our) (?:code|source|library|package)|the readme)\b"
+)
+_MAYBE_ABOUT_THE_CODE = _pattern(
+    rf"\b(?:(?:the|this) (?:project|source|app|library|package|tool)|the(?: \w+){{0,2}} (?:code|{_PART})"
+    rf"|(?:which|what) {_PART}|here|where|(?:how|why) (?:is|are|the|do(?:es)? (?:the|we|our)))\b"
     r"|\w_\w|(?-i:[a-z][A-Z])|\w\(\)|`\w|\w\.[a-z]{1,4}\b"
 )
 _ABOUT_US = _pattern(rf"\b(?:our|we|my (?:{_PROJECT}|code|app))\b")  # as often about something said earlier
-_LEAST_MATCH = ((_ABOUT_CODE, 0.45), (_ABOUT_US, 0.7))  # one word alone reaches 0.67 at most
+# One word alone reaches 0.67 at most.
+_LEAST_MATCH = ((_ABOUT_THE_CODE, 0.25), (_MAYBE_ABOUT_THE_CODE, 0.45), (_ABOUT_US, 0.7))
+
 _PROJECT_WORDS = _pattern(
-    rf"\b(?:(?:this|the current|the|our|my)\s+(?:{_PROJECT}|code|app|library|package)|here)\b"
+    rf"\b(?:(?:this|the current|the|our|my)\s+(?:{_PROJECT}|code|source|app|library|package)|here)\b"
+)
+# They make a sentence a question, and the code that answers it need not have them.
+_ASKING_WORDS = _pattern(
+    rf"\b(?:(?:which|what|show me the|find the) {_PART}|(?:tell|show|give|walk|point) me(?: through)?"
+    r"|explain|describe|please|happens?|works?|gets?|any\w*|looking for|kind of)\b"
 )
 _OVERVIEW_WORDS = frozenset(
     re.findall(
@@ -97,7 +105,7 @@ async def route(
     if _NAMES_THE_PROJECT.search(asked) or (_PROJECT_WORDS.search(asked) and asks_for_overview(asked)):
         return "repository"
     least = next((least for sign, least in _LEAST_MATCH if sign.search(request)), None)
-    subject = code_query(_ASKED_PART.sub("", asked))
+    subject = code_query(_ASKING_WORDS.sub("", asked))
     return "repository" if least and await match_strength(subject) >= least else "direct"
 
 

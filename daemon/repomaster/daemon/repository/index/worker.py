@@ -22,7 +22,9 @@ _MAX_WORKERS = 4
 
 
 def parse_in_batches(root: str, paths: Sequence[str], deliver: Callable[[Batch], None]) -> None:
-    cores = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    cores = os.cpu_count() or 1
+    if sys.platform == "linux":
+        cores = len(os.sched_getaffinity(0))
     count = min(cores, _MAX_WORKERS, len(paths) // _FILES_PER_WORKER + 1)
     if count == 1:
         for batch in _batches(root, paths):

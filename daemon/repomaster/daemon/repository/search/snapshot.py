@@ -131,7 +131,8 @@ class Snapshot:
             return self.corpus.numbers[os.path.relpath(real, self.root)]
         except (KeyError, ValueError):
             raise RepoMasterError(
-                f"{path!r} is not an indexed file of this repository; search for the file to get its path."
+                f"{path!r} is not an indexed file of this repository. Ignored, hidden, binary and huge files "
+                "are left out; for any other, search to get its path."
             ) from None
 
 
