@@ -65,7 +65,7 @@ class Caller(Watcher):
         return str(caught.value)
 
     def check(self):
-        return self.run(self.models.check(self.choice, self.network))
+        return self.run(self.models.check(self.choice, self.network, [READ_FILE]))
 
     def __enter__(self):
         return self

@@ -1,4 +1,4 @@
-"""A loopback server that plays a model from a script."""
+"""A loopback server that plays a model from a script, in whichever wire format it is asked."""
 
 import contextlib
 import json
@@ -7,6 +7,10 @@ import socket
 import threading
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from support.speakers import speaker_for
+
+APIS = {"chat": "chat/completions", "responses": "responses", "anthropic": "messages"}
 
 
 @dataclass
@@ -17,8 +21,13 @@ class Received:
     port: int  # the caller's, which tells connections apart
 
     @property
+    def messages(self):
+        """In the shape of Chat Completions."""
+        return speaker_for(self.path).messages(self.body)
+
+    @property
     def text(self):
-        return "\n".join(str(message.get("content") or "") for message in self.body["messages"])
+        return "\n".join(str(message.get("content") or "") for message in self.messages)
 
 
 class Exchange(BaseHTTPRequestHandler):
@@ -26,6 +35,7 @@ class Exchange(BaseHTTPRequestHandler):
 
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
+    signature = "signed"  # of the reasoning in this reply
 
     def do_POST(self):
         raw = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -52,6 +62,8 @@ class Exchange(BaseHTTPRequestHandler):
 
     def start_stream(self):
         self.begin(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
+        self.speaker = speaker_for(self.path)(self)
+        self.speaker.start()
 
     def write(self, data):
         """One HTTP chunk; an empty one ends the body."""
@@ -61,12 +73,10 @@ class Exchange(BaseHTTPRequestHandler):
         self.write(b"data: %s\n\n" % json.dumps(payload).encode())
 
     def delta(self, finish=None, **delta):
-        self.event({"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]})
+        self.speaker.delta(finish, **delta)
 
     def finish(self, reason="stop"):
-        self.delta(reason)
-        self.event({"choices": [], "usage": {"prompt_tokens": 11, "completion_tokens": 7}})
-        self.write(b"data: [DONE]\n\n")
+        self.speaker.finish(reason)
         self.write(b"")
 
     def drop(self):
@@ -91,9 +101,11 @@ def call(name, /, **arguments):
     return calls((name, json.dumps(arguments)))
 
 
-def calls(*named_arguments, text=""):
+def calls(*named_arguments, text="", reasoning=""):
     def step(exchange):
         exchange.start_stream()
+        if reasoning:
+            exchange.delta(reasoning_content=reasoning)
         if text:
             exchange.delta(content=text)
         for index, (name, arguments) in enumerate(named_arguments):
@@ -151,6 +163,10 @@ class ScriptedModel(ThreadingHTTPServer):
         self.url = f"{self.root}/v1"
         self._lock = threading.Lock()
 
+    def url_for(self, api):
+        """A base URL that makes the product speak one of APIS, as `OPENAI_BASE_URL` or `Product`'s model."""
+        return f"{self.url}/{APIS[api]}"
+
     def script(self, *steps):
         self.steps.extend(say(step) if isinstance(step, str) else step for step in steps)
 
@@ -172,8 +188,8 @@ class ScriptedModel(ThreadingHTTPServer):
 
 
 def tool_outputs(request):
-    return [message["content"] for message in request.body["messages"] if message["role"] == "tool"]
+    return [message["content"] for message in request.messages if message["role"] == "tool"]
 
 
 def offered(request):
-    return {tool["function"]["name"] for tool in request.body.get("tools", [])}
+    return {tool.get("function", tool)["name"] for tool in request.body.get("tools", [])}

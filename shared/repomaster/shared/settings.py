@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+EMBEDDED = "local"  # the provider's name
 APIS = ("chat", "responses", "anthropic")
 RECALL_SCOPES = ("all", "project", "conversation")
 NOTHING_SET_UP = "no provider is set up"  # the reason for which the embedded model is the default
@@ -24,6 +25,11 @@ class ModelChoice(NamedTuple):
     @property
     def label(self) -> str:
         return f"{self.provider}:{self.name}"
+
+    @property
+    def is_embedded(self) -> bool:
+        """It runs in a child of the daemon, so it has neither a URL nor a key."""
+        return self.provider == EMBEDDED
 
     def __repr__(self) -> str:
         return f"ModelChoice({self.label})"  # keeps the key out of tracebacks and logs

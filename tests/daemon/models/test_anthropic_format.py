@@ -85,7 +85,7 @@ def test_tool_calls_go_back_with_their_signed_thinking(caller, model):
     assert assistant["content"] == [
         {"type": "thinking", "thinking": "hmm", "signature": "sig"},
         {**uses[0], "input": {"path": "x"}},
-        {**uses[1], **CACHED},
+        uses[1],
     ]
     assert [block["tool_use_id"] for block in user["content"]] == ["a", "b"]
 

@@ -7,11 +7,11 @@ import threading
 
 import pytest
 
-from repomaster.daemon.models.pool import MAX_ENDPOINTS
+from repomaster.daemon.models.transport.pool import MAX_ENDPOINTS
 from support.certificates import make_certificates
 from support.environment import clean_environment
 from support.real_servers import free_port
-from support.scripted import ScriptedModel, fail
+from support.scripted import APIS, ScriptedModel, fail
 
 
 def test_turns_share_a_connection(caller, model):
@@ -110,27 +110,25 @@ from repomaster.shared.paths import locate
 from repomaster.shared.report import Silent
 from repomaster.shared.settings import ModelChoice
 
-sdk, url = sys.argv[1:]
+api, url = sys.argv[1:]
 assert not {"openai", "anthropic", "httpx2", "numpy", "huggingface_hub", "xllamacpp"} & set(sys.modules)
 
 async def main():
-    model = await Models(locate()).open(ModelChoice(sdk, "m", base_url=url), {}, Silent())
+    model = await Models(locate()).open(ModelChoice("openai", "m", base_url=url, api=api), {}, Silent())
     try:
         await model.complete(Prompt([ChatMessage("user", "q")]), print, Silent())
     except ModelError as error:
         print(error)
 
 asyncio.run(main())
-ours = len(sys.modules)
-exec(f"from {sdk} import *; from {sdk}.types import *; RateLimitError, Completion if sdk == 'openai' else Message")
-assert len(sys.modules) > ours + 300, (ours, len(sys.modules))
+assert not {"openai", "anthropic", "pydantic"} & set(sys.modules)
 """
 
 
-@pytest.mark.parametrize("sdk", ["openai", "anthropic"])
-def test_a_request_imports_a_small_part_of_the_sdk_and_the_rest_still_loads(model, tmp_path, sdk):
+@pytest.mark.parametrize("api", APIS)
+def test_a_request_imports_no_sdk(model, tmp_path, api):
     model.script(fail(400, "reached"))
-    command = [sys.executable, "-P", "-c", LIGHT_IMPORT, sdk, model.url]
+    command = [sys.executable, "-P", "-c", LIGHT_IMPORT, api, model.url]
     done = subprocess.run(command, env=clean_environment(tmp_path), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert "reached" in done.stdout

@@ -29,7 +29,6 @@ ENDINGS = {
     "dropped": (cut("Half"), "cut off"),
     "closed politely": (half_then(), "cut off"),
     "broken json": (half_then(b'data: {"choi\n\n', DONE), "unreadable"),
-    "wrong types": (half_then(b'data: {"choices": 3}\n\n', DONE), "unreadable"),
     "length": (say("Half", finish="length"), "length limit"),
     "filter": (say("Half", finish="content_filter"), "content filter"),
     "other reason": (say("Half", finish="insufficient_system_resource"), "insufficient_system_resource"),

@@ -10,7 +10,7 @@ import gguf
 import numpy as np
 import pytest
 
-from repomaster.daemon.models import hub
+from repomaster.daemon.models.downloads import hub
 from repomaster.daemon.models.embedded import source
 from repomaster.daemon.models.protocol import ModelError
 from support.model_calls import Watcher

@@ -11,7 +11,7 @@ from support.model_calls import READ_FILE, Caller, question
 
 KEY = "made-up-for-this-test"
 CAPITAL = question("What is the capital of France? Answer in one sentence.")
-everywhere = pytest.mark.parametrize("provider", ["openai", "anthropic", "ollama"])
+everywhere = pytest.mark.parametrize("provider", ["openai", "responses", "anthropic", "ollama"])
 on_ollama = pytest.mark.parametrize("provider", ["ollama"])
 
 
@@ -30,8 +30,9 @@ def ollama(tmp_path_factory):
 @pytest.fixture
 def caller(request, tmp_path, provider):
     root = request.getfixturevalue("ollama" if provider == "ollama" else "llama_server")
-    url = f"{root}/v1" if provider == "openai" else root
-    with Caller(tmp_path, ModelChoice(provider, "smol", api_key=KEY, base_url=url, temperature=0)) as caller:
+    url = root if provider in ("anthropic", "ollama") else f"{root}/v1"
+    choice = ModelChoice(provider, "smol", api_key=KEY, base_url=url, temperature=0)
+    with Caller(tmp_path, choice._replace(api="responses") if provider == "responses" else choice) as caller:
         yield caller
 
 

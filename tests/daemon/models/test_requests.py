@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from repomaster.daemon.models.alternation import alternate
-from repomaster.daemon.models.openai_format import request
+from repomaster.daemon.models.formats.chat import request
+from repomaster.daemon.models.quirks import Quirks
 from repomaster.daemon.models.protocol import ChatMessage, ToolsRefused
 from repomaster.shared.settings import ModelChoice
 from support.model_calls import READ_FILE, question
@@ -38,7 +39,7 @@ def test_the_lower_cap_is_sent(caller, model, user, call, sent):
 
 def test_openai_itself_gets_the_cap_under_its_new_name():
     choice = ModelChoice("openai", "m", base_url="https://api.openai.com/v1")
-    body = request(choice, question(max_tokens=9), frozenset()).body
+    body = request(choice, question(max_tokens=9), Quirks()).body
     assert (body["max_completion_tokens"], "max_tokens" in body) == (9, False)
 
 
@@ -46,7 +47,7 @@ def test_openai_itself_gets_the_cap_under_its_new_name():
 @pytest.mark.parametrize(
     ("version", "path"),
     [
-        ("", "/openai/v1/chat/completions"),
+        ("", "/openai/v1/responses"),
         ("2024-10-21", "/openai/deployments/mock-1/chat/completions?api-version=2024-10-21"),
     ],
 )

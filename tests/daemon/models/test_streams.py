@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from repomaster.daemon.models.alternation import alternate
-from repomaster.daemon.models.openai_format import ChatDraft
+from repomaster.daemon.models.formats.chat_draft import ChatDraft
 from repomaster.daemon.models.protocol import ChatMessage, Prompt, Usage
 from repomaster.shared.report import Silent
 from support.model_calls import READ_FILE, question
@@ -114,7 +114,7 @@ def test_a_reasoning_field_stays_out_of_the_answer(caller, model, field):
 def test_only_a_leading_think_block_is_hidden_however_it_is_split(text, answer, data):
     cuts = sorted(data.draw(st.sets(st.integers(0, len(text)))) | {0, len(text)})
     shown = []
-    draft = ChatDraft(shown.append, Silent())
+    draft = ChatDraft(question(), shown.append, Silent())
     for start, stop in itertools.pairwise(cuts):
         draft.read({"choices": [{"delta": {"content": text[start:stop]}}]})
     assert draft.message().content == "".join(shown) == answer

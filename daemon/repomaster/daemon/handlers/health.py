@@ -4,6 +4,7 @@ import os
 import time
 from typing import Any
 
+from repomaster.daemon.agents.modes import MODES
 from repomaster.daemon.call import Call
 from repomaster.daemon.services import Services
 from repomaster.shared.protocol.requests import CheckModel, Status, Stop
@@ -14,6 +15,8 @@ async def status(request: Status, call: Call, services: Services) -> dict[str, A
     import psutil  # not needed on the way to a first answer
 
     process, loaded = psutil.Process(), services.conversations.loaded
+    paths = services.paths
+    has_common_socket = os.path.realpath(paths.socket) == os.path.realpath(paths.version_socket)
     return {
         "running": True,
         "pid": os.getpid(),
@@ -27,7 +30,7 @@ async def status(request: Status, call: Call, services: Services) -> dict[str, A
         "background_jobs": sum(conversation.is_busy for conversation in loaded),
         "model": services.last_model,
         "embedded_model": services.models.embedded_status(),
-        "socket": services.paths.socket,
+        "socket": paths.socket if has_common_socket else paths.version_socket,
     }
 
 
@@ -42,4 +45,5 @@ async def prepare_to_stop(request: Stop, call: Call, services: Services) -> dict
 
 async def check_model(request: CheckModel, call: Call, services: Services) -> str:
     call.progress(f"Asking {request.settings.model.label}")
-    return await services.models.check(request.settings.model, request.settings.network)
+    tools = [tool.spec for tool in MODES["unified"].tools]
+    return await services.models.check(request.settings.model, request.settings.network, tools)

@@ -1,1 +1,1 @@
-"""Language and embedding models. Only this package touches a provider's SDK."""
+"""Language and embedding models."""

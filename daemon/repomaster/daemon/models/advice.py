@@ -5,7 +5,8 @@ import re
 from collections.abc import Sequence
 from urllib.parse import urlsplit
 
-from repomaster.daemon.models.faults import Fault, Kind
+from repomaster.daemon.models.faults import MAX_REPLY_SIZE, Fault, Kind
+from repomaster.shared.config.providers import PROVIDERS
 from repomaster.shared.messages import well_formed
 from repomaster.shared.settings import ModelChoice
 
@@ -17,8 +18,9 @@ def explain(fault: Fault, choice: ModelChoice, models: Sequence[str] = ()) -> st
     """`models` is the server's own list, for a model that it does not know."""
     said = quote(fault, choice)
     who, where = choice.label, address(choice.base_url)
-    prefix = "AZURE_OPENAI" if choice.provider == "azure" else choice.provider.upper()
-    url_setting = "OLLAMA_HOST" if choice.provider == "ollama" else f"{prefix}_BASE_URL"
+    known = PROVIDERS.get(choice.provider)
+    url_setting = f"{known.prefix}_BASE_URL" if known else f"base_url in [providers.{choice.provider}]"
+    url_setting = "OLLAMA_HOST" if choice.provider == "ollama" else url_setting
     match fault.kind:
         case Kind.BUSY if fault.wait >= 1:
             return f"{who} is not answering{said}; it asks for a wait of {fault.wait:.0f} s, then {RETRY}."
@@ -35,14 +37,14 @@ def explain(fault: Fault, choice: ModelChoice, models: Sequence[str] = ()) -> st
             return f"Cannot connect to {where}{said}; check that {server} is running, and {url_setting}."
         case Kind.KEY:
             problem = "refused the API key" if choice.api_key else "wants an API key"
-            step = f"set {prefix}_API_KEY or run `repomaster keys set {choice.provider}`"
-            return f"{where} {problem}{said}; {step}."
+            variable = f"set {known.prefix}_API_KEY or " if known else ""
+            return f"{where} {problem}{said}; {variable}run `repomaster keys set {choice.provider}`."
         case Kind.QUOTA:
             return f"The account for {who} is out of credit{said}; add some, or choose another model with -m."
         case Kind.UNKNOWN_MODEL:
             return f"{where} has no model {choice.name!r}{said}; {_other_model(choice, models)}"
         case Kind.WRONG_ADDRESS:
-            hint = "" if choice.provider != "openai" or where.endswith("/v1") else ", which often ends in /v1"
+            hint = ", which often ends in /v1" if _lacks_v1(choice) else ""
             return (
                 f"{where} did not answer as a model server{said}; check any proxy, and {url_setting}{hint}."
             )
@@ -52,10 +54,28 @@ def explain(fault: Fault, choice: ModelChoice, models: Sequence[str] = ()) -> st
             )
         case Kind.FILTERED:
             return f"The content filter of {who} stopped the answer{said}; rephrase the question."
+        case Kind.REJECTED if not fault.status and _lacks_v1(choice):  # some answer 200 at any path
+            return f"{who} reported an error{said}; check {url_setting}, which often ends in /v1."
         case Kind.REJECTED:
             return f"{who} reported an error{said}; {RETRY}, and `repomaster doctor` shows the settings."
         case Kind.GARBLED:
             return f"The answer was cut off: {who} sent something unreadable{said}; {RETRY}."
+        case Kind.OVERSIZE:
+            return f"The answer was cut off: {who} sent more than {MAX_REPLY_SIZE >> 20} MiB; check {url_setting}."
+        case Kind.CALL_IN_TEXT:
+            return (
+                f"{who} wrote a tool call as text, so nothing was run; {RETRY}. If it keeps doing so, "
+                "turn on the server's tool-call parser, or set REPOMASTER_TOOLS=off."
+            )
+        case Kind.BLIND:
+            return f"{who} cannot see images{said}; choose a model that can with -m."
+
+
+def _lacks_v1(choice: ModelChoice) -> bool:
+    """Whether the base URL may be a server's root, where its API is under /v1."""
+    known = PROVIDERS.get(choice.provider)
+    usually_has_it = not known or known.url.endswith("/v1")
+    return usually_has_it and choice.api != "anthropic" and not address(choice.base_url).endswith("/v1")
 
 
 def quote(fault: Fault, choice: ModelChoice) -> str:

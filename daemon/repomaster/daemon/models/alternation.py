@@ -16,12 +16,13 @@ def alternate(messages: Iterable[ChatMessage]) -> list[ChatMessage]:
         blank = not message.content.strip()
         if message.role == "tool":
             turns.append(replace(message, content="(no output)") if blank else message)
-        elif blank and not message.tool_calls:
+        elif blank and not (message.tool_calls or message.images):
             continue
         elif message.role == "system":
             system.append(message.content)
         elif turns and turns[-1].role == message.role and not turns[-1].tool_calls:
-            turns[-1] = replace(message, content=f"{turns[-1].content}\n\n{message.content}")
+            content, images = f"{turns[-1].content}\n\n{message.content}", turns[-1].images + message.images
+            turns[-1] = replace(message, content=content, images=images)
         else:
             turns.append(message)
     if turns and turns[0].role == "assistant":

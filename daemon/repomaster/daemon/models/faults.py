@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 
+MAX_REPLY_SIZE = 32 * 2**20  # bytes of one document or event, and characters of all that a stream leaves
+
 
 class Kind(Enum):
     BUSY = auto()  # rate limit, overload or server error: worth waiting for
@@ -21,6 +23,9 @@ class Kind(Enum):
     FILTERED = auto()
     REJECTED = auto()  # perhaps over a parameter that we can do without
     GARBLED = auto()
+    OVERSIZE = auto()
+    CALL_IN_TEXT = auto()
+    BLIND = auto()  # the question has an image, and the model takes none
 
 
 class Fault(Exception):
@@ -32,14 +37,14 @@ class Fault(Exception):
         self.detail = detail
         self.status = status
         self.raw = raw  # the whole error, for the fields beside its message
-        self.wait = wait  # seconds, from Retry-After
+        self.wait = wait  # seconds, as the server asks
 
 
-def _any_of(*patterns: str) -> re.Pattern[str]:
+def any_of(*patterns: str) -> re.Pattern[str]:
     return re.compile("|".join(patterns), re.IGNORECASE)
 
 
-_OVERFLOW = _any_of(
+_OVERFLOW = any_of(
     r"context_length_exceeded|exceed_context_size|request_too_large",
     r"maximum (context|prompt) length|maximum model length|model token limit|reduce the length of",
     r"(exceed|greater than|larger than|longer than|overflow).{0,60}context[ _](length|size|window|limit)",
@@ -47,23 +52,29 @@ _OVERFLOW = _any_of(
     r"(prompt|input) (is )?too (long|large)|input token count.{0,30}exceeds",
     r"request too large for",  # over a per-minute allowance all by itself, so waiting cannot help
 )
-_QUOTA = _any_of(r"insufficient[_ ](quota|balance|credits)|credit balance|billing_error")
-_KEY = _any_of(r"(invalid|incorrect|valid)[_ ](x-)?api[_ -]key|api[_ ]key[_ ](not valid|invalid|expired)")
-_MODEL = _any_of(
+_QUOTA = any_of(r"insufficient[_ ](quota|balance|credits)|credit balance|billing_error", r"credits? (is|are|has been|have been) (depleted|exhausted)|out of credit")
+_WRONG_PATH = any_of(
+    r"(unexpected|unknown|invalid|unrecognized|no such) (request )?(endpoint|route|path|url)|cannot post /",
+    r'(endpoint|route|path|page|url)\b.{0,60}not found|"(404:? )?not[ _]found\.?"',
+)
+_KEY = any_of(r"(invalid|incorrect|valid)[_ ](x-)?api[_ -]key|api[_ ]key[_ ](not valid|invalid|expired)")
+_MODEL = any_of(
     r"model_not_found|DeploymentNotFound|(unknown|invalid|no such) model|not a valid model",
     r"\bmodels?\b.{0,120}(not found|not exist)|supported (api )?model names",
     r'"model: ',  # all that Anthropic says
 )
-_FILTERED = _any_of(r"content_filter|content_policy|content management policy|content exists risk")
-_BUSY = _any_of(r"overloaded|rate[_ ]limit|server_error|api_error|unavailable|timeout_error")
+_FILTERED = any_of(r"content_filter|content_policy|content management policy|content exists risk")
+_BUSY = any_of(r"overloaded|rate[_ ]limit|server_error|api_error|unavailable|timeout_error")
 
-_WINDOW = _any_of(
+_WAIT = any_of(r'"retryDelay": "(\d+(?:\.\d+)?)s"', r"(?:retry|try again) (?:in|after) (\d+(?:\.\d+)?) ?s")
+
+_WINDOW = any_of(
     r'"n_ctx": (\d+)',
     r"(?:context|prompt|model) (?:length|size|window|limit)(?: is| of)?(?: only)?:? \(?(\d+)",
     r"\d+(?: tokens)? > (\d+)",
     r"tokens allowed \(?(\d+)|limit(?: of)? (\d+)",
 )
-_PROMPT_TOKENS = _any_of(
+_PROMPT_TOKENS = any_of(
     r'"n_prompt_tokens": (\d+)',
     r"(\d+) (?:in the messages|in your prompt|of text input|input tokens|tokens >)",
     r"(?:resulted in (?:over )?|request \(|token count \(|requested (?=\d+\.))(\d+)",
@@ -75,7 +86,7 @@ def from_error(error: object, status: int = 0, headers: Mapping[str, str] | None
     raw = (error if isinstance(error, str) else json.dumps(error, ensure_ascii=False))[:8000]
     detail, code = _message(error)
     status = status or code
-    wait = _retry_after(headers or {})
+    wait = _retry_after(headers or {}) or _number(_WAIT, raw)
     return Fault(_kind(status, raw), detail, status=status, raw=raw, wait=wait)
 
 
@@ -92,7 +103,7 @@ def _kind(status: int, raw: str) -> Kind:
         return Kind.UNKNOWN_MODEL
     if status == 403 or _KEY.search(raw):
         return Kind.KEY
-    if status in (404, 405):
+    if status in (404, 405) or (not status and _WRONG_PATH.search(raw)):
         return Kind.WRONG_ADDRESS
     if _FILTERED.search(raw):
         return Kind.FILTERED
@@ -108,7 +119,7 @@ def _message(error: object) -> tuple[str, int]:
             return _message(inner)
         case {"message": str(text), "code": int(code)} if 400 <= code < 600:
             return text, code
-        case {"message": str(text)} | {"error": str(text)} | {"detail": str(text)}:
+        case {"message": str(text)} | {"error": str(text)} | {"detail": str(text)} | {"msg": str(text)}:
             return text, 0
         case str(text):
             return page_title(text), 0
@@ -136,9 +147,9 @@ def _retry_after(headers: Mapping[str, str]) -> float:
 def overflow_sizes(fault: Fault) -> tuple[int, int]:
     """The window and the prompt in tokens, as an overflow names them; 0 for one that it does not."""
     raw = re.sub(r"(?<=\d),(?=\d{3})", "", fault.raw)
+    return int(_number(_WINDOW, raw)), int(_number(_PROMPT_TOKENS, raw))
 
-    def number(pattern: re.Pattern[str]) -> int:
-        found = pattern.search(raw)
-        return int(found[found.lastindex or 0]) if found else 0
 
-    return number(_WINDOW), number(_PROMPT_TOKENS)
+def _number(pattern: re.Pattern[str], text: str) -> float:
+    found = pattern.search(text)
+    return float(found[found.lastindex or 0][:15]) if found else 0

@@ -1,5 +1,7 @@
 """What every model offers, whoever serves it."""
 
+import base64
+import json
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal, Protocol
@@ -22,11 +24,24 @@ class ToolCall:
     arguments: str  # as the model wrote them, so perhaps not JSON
     echo: dict[str, Any] = field(default_factory=dict)  # what the provider wants back with the call
 
+    @property
+    def parsed(self) -> dict[str, Any]:
+        """The arguments as an object, which is empty where they are no JSON object."""
+        try:
+            arguments = json.loads(self.arguments)
+        except (ValueError, RecursionError):
+            return {}
+        return arguments if isinstance(arguments, dict) else {}
+
 
 @dataclass(frozen=True)
 class Image:
     media_type: str
     data: bytes
+
+    @property
+    def base64(self) -> str:
+        return base64.b64encode(self.data).decode()
 
 
 @dataclass(frozen=True)
@@ -55,7 +70,10 @@ class Usage:
 
 @dataclass(frozen=True)
 class Reply:
-    """A whole answer: it has text, tool calls, or both."""
+    """A whole answer: it has text, tool calls, or both.
+
+    Its text is shorter than what was streamed where that turned out to hold reasoning or a tool call.
+    """
 
     message: ChatMessage
     usage: Usage = Usage()

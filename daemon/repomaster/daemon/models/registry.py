@@ -1,47 +1,52 @@
-"""The daemon's one door to language models. Cheap to import: SDKs load on first use."""
+"""The daemon's one door to language models. Cheap to import: httpx2 loads on first use."""
 
+import time
 from collections.abc import Mapping
 
-from repomaster.daemon.models.anthropic_format import ANTHROPIC
-from repomaster.daemon.models.dialect import Dialect
+from repomaster.daemon.models.advice import explain
 from repomaster.daemon.models.embedded.model import Embedded, EmbeddedModel
-from repomaster.daemon.models.ollama_format import OLLAMA
-from repomaster.daemon.models.openai_format import OPENAI
-from repomaster.daemon.models.pool import Pool
-from repomaster.daemon.models.protocol import Model
-from repomaster.daemon.models.quirks import Quirks
+from repomaster.daemon.models.faults import Fault
+from repomaster.daemon.models.protocol import Model, ModelError, ToolSpec
 from repomaster.daemon.models.served import ServedModel
+from repomaster.daemon.models.transport.pool import Pool
+from repomaster.daemon.models.usage import Ledger
 from repomaster.daemon.models.windows import Windows
 from repomaster.shared.paths import Paths
 from repomaster.shared.report import Reporter
 from repomaster.shared.settings import ModelChoice
 
-_DIALECTS = {"anthropic": ANTHROPIC, "ollama": OLLAMA}  # every other provider speaks OpenAI's
-
-
-def _dialect(choice: ModelChoice) -> Dialect:
-    return _DIALECTS.get(choice.provider, OPENAI)
-
 
 class Models:
     def __init__(self, paths: Paths) -> None:
+        self.ledger = Ledger(f"{paths.data}/usage.jsonl")
         self._pool = Pool()
         self._windows = Windows(f"{paths.cache}/windows.json")
-        self._embedded = Embedded(paths, self._windows)
+        self._embedded = Embedded(paths, self._windows, self.ledger)
+        self._lists: dict[tuple[str, str], tuple[float, list[str]]] = {}
 
     async def open(self, choice: ModelChoice, network: Mapping[str, str], reporter: Reporter) -> Model:
         """The model for one turn. Downloads nothing and starts no process."""
-        if choice.provider == "local":
+        if choice.is_embedded:
             return EmbeddedModel(self._embedded, choice, network)
-        model = await self._served(choice, network)
-        await model.survey()
-        return model
+        return await self._surveyed(choice, network)
 
-    async def check(self, choice: ModelChoice, network: Mapping[str, str]) -> str:
+    async def check(self, choice: ModelChoice, network: Mapping[str, str], tools: list[ToolSpec]) -> str:
         """One line on whether the model answers, or a ModelError."""
-        if choice.provider == "local":
+        if choice.is_embedded:
             return self._embedded.check(choice)
-        return await (await self._served(choice, network)).check()
+        return await (await self._surveyed(choice, network)).check(tools)
+
+    async def names(self, provider: ModelChoice, network: Mapping[str, str], max_age: float) -> list[str]:
+        """The provider's models, as it listed them at most `max_age` seconds ago. Or a ModelError."""
+        if provider.is_embedded:
+            return self._embedded.downloaded()
+        key = (provider.provider, provider.base_url)
+        if key not in self._lists or time.monotonic() - self._lists[key][0] >= max_age:
+            try:
+                self._lists[key] = time.monotonic(), await (await self._served(provider, network)).list_models()
+            except Fault as fault:
+                raise ModelError(explain(fault, provider)) from None
+        return self._lists[key][1]
 
     def embedded_status(self) -> str | None:
         """What the embedded model is doing, or None when it takes no memory."""
@@ -52,11 +57,14 @@ class Models:
         await self._embedded.host.unload_if_idle()
 
     async def close(self) -> None:
+        self.ledger.flush()
         await self._embedded.close()
         await self._pool.close()
 
     async def _served(self, choice: ModelChoice, network: Mapping[str, str]) -> ServedModel:
-        dialect = _dialect(choice)
-        server = await self._pool.get(dialect.sdk, choice, network)
-        quirks = server.quirks.setdefault(choice.name, Quirks())
-        return ServedModel(choice, dialect, server.endpoint, quirks, self._windows)
+        return ServedModel(choice, await self._pool.get(choice, network), self._windows, self.ledger)
+
+    async def _surveyed(self, choice: ModelChoice, network: Mapping[str, str]) -> ServedModel:
+        model = await self._served(choice, network)
+        await model.survey()
+        return model

@@ -1,8 +1,8 @@
 """The providers, and where each is reached with which key."""
 
+import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
-from urllib.parse import parse_qs, urlsplit
 
 from repomaster.shared.errors import UsageError, did_you_mean
 from repomaster.shared.settings import ModelChoice
@@ -132,7 +132,7 @@ def endpoint_at(provider: str, url: str, key: str, api: str = "", api_version: s
     url = url.strip()
     if provider == "azure":
         url, _, query = url.partition("?")
-        pasted_version = parse_qs(query).get("api-version", [""])[0]
+        pasted_version = f"&{query}".partition("&api-version=")[2].partition("&")[0]
         api_version = api_version or ("" if pasted_version in ("v1", "preview") else pasted_version)
     url = url.rstrip("/")
     for path, pasted_api in _API_PATHS.items():
@@ -145,10 +145,8 @@ def endpoint_at(provider: str, url: str, key: str, api: str = "", api_version: s
         raise UsageError(f"The {provider} base URL must begin with http:// or https://.")
     elif provider == "azure":
         url = url.partition("/openai/deployments")[0]
-    try:
-        urlsplit(url).port  # noqa: B018 - raises for a malformed host or port
-    except ValueError:
-        raise UsageError(f"The {provider} base URL has a malformed host or port.") from None
+    if not _has_valid_host(url):
+        raise UsageError(f"The {provider} base URL has a malformed host or port.")
     return ModelChoice(provider, "", "", checked_key(key, provider), url, api_version, api=api)
 
 
@@ -161,6 +159,18 @@ def checked_key(key: str, provider: str) -> str:
     if not (key.isascii() and key.isprintable()) or " " in key:
         raise UsageError(f"The {provider} key holds a space or a character that no key has; copy it again.")
     return key
+
+
+def _has_valid_host(url: str) -> bool:
+    """Without urllib, whose import would slow every question."""
+    host = url.partition("://")[2].partition("/")[0].partition("?")[0].rpartition("@")[2]
+    if host.startswith("["):
+        if not re.fullmatch(r"\[[0-9a-fA-F.]*:[0-9a-fA-F:.]*(%\w+)?\](:.*)?", host):
+            return False
+        host = f"ipv6{host.partition(']')[2]}"
+    name, _, port = host.partition(":")
+    is_port = not port or (port.isascii() and port.isdecimal() and len(port) < 6 and int(port) < 65536)
+    return bool(name) and is_port and not {"[", "]", " "} & set(name)
 
 
 def _ollama_root(url: str) -> str:

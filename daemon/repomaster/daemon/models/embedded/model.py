@@ -3,12 +3,17 @@
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 
-from repomaster.daemon.models import hub, openai_format
-from repomaster.daemon.models.dialect import Request
+from repomaster.daemon.models import carried
+from repomaster.daemon.models.advice import explain
+from repomaster.daemon.models.downloads import hub
+from repomaster.daemon.models.faults import Fault, Kind
+from repomaster.daemon.models.formats.chat import CHAT
+from repomaster.daemon.models.formats.wire_format import Request
+from repomaster.daemon.models.usage import Ledger
 from repomaster.daemon.models.embedded import source
 from repomaster.daemon.models.embedded.host import Host
 from repomaster.daemon.models.embedded.process import Weights
-from repomaster.daemon.models.pool import Server, connect
+from repomaster.daemon.models.transport.pool import Server, connect
 from repomaster.daemon.models.protocol import ModelError, Policy, Prompt, Reply
 from repomaster.daemon.models.quirks import Quirks
 from repomaster.daemon.models.served import ServedModel
@@ -27,28 +32,30 @@ _CONVERTED_TEMPERATURE = 0.2
 _CONVERTED_MAX_TOKENS = 1024
 
 
-def _request(choice: ModelChoice, prompt: Prompt, refused: frozenset[str]) -> Request:
+def _request(choice: ModelChoice, prompt: Prompt, quirks: Quirks) -> Request:
     # Progress on the prompt shows that a slow start is no stall, and lets the server notice a hang-up.
-    request = openai_format.request(choice, prompt, refused)
-    return replace(request, body=request.body | {"return_progress": True})
+    request = CHAT.request(choice, prompt, quirks)
+    return replace(request, body={**(request.body or {}), "return_progress": True})
 
 
-_LLAMA_CPP = replace(openai_format.OPENAI, request=_request)
+_LLAMA_CPP = replace(CHAT, request=_request)
 
 
 class Embedded:
     """What outlives a turn."""
 
-    def __init__(self, paths: Paths, windows: Windows) -> None:
+    def __init__(self, paths: Paths, windows: Windows, ledger: Ledger) -> None:
         self.host = Host(paths)
         self.windows = windows
         self.models_dir = f"{paths.cache}/models"
         self.wanted: source.Source | None = None  # by the last question
+        self._ledger = ledger
         self._server: Server | None = None
 
     async def served(self, choice: ModelChoice) -> ServedModel:
-        self._server = self._server or Server(await connect("openai", choice, {}, self.host.socket))
-        return ServedModel(choice, _LLAMA_CPP, self._server.endpoint, Quirks(), self.windows)
+        self._server = self._server or Server(await connect(choice, {}, self.host.socket))
+        self._server.quirks_of(choice).refused.add("images")
+        return ServedModel(choice, self._server, self.windows, self._ledger, _LLAMA_CPP)
 
     def status(self) -> str | None:
         if process := self.host.running:
@@ -58,6 +65,10 @@ class Embedded:
             label, done, total = progress
             return f"{label}: {done / total:.0%}" if total else label
         return None
+
+    def downloaded(self) -> list[str]:
+        """The names that need no download."""
+        return source.names_in(self.models_dir)
 
     def check(self, choice: ModelChoice) -> str:
         found = source.locate(choice.name, self.models_dir)
@@ -119,6 +130,8 @@ class EmbeddedModel:
             self._served = self._served or await self._embedded.served(self._choice)
             return await self._served.complete(prompt, on_text, reporter)
 
+        if carried.has_new_images(prompt.messages):  # before gigabytes are fetched or loaded for nothing
+            raise ModelError(explain(Fault(Kind.BLIND), self._choice))
         if prompt.background:
             return await self._embedded.host.answer_if_free(self._weights, call)
         self._embedded.wanted = self._source

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from huggingface_hub.errors import RemoteEntryNotFoundError
 
-from repomaster.daemon.models.child import take_order, tell
+from repomaster.daemon.child import read_job, report
 from repomaster.daemon.models.embedded.convert import check_convertible, convert
-from repomaster.daemon.models.hub_worker import fetch, working_in
+from repomaster.daemon.models.downloads.worker import fetch, working_in
 
 
 def prepare(repo: str, target: Path) -> None:
@@ -26,17 +26,17 @@ def prepare(repo: str, target: Path) -> None:
         fetch(repo, sorted(set(index["weight_map"].values())), source)
 
     partial = target.with_suffix(".partial")
-    convert(source, partial, lambda done, total: tell(label=f"Converting {repo}", done=done, total=total))
+    convert(source, partial, lambda done, total: report((f"Converting {repo}", done, total)))
     partial.rename(target)
     shutil.rmtree(source)
 
 
 def main() -> None:
-    order = take_order()
-    target = Path(order["folder"], order["files"][0])
-    with working_in(target.parent, order["repo"]):
+    job = read_job()
+    target = Path(job["folder"], job["files"][0])
+    with working_in(target.parent, job["repo"]):
         if not target.exists():  # another daemon may have made it while we waited for the lock
-            prepare(order["repo"], target)
+            prepare(job["repo"], target)
 
 
 if __name__ == "__main__":

@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass
 from pathlib import Path
 
-from repomaster.daemon.models import child
+from repomaster.daemon.child import Child, ChildEnded
 from repomaster.daemon.models.protocol import ModelError
 from repomaster.shared.paths import guard_socket_folder, make_private
 
@@ -22,7 +22,7 @@ class Weights:
 
 
 class ServerProcess:
-    def __init__(self, weights: Weights, process: asyncio.subprocess.Process, socket: str, log: Path) -> None:
+    def __init__(self, weights: Weights, process: Child, socket: str, log: Path) -> None:
         self.weights = weights
         self.pid = process.pid
         self.listening = False
@@ -36,43 +36,35 @@ class ServerProcess:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(socket)
         make_private(log.parent)
-        order = {"gguf": str(weights.gguf), "window": weights.window, "socket": socket}
-        with open(log, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as stderr:
-            process = await child.spawn(
-                "repomaster.daemon.models.embedded.server_worker", order, _ENV, stderr
-            )
+        with open(log, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
+            process = Child("repomaster.daemon.models.embedded.server_worker", _ENV, output)
+        await process.send({"gguf": str(weights.gguf), "window": weights.window, "socket": socket})
         return cls(weights, process, socket, log)
 
     @property
     def alive(self) -> bool:
-        return self._process.returncode is None
+        return self._process.alive
 
     async def wait_until_listening(self) -> None:
         """Loading goes on if this is cancelled, and the next call picks up the wait."""
-        assert self._process.stdout
-        while not self.listening:
-            line = await self._process.stdout.readline()
-            if not line:
-                raise await self._load_failure()
-            self.listening = line.startswith(b'{"listening"')
+        try:
+            await self._process.receive()
+        except ChildEnded as cause:
+            raise ModelError(
+                f"llama.cpp could not load {self.weights.gguf} ({cause}); check that it is a whole GGUF file "
+                f"that fits in memory. The details are in {self._log}."
+            ) from None
+        self.listening = True
 
     async def crash(self) -> ModelError | None:
         """The error to report if the process has just died. Its socket closes a moment before we know."""
         try:
-            status = await asyncio.wait_for(self._process.wait(), 0.5)
+            cause = await asyncio.wait_for(self._process.ended(), 0.5)
         except TimeoutError:
             return None
-        cause = child.how_it_ended(status)
         return ModelError(f"The embedded model crashed ({cause}); `repomaster retry` starts it again.")
 
     async def stop(self) -> None:
-        await child.end(self._process)
+        await self._process.stop()
         with contextlib.suppress(FileNotFoundError):
             os.unlink(self._socket)
-
-    async def _load_failure(self) -> ModelError:
-        cause = child.how_it_ended(await self._process.wait())
-        return ModelError(
-            f"llama.cpp could not load {self.weights.gguf} ({cause}); check that it is a whole GGUF file "
-            f"that fits in memory. The details are in {self._log}."
-        )

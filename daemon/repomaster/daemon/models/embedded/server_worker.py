@@ -6,7 +6,7 @@ import signal
 import psutil
 import xllamacpp
 
-from repomaster.daemon.models.child import take_order, tell
+from repomaster.daemon.child import read_job, report
 
 # Prompts that another one displaces wait here, so neither a summary nor a second conversation makes the
 # next question start from nothing. Unlike a second slot, it takes memory only as it fills.
@@ -18,15 +18,15 @@ _REUSED_TOKENS = 8
 
 
 def main() -> None:
-    order = take_order()
+    job = read_job()
     threads = psutil.cpu_count(logical=False) or 1
     if hasattr(os, "sched_getaffinity"):
         threads = min(threads, len(os.sched_getaffinity(0)))
 
     params = xllamacpp.CommonParams()
-    params.model.path = order["gguf"]
-    params.hostnames = [order["socket"]]
-    params.n_ctx = order["window"]
+    params.model.path = job["gguf"]
+    params.hostnames = [job["socket"]]
+    params.n_ctx = job["window"]
     params.n_parallel = 1
     params.n_batch = params.n_ubatch = min(max(_BATCH_PER_THREAD * threads, 32), 512)
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = threads
@@ -37,8 +37,7 @@ def main() -> None:
     params.verbosity = 1  # errors only: the log must not hold anyone's words
 
     server = xllamacpp.Server(params)
-    tell(listening=server.listening_address)
-    os.dup2(2, 1)  # the daemon reads no further, and a full pipe would block the server
+    report(server.listening_address)
     signal.pause()
 
 

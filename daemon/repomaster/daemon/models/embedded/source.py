@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from repomaster.daemon.models import hub
+from repomaster.daemon.models.downloads import hub
 from repomaster.daemon.models.protocol import ModelError
 from repomaster.shared.report import Reporter
 
@@ -50,6 +50,16 @@ def locate(name: str, models_dir: str) -> Source:
         if file.endswith(".gguf") and not file.startswith("/") and ".." not in file.split("/"):
             return Source(folder, _shards(file), repo)
     raise ModelError(f"Cannot use local:{name}; give a GGUF file's path, owner/repo:file.gguf or owner/repo.")
+
+
+def names_in(models_dir: str) -> list[str]:
+    names = []
+    for path in sorted(Path(models_dir).glob("*--*/**/*.gguf")):
+        folder, _, file = str(path.relative_to(models_dir)).partition("/")
+        repo = folder.replace("--", "/", 1)
+        if not re.search(r"-(?!00001)\d{5}-of-\d{5}\.gguf$", file):
+            names.append(repo if file == CONVERTED else f"{repo}:{file}")
+    return names
 
 
 def _shards(file: str) -> tuple[str, ...]:

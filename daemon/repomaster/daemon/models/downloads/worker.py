@@ -1,4 +1,4 @@
-"""The child process behind `hub.download`."""
+"""The child process behind `hub.download`. It reports (label, done, total), or a failure as text."""
 
 import contextlib
 import fcntl
@@ -13,7 +13,7 @@ import httpx2
 from huggingface_hub import constants, errors, get_hf_file_metadata, hf_hub_download, hf_hub_url
 from huggingface_hub.utils.tqdm import tqdm
 
-from repomaster.daemon.models.child import take_order, tell
+from repomaster.daemon.child import read_job, report
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.paths import make_private
 
@@ -41,7 +41,7 @@ def _progress(label: str) -> type[tqdm]:
             self.n += int(n or 0)
             if time.monotonic() - self._told > 0.2 or self.n == self.total:
                 self._told = time.monotonic()
-                tell(label=label, done=self.n, total=self.total or 0)
+                report((label, self.n, self.total or 0))
 
     return Progress
 
@@ -49,7 +49,7 @@ def _progress(label: str) -> type[tqdm]:
 @contextlib.contextmanager
 def working_in(folder: Path, repo: str) -> Iterator[None]:
     """Hold the folder against other daemons, and turn a failure into a report."""
-    tell(label=f"Looking up {repo}", done=0, total=0)
+    report((f"Looking up {repo}", 0, 0))
     try:
         make_private(folder)
         with open(folder / ".lock", "w") as lock:
@@ -62,7 +62,7 @@ def working_in(folder: Path, repo: str) -> Iterator[None]:
         httpx2.HTTPError,
         errors.XetDownloadError,
     ) as error:
-        tell(failure=" ".join(re.sub(r"(?<=://)[^/@\s]*@", "", _cause(error)).split()).rstrip(".")[:300])
+        report(" ".join(re.sub(r"(?<=://)[^/@\s]*@", "", _cause(error)).split()).rstrip(".")[:300])
         sys.exit(1)
 
 
@@ -89,10 +89,10 @@ def _cause(error: BaseException) -> str:
 
 
 def main() -> None:
-    order = take_order()
-    folder = Path(order["folder"])
-    with working_in(folder, order["repo"]):
-        fetch(order["repo"], order["files"], folder)
+    job = read_job()
+    folder = Path(job["folder"])
+    with working_in(folder, job["repo"]):
+        fetch(job["repo"], job["files"], folder)
 
 
 if __name__ == "__main__":
