@@ -93,8 +93,15 @@ class Messages(_InBlocks):
         self.send("content_block_stop", index=self.index)
 
     def end(self, reason):
-        names = {"stop": "end_turn", "tool_calls": "tool_use", "length": "max_tokens", "content_filter": "refusal"}
-        self.send("message_delta", delta={"stop_reason": names.get(reason, reason)}, usage={"output_tokens": 7})
+        names = {
+            "stop": "end_turn",
+            "tool_calls": "tool_use",
+            "length": "max_tokens",
+            "content_filter": "refusal",
+        }
+        self.send(
+            "message_delta", delta={"stop_reason": names.get(reason, reason)}, usage={"output_tokens": 7}
+        )
         self.send("message_stop")
 
     @staticmethod
@@ -103,7 +110,9 @@ class Messages(_InBlocks):
         for turn in body["messages"]:
             for block in turn["content"]:
                 if block["type"] == "tool_result":
-                    found.append({"role": "tool", "content": block["content"], "tool_call_id": block["tool_use_id"]})
+                    found.append(
+                        {"role": "tool", "content": block["content"], "tool_call_id": block["tool_use_id"]}
+                    )
                 elif block["type"] == "tool_use":
                     _add_call(found, block["id"], block["name"], json.dumps(block["input"]))
                 elif block["type"] == "text":
@@ -155,7 +164,12 @@ class Responses(_InBlocks):
         """`text` is None while the item is open."""
         item = {"id": f"item_{self.index}", "status": "in_progress" if text is None else "completed"}
         if kind == "call":
-            return item | {"type": "function_call", "call_id": call["id"], "name": call["name"], "arguments": text or ""}
+            return item | {
+                "type": "function_call",
+                "call_id": call["id"],
+                "name": call["name"],
+                "arguments": text or "",
+            }
         if kind == "reasoning":
             encrypted = "partial" if text is None else self.exchange.signature
             return item | {"type": "reasoning", "summary": [], "encrypted_content": encrypted}
@@ -172,7 +186,9 @@ class Responses(_InBlocks):
                 _add_call(found, item["call_id"], item["name"], item["arguments"])
             elif "role" in item:
                 parts = [{"text": item["content"]}] if isinstance(item["content"], str) else item["content"]
-                found.append({"role": item["role"], "content": "".join(part.get("text", "") for part in parts)})
+                found.append(
+                    {"role": item["role"], "content": "".join(part.get("text", "") for part in parts)}
+                )
         return found
 
 

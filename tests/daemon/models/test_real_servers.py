@@ -47,7 +47,7 @@ def test_a_turn_streams_with_usage(caller):
 
 @everywhere
 def test_a_length_limit_is_no_success(caller):
-    assert "length limit" in caller.failure(Prompt(CAPITAL.messages, max_tokens=3))
+    assert "length limit" in caller.failure(question("Tell me a long story.", max_tokens=16))
     assert caller.shown
 
 

@@ -6,8 +6,8 @@ from hypothesis import strategies as st
 
 from repomaster.daemon.models.alternation import alternate
 from repomaster.daemon.models.formats.chat import request
-from repomaster.daemon.models.quirks import Quirks
 from repomaster.daemon.models.protocol import ChatMessage, ToolsRefused
+from repomaster.daemon.models.quirks import Quirks
 from repomaster.shared.settings import ModelChoice
 from support.model_calls import READ_FILE, question
 from support.scripted import fail, say

@@ -24,7 +24,9 @@ _UNSEEN = "[An image was attached here, which you cannot see.]"
 def adapted(prompt: Prompt, choice: ModelChoice, quirks: Quirks) -> Prompt:
     messages = prompt.messages
     if "images" in quirks.refused:
-        messages = [replace(m, content=f"{m.content}\n{_UNSEEN}", images=()) if m.images else m for m in messages]
+        messages = [
+            replace(m, content=f"{m.content}\n{_UNSEEN}", images=()) if m.images else m for m in messages
+        ]
     if any(message.tool_calls for message in messages):
         maker = _maker(choice, quirks)
         messages = list(_with_usable_ids(messages, maker, Need.SHORT_IDS in quirks.needs))

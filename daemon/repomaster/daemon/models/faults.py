@@ -52,7 +52,10 @@ _OVERFLOW = any_of(
     r"(prompt|input) (is )?too (long|large)|input token count.{0,30}exceeds",
     r"request too large for",  # over a per-minute allowance all by itself, so waiting cannot help
 )
-_QUOTA = any_of(r"insufficient[_ ](quota|balance|credits)|credit balance|billing_error", r"credits? (is|are|has been|have been) (depleted|exhausted)|out of credit")
+_QUOTA = any_of(
+    r"insufficient[_ ](quota|balance|credits)|credit balance|billing_error",
+    r"credits? (is|are|has been|have been) (depleted|exhausted)|out of credit",
+)
 _WRONG_PATH = any_of(
     r"(unexpected|unknown|invalid|unrecognized|no such) (request )?(endpoint|route|path|url)|cannot post /",
     r'(endpoint|route|path|page|url)\b.{0,60}not found|"(404:? )?not[ _]found\.?"',

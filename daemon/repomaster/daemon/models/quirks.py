@@ -28,7 +28,9 @@ _KNOWN_NEEDS = {
     "gemini": {Need.SIGNED_CALLS},
     "mistral": {Need.SHORT_IDS, Need.REPLY_AFTER_RESULTS},
 }
-_WANTS_REASONING = any_of(r"reasoning_content.{0,60}(passed back|missing|required)", r"missing.{0,20}reasoning_content")
+_WANTS_REASONING = any_of(
+    r"reasoning_content.{0,60}(passed back|missing|required)", r"missing.{0,20}reasoning_content"
+)
 _DEMANDS = {
     Need.REASONING_FIELD: _WANTS_REASONING,
     Need.REASONING_TEXT: _WANTS_REASONING,
@@ -39,7 +41,9 @@ _DEMANDS = {
 _CAPS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _OPTIONAL = ("temperature", "stream_options", "tool_choice", "include", *_CAPS)
 _USE_RESPONSES = any_of(r"v1/responses|responses api|responses endpoint|use /?responses|not a chat model")
-_NO_RESPONSES = any_of(r"OperationNotSupported|(not support|unsupported|not enabled).{0,40}(responses|operation)")
+_NO_RESPONSES = any_of(
+    r"OperationNotSupported|(not support|unsupported|not enabled).{0,40}(responses|operation)"
+)
 _NO_TOOLS = any_of(
     r"(tools?|tool use|(tool|function) calling) (is |are )?not (supported|enabled)",
     r"not support (tool|function)(?!_choice)|enable-auto-tool-choice|requires --jinja|support tool use",
@@ -49,8 +53,12 @@ _NO_IMAGES = any_of(
     r"(images?|image inputs?|image_url|input_image|vision|multimodal \w+).? (is |are )?(not|only) (supported|enabled)",
     r"unknown variant .{0,2}image|content.{0,5} must be a string|missing data required for image",
 )
-_BAD_SCHEMA = any_of(r"response_format|schema|output_config|text\.format|grammar|structured output|mime.?type|json mode")
-_BAD_ECHO = any_of(r"signature|encrypted.content|thinking.{0,3} block|reasoning_(content|details)|\brs_\w|reasoning.{0,3} item")
+_BAD_SCHEMA = any_of(
+    r"response_format|schema|output_config|text\.format|grammar|structured output|mime.?type|json mode"
+)
+_BAD_ECHO = any_of(
+    r"signature|encrypted.content|thinking.{0,3} block|reasoning_(content|details)|\brs_\w|reasoning.{0,3} item"
+)
 _CAP = re.compile(r"max_(completion_|output_)?tokens|(in|for) the (completion|output)|output tokens")
 _TOO_LARGE = any_of(r"too large|at most|maximum|valid range|less than|>")
 
@@ -91,7 +99,8 @@ class Quirks:
         if self.api == "chat" and _USE_RESPONSES.search(fault.raw):
             self.api, self.may_fall_back = "responses", False
             return True
-        if self.may_fall_back and (fault.kind is Kind.WRONG_ADDRESS or _NO_RESPONSES.search(fault.raw)):
+        no_such_path = fault.kind is Kind.WRONG_ADDRESS and fault.status in (404, 405)
+        if self.may_fall_back and (no_such_path or _NO_RESPONSES.search(fault.raw)):
             self.api, self.may_fall_back = "chat", False
             return True
         return False

@@ -43,7 +43,10 @@ class Models:
         key = (provider.provider, provider.base_url)
         if key not in self._lists or time.monotonic() - self._lists[key][0] >= max_age:
             try:
-                self._lists[key] = time.monotonic(), await (await self._served(provider, network)).list_models()
+                self._lists[key] = (
+                    time.monotonic(),
+                    await (await self._served(provider, network)).list_models(),
+                )
             except Fault as fault:
                 raise ModelError(explain(fault, provider)) from None
         return self._lists[key][1]

@@ -180,7 +180,9 @@ class ServedModel:
             raise fault
         wait = fault.wait if fault.wait > 0 else BACKOFF_SECONDS[retries] * random.uniform(0.75, 1)
         count = f"{retries + 1} of {len(BACKOFF_SECONDS)}"
-        reporter.notice(f"{self.label} failed{quote(fault, self._choice)}; retrying in {wait:.1f} s ({count}).")
+        reporter.notice(
+            f"{self.label} failed{quote(fault, self._choice)}; retrying in {wait:.1f} s ({count})."
+        )
         await asyncio.sleep(wait)
 
     async def _shrink(self, fault: Fault, prompt: Prompt) -> None:

@@ -48,7 +48,7 @@ def test_it_answers_offline_on_a_private_socket(warm):
     assert warm.notices == []
     assert warm.check().endswith("is loaded")
     assert child_of(warm).net_connections("inet") == []
-    [socket] = {connection.laddr for connection in child_of(warm).net_connections("unix")}
+    [socket] = {connection.laddr for connection in child_of(warm).net_connections("unix")} - {""}
     assert os.stat(socket).st_mode & 0o077 == 0
     assert "HOME" not in child_of(warm).environ()
 

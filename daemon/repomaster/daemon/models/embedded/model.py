@@ -6,17 +6,17 @@ from dataclasses import replace
 from repomaster.daemon.models import carried
 from repomaster.daemon.models.advice import explain
 from repomaster.daemon.models.downloads import hub
-from repomaster.daemon.models.faults import Fault, Kind
-from repomaster.daemon.models.formats.chat import CHAT
-from repomaster.daemon.models.formats.wire_format import Request
-from repomaster.daemon.models.usage import Ledger
 from repomaster.daemon.models.embedded import source
 from repomaster.daemon.models.embedded.host import Host
 from repomaster.daemon.models.embedded.process import Weights
-from repomaster.daemon.models.transport.pool import Server, connect
+from repomaster.daemon.models.faults import Fault, Kind
+from repomaster.daemon.models.formats.chat import CHAT
+from repomaster.daemon.models.formats.wire_format import Request
 from repomaster.daemon.models.protocol import ModelError, Policy, Prompt, Reply
 from repomaster.daemon.models.quirks import Quirks
 from repomaster.daemon.models.served import ServedModel
+from repomaster.daemon.models.transport.pool import Server, connect
+from repomaster.daemon.models.usage import Ledger
 from repomaster.daemon.models.windows import Windows
 from repomaster.shared.paths import Paths
 from repomaster.shared.report import Reporter

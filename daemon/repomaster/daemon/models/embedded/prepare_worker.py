@@ -7,8 +7,8 @@ from pathlib import Path
 from huggingface_hub.errors import RemoteEntryNotFoundError
 
 from repomaster.daemon.child import read_job, report
-from repomaster.daemon.models.embedded.convert import check_convertible, convert
 from repomaster.daemon.models.downloads.worker import fetch, working_in
+from repomaster.daemon.models.embedded.convert import check_convertible, convert
 
 
 def prepare(repo: str, target: Path) -> None:

@@ -45,7 +45,9 @@ def request(choice: ModelChoice, prompt: Prompt, quirks: Quirks) -> Request:
         body["temperature"] = choice.temperature
     if prompt.max_tokens:
         # OpenAI's reasoning models refuse the old name, and many other servers ignore the new one.
-        takes_old, takes_new = (name not in quirks.refused for name in ("max_tokens", "max_completion_tokens"))
+        takes_old, takes_new = (
+            name not in quirks.refused for name in ("max_tokens", "max_completion_tokens")
+        )
         if takes_new and (is_openai(choice) or not takes_old):
             body["max_completion_tokens"] = prompt.max_tokens
         elif takes_old:
@@ -74,7 +76,9 @@ def _message(message: ChatMessage, quirks: Quirks) -> chat.ChatCompletionMessage
         wire["tool_calls"] = [
             _call(call, _NO_SIGNATURE if unsigned and call is calls[0] else call.echo) for call in calls
         ]
-    reasoning = {key: message.echo[key] for key in ("reasoning_content", "reasoning_details") if key in message.echo}
+    reasoning: dict[str, Any] = {
+        key: message.echo[key] for key in ("reasoning_content", "reasoning_details") if key in message.echo
+    }
     if Need.REASONING_FIELD in quirks.needs and not reasoning.get("reasoning_content"):
         reasoning["reasoning_content"] = " " if Need.REASONING_TEXT in quirks.needs else ""
     _extend(wire, reasoning)

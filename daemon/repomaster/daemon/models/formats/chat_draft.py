@@ -6,7 +6,14 @@ from typing import Any
 
 from repomaster.daemon.models.faults import Fault, Kind, from_error
 from repomaster.daemon.models.formats.draft import Draft
-from repomaster.daemon.models.formats.fields import content_text, count_at, json_at, object_at, objects_at, text_at
+from repomaster.daemon.models.formats.fields import (
+    content_text,
+    count_at,
+    json_at,
+    object_at,
+    objects_at,
+    text_at,
+)
 from repomaster.daemon.models.protocol import ToolCall, Usage
 
 _STREAMED_DETAILS = ("text", "summary")  # the fields of OpenRouter's reasoning_details that come in pieces

@@ -20,7 +20,11 @@ class Draft(ABC):
     """`starts_in_reasoning` holds the text back until a closing tag, as the model's last reply needed."""
 
     def __init__(
-        self, prompt: Prompt, on_text: Callable[[str], None], reporter: Reporter, starts_in_reasoning: bool = False
+        self,
+        prompt: Prompt,
+        on_text: Callable[[str], None],
+        reporter: Reporter,
+        starts_in_reasoning: bool = False,
     ) -> None:
         self.shown: list[str] = []
         self.finish = ""  # why the model stopped, in the provider's word
@@ -86,7 +90,9 @@ class Draft(ABC):
             self._pass_on(text)
             return
         self._withheld.append(text)
-        if self.reasoned or reasoning_tags.CLOSING_TAG.search("".join(self._withheld[-reasoning_tags.LONGEST_TAG :])):
+        if self.reasoned or reasoning_tags.CLOSING_TAG.search(
+            "".join(self._withheld[-reasoning_tags.LONGEST_TAG :])
+        ):
             self._release()
 
     def _release(self) -> None:

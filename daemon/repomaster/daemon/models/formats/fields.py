@@ -42,6 +42,6 @@ def content_text(content: object) -> str:
             return json.dumps(content)
         case list():
             return "".join(map(content_text, content))
-        case {"text": text} if content.get("type", "text") in ("text", "output_text"):
-            return content_text(text)
+        case dict() if content.get("type", "text") in ("text", "output_text"):
+            return content_text(content.get("text"))
     return ""

@@ -6,7 +6,14 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, cast
 
 from repomaster.daemon.models.formats.draft import Draft
-from repomaster.daemon.models.formats.fields import content_text, count_at, json_at, object_at, objects_at, text_at
+from repomaster.daemon.models.formats.fields import (
+    content_text,
+    count_at,
+    json_at,
+    object_at,
+    objects_at,
+    text_at,
+)
 from repomaster.daemon.models.formats.wire_format import Request, WireFormat
 from repomaster.daemon.models.protocol import ChatMessage, Image, Prompt, ToolCall, Usage
 from repomaster.daemon.models.quirks import Quirks
@@ -16,8 +23,10 @@ if TYPE_CHECKING:
     from anthropic import types
     from anthropic.types.message_create_params import MessageCreateParamsStreaming
 
-    Block = types.TextBlockParam | types.ImageBlockParam | types.ToolUseBlockParam | types.ToolResultBlockParam
-    Turn = tuple[Literal["user", "assistant"], list[Block]]
+    Block = (
+        types.TextBlockParam | types.ImageBlockParam | types.ToolUseBlockParam | types.ToolResultBlockParam
+    )
+    Turn = tuple[str, list[Block]]
 
 _MAX_TOKENS = 32_000  # the API demands a cap; a model that allows less says so, and we ask again
 _HEADERS = {"anthropic-version": "2023-06-01"}
@@ -46,7 +55,7 @@ def request(choice: ModelChoice, prompt: Prompt, quirks: Quirks) -> Request:
     body: MessageCreateParamsStreaming = {
         "model": choice.name,
         "max_tokens": prompt.max_tokens,
-        "messages": [{"role": role, "content": blocks} for role, blocks in turns],
+        "messages": [_turn(*turn) for turn in turns],
         "stream": True,
     }
     if system:
@@ -66,13 +75,19 @@ def request(choice: ModelChoice, prompt: Prompt, quirks: Quirks) -> Request:
     return Request(_path(choice, "messages"), {**body, **temperature}, _HEADERS)
 
 
+def _turn(role: str, blocks: list[Block]) -> types.MessageParam:
+    return {"role": "user", "content": blocks} if role == "user" else {"role": "assistant", "content": blocks}
+
+
 def _cache_breakpoints(turns: list[Turn], has_tools: bool) -> set[int]:
     """The turns after which a later request will differ, or an earlier one did.
 
     The server takes four marks, one of which is the system prompt's, and looks only 20 blocks back from each.
     """
     last = len(turns) - 1
-    questions = [at for at, (role, blocks) in enumerate(turns) if role == "user" and blocks[0]["type"] != "tool_result"]
+    questions = [
+        at for at, (role, blocks) in enumerate(turns) if role == "user" and blocks[0]["type"] != "tool_result"
+    ]
     # A question's recalled passages are sent only once, so the next turn repeats just what came before it.
     marks = {at - 1 for at in questions[-2 if last in questions else -1 :]}
     if has_tools:
@@ -90,7 +105,8 @@ def _blocks(message: ChatMessage) -> list[Block]:
         return [{"type": "tool_result", "tool_use_id": message.tool_call_id, "content": message.content}]
     blocks: list[Block] = [_image(image) for image in message.images]
     uses: list[Block] = [
-        {"type": "tool_use", "id": call.id, "name": call.name, "input": call.parsed} for call in message.tool_calls
+        {"type": "tool_use", "id": call.id, "name": call.name, "input": call.parsed}
+        for call in message.tool_calls
     ]
     if "blocks" not in message.echo and message.content.strip():
         blocks.append({"type": "text", "text": message.content})
@@ -138,7 +154,9 @@ class MessagesDraft(Draft):
             case "content_block_delta":
                 self._add_text(text := content_text(delta.get("text")))
                 if block := self._by_index.get(str(event.get("index"))):
-                    block.parts.append(text or self._counted(json_at(delta, "partial_json") or text_at(delta, "thinking")))
+                    block.parts.append(
+                        text or self._counted(json_at(delta, "partial_json") or text_at(delta, "thinking"))
+                    )
                     if signature := text_at(delta, "signature"):
                         block.signature += self._counted(signature)
             case "content_block_start":
@@ -184,10 +202,16 @@ class MessagesDraft(Draft):
         ]
 
     def _echo(self) -> dict[str, Any]:
-        blocks = [block.whole() for block in self._blocks if block.start.get("type") in (*_REASONING, "text", "tool_use")]
+        blocks = [
+            block.whole()
+            for block in self._blocks
+            if block.start.get("type") in (*_REASONING, "text", "tool_use")
+        ]
         if not any(block["type"] in _REASONING for block in blocks):
             return {}
-        return {"blocks": [block for block in blocks if block.get("text", "-").strip()]}  # blank text is refused
+        return {
+            "blocks": [block for block in blocks if block.get("text", "-").strip()]
+        }  # blank text is refused
 
 
 def _list_models(choice: ModelChoice) -> Request:

@@ -49,7 +49,8 @@ def _message(message: ChatMessage, tool_names: dict[str, str]) -> dict[str, Any]
         wire |= {"tool_call_id": message.tool_call_id, "tool_name": tool_names.get(message.tool_call_id, "")}
     if message.tool_calls:
         wire["tool_calls"] = [
-            {"id": call.id, "function": {"name": call.name, "arguments": call.parsed}} for call in message.tool_calls
+            {"id": call.id, "function": {"name": call.name, "arguments": call.parsed}}
+            for call in message.tool_calls
         ]
     return wire
 
@@ -75,7 +76,9 @@ class OllamaDraft(ChatDraft):
 
 async def _lacks(endpoint: "Endpoint", name: str) -> set[str]:
     listed = (await endpoint.fetch(Request("api/show", {"model": name}))).get("capabilities")
-    return {ours for theirs, ours in _CAPABILITIES.items() if isinstance(listed, list) and theirs not in listed}
+    return {
+        ours for theirs, ours in _CAPABILITIES.items() if isinstance(listed, list) and theirs not in listed
+    }
 
 
 async def _window(endpoint: "Endpoint", name: str) -> int:

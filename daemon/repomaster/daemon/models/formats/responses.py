@@ -8,7 +8,14 @@ from typing import TYPE_CHECKING, Any
 from repomaster.daemon.models.faults import Fault, Kind, from_error
 from repomaster.daemon.models.formats import openai_common
 from repomaster.daemon.models.formats.draft import Draft
-from repomaster.daemon.models.formats.fields import content_text, count_at, json_at, object_at, objects_at, text_at
+from repomaster.daemon.models.formats.fields import (
+    content_text,
+    count_at,
+    json_at,
+    object_at,
+    objects_at,
+    text_at,
+)
 from repomaster.daemon.models.formats.wire_format import Request, WireFormat
 from repomaster.daemon.models.protocol import ChatMessage, Prompt, ToolCall, Usage
 from repomaster.daemon.models.quirks import Quirks
@@ -44,7 +51,9 @@ def request(choice: ModelChoice, prompt: Prompt, quirks: Quirks) -> Request:
         body["tool_choice"] = "none"
     if prompt.schema is not None:
         strict = openai_common.is_strict(prompt.schema)
-        body["text"] = {"format": {"type": "json_schema", "name": "answer", "schema": prompt.schema, "strict": strict}}
+        body["text"] = {
+            "format": {"type": "json_schema", "name": "answer", "schema": prompt.schema, "strict": strict}
+        }
     if choice.temperature is not None and "temperature" not in quirks.refused:
         body["temperature"] = choice.temperature
     if prompt.max_tokens and "max_output_tokens" not in quirks.refused:
@@ -151,6 +160,9 @@ class ResponsesDraft(Draft):
                 self._read_item(f"final {number}", item, is_done=True)
         status = text_at(response, "status").replace("done", "") or "completed"
         self.finish = text_at(object_at(response, "incomplete_details"), "reason") or status
+        cap = self._prompt.max_tokens
+        if cap and self.usage.output_tokens == max(cap, _LEAST_CAP):  # llama.cpp calls even that completed
+            self.finish = "max_output_tokens"
         self.done = True
 
     def _tool_calls(self) -> list[ToolCall]:
@@ -173,10 +185,14 @@ class ResponsesDraft(Draft):
                 case "message" if content_text(item.get("content")):
                     items.append(item)
                 case "reasoning" if item.get("encrypted_content") or item.get("content"):
-                    items.append({key: value for key, value in item.items() if key != "status" and value is not None})
+                    items.append(
+                        {key: value for key, value in item.items() if key != "status" and value is not None}
+                    )
                 case "reasoning":
                     return {}  # the server kept nothing, so it would refuse the ids that refer to this item
-        return {"items": items} if any(item["type"] == "reasoning" or "phase" in item for item in items) else {}
+        return (
+            {"items": items} if any(item["type"] == "reasoning" or "phase" in item for item in items) else {}
+        )
 
 
 def _key(event: dict[str, Any]) -> str:

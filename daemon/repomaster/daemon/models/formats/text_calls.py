@@ -16,7 +16,9 @@ _MARKER = re.compile(
     r"<[|｜]?(?:\w+:)?(?:tool|function)[_▁](?:calls?|use)|<function[= ]|<(?:｜DSML｜)?invoke |<tools>"
     r"|\[TOOL_(?:CALLS|REQUEST)\]|<\|python_tag\|>|to=functions\."
 )
-_BARE = re.compile(r'\s*(?:```\w*\s*)?\[?\s*\{\s*(?:"type":\s*"function",\s*)?"name":\s*"([\w-]+)",\s*"(?:arg|param)')
+_BARE = re.compile(
+    r'\s*(?:```\w*\s*)?\[?\s*\{\s*(?:"type":\s*"function",\s*)?"name":\s*"([\w-]+)",\s*"(?:arg|param)'
+)
 _NAME_WITHIN = 200  # characters after a marker
 _MOST_MARKERS = 100
 

@@ -33,7 +33,9 @@ _MAX_ERROR_BYTES = 2**16
 class Endpoint:
     """Takes nothing from the daemon's own environment. Making one blocks, as it may load certificates."""
 
-    def __init__(self, choice: ModelChoice, network: Mapping[str, str], unix_socket: str | None = None) -> None:
+    def __init__(
+        self, choice: ModelChoice, network: Mapping[str, str], unix_socket: str | None = None
+    ) -> None:
         root, _, self._query = choice.base_url.partition("?")
         self._root = root.rstrip("/")
         self._transport = _make_transport(choice.base_url, network, unix_socket)
@@ -56,7 +58,11 @@ class Endpoint:
         """Read an answer into `draft`. A ping event is a sign of life; a gateway's comment is none."""
         now = asyncio.get_running_loop().time
         try:
-            async with self._request_scope(), asyncio.timeout(patience) as timer, self._events(request) as events:
+            async with (
+                self._request_scope(),
+                asyncio.timeout(patience) as timer,
+                self._events(request) as events,
+            ):
                 async for event in events:
                     if draft.done:
                         continue
@@ -93,7 +99,9 @@ class Endpoint:
         method, content, headers = "GET", None, dict(request.headers)
         if request.body is not None:
             method, headers["Content-Type"] = "POST", "application/json"
-            content = well_formed(json.dumps(request.body, ensure_ascii=False, separators=(",", ":"))).encode()
+            content = well_formed(
+                json.dumps(request.body, ensure_ascii=False, separators=(",", ":"))
+            ).encode()
         async with self._client.stream(method, url, content=content, headers=headers) as response:
             if not response.is_success:
                 raise await _status_fault(response)
@@ -120,7 +128,9 @@ class Endpoint:
                 await self.retire()
 
 
-def _make_transport(url: str, network: Mapping[str, str], unix_socket: str | None) -> httpx2.AsyncHTTPTransport:
+def _make_transport(
+    url: str, network: Mapping[str, str], unix_socket: str | None
+) -> httpx2.AsyncHTTPTransport:
     # Probes keep a router from silently forgetting a connection that waits for the next question.
     probes = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)]
     if hasattr(socket, "TCP_KEEPIDLE"):
@@ -142,7 +152,9 @@ async def _status_fault(response: httpx2.Response) -> Fault:
     if response.is_redirect:
         target = address(response.headers.get("location", ""))
         return Fault(Kind.WRONG_ADDRESS, f"a redirect to {target}", status=response.status_code)
-    error: object = (await read_at_most(response.aiter_bytes(), _MAX_ERROR_BYTES)).decode(errors="replace").strip()
+    error: object = (
+        (await read_at_most(response.aiter_bytes(), _MAX_ERROR_BYTES)).decode(errors="replace").strip()
+    )
     with contextlib.suppress(ValueError, RecursionError):
         error = json.loads(str(error))
     return from_error(error, response.status_code, response.headers)

@@ -35,7 +35,9 @@ async def read_events(response: httpx2.Response) -> AsyncGenerator[Event]:
 
     if head.startswith(_SSE_STARTS):
         headers = {"content-type": "text/event-stream"}
-        labelled = httpx2.Response(200, headers=headers, content=_name_errors(body()), request=response.request)
+        labelled = httpx2.Response(
+            200, headers=headers, content=_name_errors(body()), request=response.request
+        )
         try:
             async for sent in httpx2.EventSource(labelled, MAX_REPLY_SIZE):
                 for event in _events_in(sent.data, sent.event):
