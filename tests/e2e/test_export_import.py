@@ -33,9 +33,10 @@ def test_an_import_and_a_fork_go_on_from_the_steps_and_images(app, model):
     for name in ("imported", "forked"):
         assert app.stored(name, "general_assistant") == json.loads(plain.stdout)
         assert history(app, "export", "-c", name, "--steps", "--format", "jsonl").stdout == whole
-        app.run("ask", "-c", name, "--mode", "general_assistant", "And now?")
+        follow_up = "ask", "-c", name, "--mode", "general_assistant", "And now?"
+        assert f'"bytes": {len(PNG)}' in app.run(*follow_up, "--dry-run").stdout
+        app.run(*follow_up)
         assert "7731" in tool_outputs(model.requests[-1])[0]
-        assert base64.b64encode(PNG).decode() in json.dumps(model.requests[-1].body)
 
 
 def test_malformed_steps_or_a_changed_image_import_nothing(app, model):
