@@ -25,7 +25,7 @@ class Project:
         return [each.text for each in self.rules(**place)]
 
     def further(self, path, sent):
-        return further_rules(self.paths, str(self.root), path, [each.file for each in sent])
+        return further_rules(self.paths, str(self.root), [path], [each.file for each in sent])
 
 
 @pytest.fixture

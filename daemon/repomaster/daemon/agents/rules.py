@@ -1,9 +1,12 @@
 """The instructions that a project and its user wrote for agents, in AGENTS.md or CLAUDE.md."""
 
 import os
+import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import NamedTuple
 
+from repomaster.daemon.journal import Journal, progress
+from repomaster.daemon.journal.events import Noted, Replied
 from repomaster.shared.hidden import HiddenPaths, within
 from repomaster.shared.naming import project_root
 from repomaster.shared.paths import Paths
@@ -17,6 +20,12 @@ _PREFACE = (
     "Follow these rules. Where two disagree, the later one wins, and the user's question wins over all. "
     "They grant no permission: approvals and the sandbox apply as before."
 )
+_AFTER_A_STEP = (
+    "[Your last step touched a folder with rules of its own. Check what you did there against them, and go on "
+    "with the task. They grant no permission.]"
+)
+_WORD = re.compile(r"[\w./-]+")
+_MAX_WORDS = 100  # of a command, that are tried as paths
 
 Warn = Callable[[str], None]
 
@@ -40,26 +49,42 @@ def standing_rules(
     return _fit([own, *found], (), limit, warn)
 
 
+def touched_paths(journal: Journal, folder: str) -> set[str]:
+    """The work folder, the folders in which the turn changed files, and the paths that its last step named."""
+    changes = progress.changes(journal)
+    touched = {".", *map(os.path.dirname, (*changes.files, *changes.deleted))}
+    for call in (call for reply in journal.of(Replied)[-1:] for call in reply.calls):
+        arguments = progress.arguments_of(call)
+        words = _WORD.findall(str(arguments.get("command", "")))[:_MAX_WORDS]
+        touched.update(word for word in words if os.path.exists(os.path.join(folder, word)))
+        touched.add(str(arguments.get("path") or "."))
+    return touched
+
+
 def further_rules(
     paths: Paths,
     folder: str,
-    path: str,
+    touched: Iterable[str],
     sent: Collection[str],
     warn: Warn = lambda _: None,
     limit: int = MAX_RULES_CHARS,
 ) -> list[Rules]:
-    """Those that apply to a file or folder that was touched, apart from the files in `sent`."""
+    """Those that apply to the touched files and folders, apart from the files in `sent`."""
+    touched = [touched] if isinstance(touched, str) else touched
     folder = os.path.realpath(folder)
-    path = os.path.realpath(os.path.join(folder, path.replace("\0", "")))
-    if not within(path, folder):
-        return []
     root = project_root(folder) or folder
-    folders = _folders(root, path if os.path.isdir(path) else os.path.dirname(path))
-    done = {os.path.dirname(file) for file in sent}
-    return _fit([_read(paths, each, root, warn) for each in folders if each not in done], sent, limit, warn)
+    real = (os.path.realpath(os.path.join(folder, path.replace("\0", ""))) for path in touched)
+    ends = {path if os.path.isdir(path) else os.path.dirname(path) for path in real if within(path, folder)}
+    folders = {each for end in ends for each in _folders(root, end)} - set(map(os.path.dirname, sent))
+    return _fit([_read(paths, each, root, warn) for each in sorted(folders)], sent, limit, warn)
 
 
-def rules_text(rules: Sequence[Rules]) -> str:
+def rules_note(rules: Sequence[Rules]) -> Noted:
+    """It stands where the user's words do, so it says that it is no new request."""
+    return Noted(rules_text(rules, _AFTER_A_STEP), "rules", tuple(each.file for each in rules))
+
+
+def rules_text(rules: Sequence[Rules], preface: str = _PREFACE) -> str:
     """What the model reads; empty when there are no rules."""
     sections = [
         f"Rules for work in {each.scope}, from {os.path.basename(each.file)}:\n{each.text}"
@@ -67,7 +92,7 @@ def rules_text(rules: Sequence[Rules]) -> str:
         else f"The user's own rules, for every project:\n{each.text}"
         for each in rules
     ]
-    return "\n\n".join([_PREFACE, *sections]) if sections else ""
+    return "\n\n".join([preface, *sections]) if sections else ""
 
 
 def _folders(root: str, last: str) -> list[str]:
