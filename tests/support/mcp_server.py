@@ -38,22 +38,21 @@ def run(name, arguments):
     return arguments.get("text", "")
 
 
-def serve():
-    for request in map(json.loads, sys.stdin):
-        params = request.get("params") or {}
-        if request["method"] == "initialize":
-            info = {"name": "faulty", "version": "1"}
-            result = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}
-        elif request["method"] == "tools/list":
-            result = {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in TOOLS]}
-        elif request["method"] == "tools/call" and params["name"] != "refuse":
-            result = {"content": [{"type": "text", "text": run(params["name"], params.get("arguments", {}))}]}
-        else:
-            if "id" in request:
-                send(id=request["id"], error={"code": -32601, "message": "not here"})
-            continue
-        send(id=request["id"], result=result)
+def answer(request):
+    params = request.get("params") or {}
+    if request["method"] == "initialize":
+        info = {"name": "faulty", "version": "1"}
+        result = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}
+    elif request["method"] == "tools/list":
+        result = {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in TOOLS]}
+    elif request["method"] == "tools/call" and params["name"] != "refuse":
+        result = {"content": [{"type": "text", "text": run(params["name"], params.get("arguments", {}))}]}
+    else:
+        return {"jsonrpc": "2.0", "id": request["id"], "error": {"code": -32601, "message": "not here"}}
+    return {"jsonrpc": "2.0", "id": request["id"], "result": result}
 
 
 if __name__ == "__main__":
-    serve()
+    for request in map(json.loads, sys.stdin):
+        if "id" in request:
+            send(**answer(request))

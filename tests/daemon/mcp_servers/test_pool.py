@@ -1,6 +1,7 @@
 """Real server processes, through the real bridge and the official SDK."""
 
 import asyncio
+import json
 import os
 import signal
 import socket
@@ -18,6 +19,7 @@ from repomaster.shared.settings import McpServer
 from support import mcp_server
 from support.environment import need
 from support.product import is_alive, wait_for
+from support.website import Reply, Website
 
 FAULTY = McpServer("faulty", sys.executable, (mcp_server.__file__,))
 
@@ -87,6 +89,30 @@ def test_a_server_over_http_gets_its_headers(servers):
         web.wait()
     with pytest.raises(RepoMasterError, match="The MCP server web failed"):
         servers.call(connection, "token")
+
+
+@pytest.mark.parametrize("status", [400, 404])
+def test_an_http_server_that_lost_our_session_is_connected_to_again(servers, status):
+    sessions = []
+
+    def endpoint(request):
+        message = json.loads(request.body or "{}")
+        if "id" not in message:
+            return Reply(status=202 if message else 405)
+        if message["method"] == "initialize":
+            sessions.append("s")
+        elif "mcp-session-id" in request.headers and not sessions:
+            return Reply(status=status)
+        headers = {"Mcp-Session-Id": "s"} if message["method"] == "initialize" else {}
+        return Reply(json.dumps(mcp_server.answer(message)), 200, "application/json", headers)
+
+    with Website({"/mcp": endpoint}) as site:
+        (connection,) = servers.check(McpServer("web", url=f"{site.url}/mcp"))
+        sessions.clear()
+        assert servers.call(connection, "echo", text="again").text == "again"
+        site.failure = Reply(status=401)
+        with pytest.raises(RepoMasterError, match="give its token"):
+            servers.call(connection, "echo")
 
 
 @pytest.mark.parametrize(

@@ -18,7 +18,7 @@ import psutil
 from mcp import Client, StdioServerParameters, types
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
 from repomaster.daemon import child
 from repomaster.daemon.mcp_servers.messages import RemoteTool, Reply, ToolCall
@@ -70,7 +70,7 @@ class _Bridge:
                 verify=tls_context(self._network),
                 trust_env=False,
                 timeout=None,  # the daemon keeps the time
-                event_hooks={"response": [_check_authorised]},
+                event_hooks={"response": [_end_if_turned_away]},
             )
             await stack.enter_async_context(http)
             transport = streamable_http_client(
@@ -103,6 +103,7 @@ class _Bridge:
         for _ in range(_MAX_LIST_PAGES if client.server_capabilities.tools is not None else 0):
             page = await client.list_tools(cursor=cursor)
             for tool in page.tools:
+                tool.input_schema.pop("$schema", None)  # some providers refuse this key
                 schema = json.dumps({"type": "object", "properties": {}, **tool.input_schema})
                 description = well_formed(tool.description or tool.title or "")[:_MAX_DESCRIPTION_CHARS]
                 if len(schema) <= _MAX_SCHEMA_CHARS:
@@ -114,8 +115,6 @@ class _Bridge:
     async def _call(self, client: Client, call: ToolCall) -> Reply:
         try:
             result = await client.call_tool(call.tool, json.loads(call.arguments))
-        except SessionNotFoundError:
-            return Reply(problem="it no longer knows our session", never_ran=True)
         except ConnectionClosedError as error:
             return Reply(problem=self.explain(error))
         except (MCPError, ValueError) as error:  # the server refused the call, or its result is malformed
@@ -143,12 +142,19 @@ def _command(server: McpServer) -> StdioServerParameters:
     )
 
 
-async def _check_authorised(response: httpx2.Response) -> None:
-    if response.status_code == httpx2.codes.UNAUTHORIZED and response.request.method == "POST":
-        child.report(
-            Reply(problem="it answered 401 Unauthorized; give its token under `headers` in config.toml")
-        )
-        child.exit_with_descendants()
+async def _end_if_turned_away(response: httpx2.Response) -> None:
+    request, status = response.request, response.status_code
+    if request.method != "POST":
+        return
+    if status == 401:
+        reply = Reply(problem="it answered 401 Unauthorized; give its token under `headers` in config.toml")
+    # After a restart the protocol asks for 404, but servers on the TypeScript SDK often answer 400.
+    elif status in (400, 404) and "mcp-session-id" in request.headers:
+        reply = Reply(problem=f"it answered {status} to our session", never_ran=True)
+    else:
+        return
+    child.report(reply)
+    child.exit_with_descendants()
 
 
 def _result_text(result: types.CallToolResult) -> str:

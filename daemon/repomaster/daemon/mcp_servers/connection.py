@@ -42,7 +42,7 @@ class Connection:
 
     @property
     def busy(self) -> bool:
-        return self._lock.locked()
+        return self._lock.locked() or (self._starting is not None and not self._starting.done())
 
     def start(self) -> asyncio.Task[None]:
         """Unless it is running or starting. The task ends with `tools` or `problem` set."""
