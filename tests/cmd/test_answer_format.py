@@ -25,6 +25,7 @@ def test_a_schema_may_have_a_bom_crlf_and_references_into_itself(tmp_path):
     text = json.dumps(schema, indent=1, ensure_ascii=False).replace("\n", "\r\n")
     (tmp_path / "schema").write_bytes(text.encode("utf-8-sig"))
     assert read_schema(str(tmp_path / "schema")) == schema
+    assert read_schema(text) == schema
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 
 from repomaster.cmd.commands.ask import ask
 from repomaster.cmd.commands.free_text import LiteralCommand
+from repomaster.cmd.main import run
 from repomaster.shared.errors import UsageError
 
 
@@ -78,3 +79,26 @@ def test_a_literal_command_takes_unknown_options_as_text():
         "yes": False,
         "limit": "3",
     }
+
+
+def test_the_files_that_a_glob_leaves_in_the_question_are_mentioned(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "b.py").touch()
+    parse(ask, "-f a.py -f b.py review b.py")
+    assert capsys.readouterr().err == ""
+    parse(ask, "-f a.py b.py review")
+    assert capsys.readouterr().err.startswith("Note: b.py is taken as text, not as a file.")
+
+
+@pytest.mark.parametrize(
+    ("line", "hint"),
+    [
+        ("ask -x list", "-x is --extract here"),
+        ("ask -a photo.png what", "-a is -f here"),
+        ("ask --continue more", "goes on by itself"),
+        ("-m openai:gpt hello", "Options follow the command"),
+    ],
+)
+def test_an_option_of_llm_or_aichat_gets_its_counterpart(line, hint, capsys):
+    assert run(line.split()) == 2
+    assert hint in capsys.readouterr().err

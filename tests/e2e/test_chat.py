@@ -52,7 +52,15 @@ def test_clear_asks_first_on_a_terminal_and_the_default_is_no(app, chat):
 
 
 def test_an_unknown_command_is_an_error_and_a_path_is_a_question(app):
-    lines = ["/modle x", "/quit now", "/etc/hosts is what?", "/tmp is full", ".gitignore", "/ 2"]
+    lines = [
+        "/modle x",
+        "/quit now",
+        "/etc/hosts is what?",
+        "/tmp is full",
+        ".gitignore",
+        ".new is what?",
+        "/ 2",
+    ]
     result = app.run("chat", input="\n".join(lines))
     assert "❌ There is no command /modle. Did you mean '/model'?" in result.stderr
     assert "❌ /quit takes nothing after it." in result.stderr
@@ -63,7 +71,7 @@ def test_model_file_and_new_apply_from_the_next_message(app, model):
     (app.work / "my notes.txt").write_text("buy milk")
     lines = [
         "one",
-        "/model openai:other",
+        ".model openai:other",
         "/file 'my notes.txt'",
         "/file gone",
         "two",
@@ -96,6 +104,8 @@ def test_the_users_own_command_runs_and_its_output_joins_the_conversation(app, m
     chat.type("!echo sleep''ing; sleep 60\r")
     chat.terminal.see("sleeping")
     chat.terminal.type(CTRL_C)
+    chat.type("!cd /\r")
+    chat.terminal.see("this does not last")
     chat.type("why?\r")
     chat.leave()
     assert (app.work / "made").exists()
@@ -165,3 +175,15 @@ def test_diff_undo_and_resume_reach_the_conversations_task(app, model):
     result = app.run("chat", "--yes", input="change it\n/resume\n/diff\n/undo\n")
     assert "Finished" in result.stdout and "-old\n+new\n" in result.stdout
     assert (app.work / "a.txt").read_text() == "old\n"
+
+
+def test_undo_asks_on_a_terminal_and_ctrl_c_there_keeps_the_chat(app, model, chat):
+    model.script(call("write_file", path="made", content="x"), "Finished")
+    app.run("ask", "--yes", "make it")
+    for times, keys in enumerate([CTRL_C, "\r", "y\r"], 1):
+        chat.type("/undo\r")
+        chat.terminal.see("? [y/N]:", times)
+        assert (app.work / "made").exists()
+        chat.terminal.type(keys)
+    chat.leave()
+    assert not (app.work / "made").exists()

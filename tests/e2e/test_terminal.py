@@ -239,3 +239,15 @@ def test_a_cut_answer_is_reported_and_the_next_line_is_asked(app, model):
 def test_binary_input_is_refused(app, model):
     assert "binary" in app.run("chat", input=b"\x7fELF\0\0\nmore\n", status=2).stderr
     assert not model.requests
+
+
+def test_an_unquoted_word_that_starts_a_conversation_is_named_once(app):
+    for expected in ["Starting a conversation named 'and'\nok", "ok"]:
+        with run(app, "repomaster ask -c and why not") as terminal:
+            assert (terminal.finish(), terminal.text) == (0, expected)
+
+
+def test_globs_and_formulas_reach_the_screen_whole(app, model):
+    model.script(answer := r"Ignore *.log and **/*.tmp, where $p\,q$ holds.")
+    with run(app, "repomaster ask question") as terminal:
+        assert (terminal.finish(), terminal.text) == (0, answer)

@@ -1,6 +1,7 @@
 """`--schema` and `--extract`: answers that a program reads."""
 
 import json
+import os
 from typing import Any
 
 from repomaster.shared.errors import UsageError
@@ -16,8 +17,26 @@ def first_code_block(answer: str) -> str | None:
     return next((token.content.removesuffix("\n") for token in tokens if token.type == "fence"), None)
 
 
-def read_schema(path: str) -> dict[str, Any]:
-    """The JSON Schema in a file, checked before it can cost a request."""
+def read_schema(source: str) -> dict[str, Any]:
+    """The JSON Schema in a file, or in `source` itself, checked before it can cost a request."""
+    inline = source.lstrip().startswith("{") and not os.path.exists(source)
+    name = "The schema" if inline else f"The schema {source}"
+    try:
+        schema = json.loads(source if inline else _content(source), parse_constant=_refuse_constant)
+    except (ValueError, RecursionError) as error:
+        raise UsageError(f"{name} is not JSON: {error}.") from None
+    if not isinstance(schema, dict):
+        raise UsageError(f'{name} must be a JSON object, such as {{"type": "object"}}.')
+    try:
+        problem = _problem_in(schema)
+    except RecursionError:
+        problem = "it is nested too deeply"
+    if problem:
+        raise UsageError(f"{name} is not a valid JSON Schema: {clip(problem, 300)}.")
+    return schema
+
+
+def _content(path: str) -> bytes:
     try:
         with open(path, "rb") as file:
             data = file.read(MAX_SCHEMA_BYTES + 1)
@@ -25,19 +44,7 @@ def read_schema(path: str) -> dict[str, Any]:
         raise UsageError(f"Cannot read the schema {path}: {error.strerror}.") from None
     if len(data) > MAX_SCHEMA_BYTES:
         raise UsageError(f"The schema {path} is larger than {MAX_SCHEMA_BYTES >> 20} MiB.")
-    try:
-        schema = json.loads(data, parse_constant=_refuse_constant)
-    except (ValueError, RecursionError) as error:
-        raise UsageError(f"The schema {path} is not JSON: {error}.") from None
-    if not isinstance(schema, dict):
-        raise UsageError(f'The schema {path} must be a JSON object, such as {{"type": "object"}}.')
-    try:
-        problem = _problem_in(schema)
-    except RecursionError:
-        problem = "it is nested too deeply"
-    if problem:
-        raise UsageError(f"{path} is not a valid JSON Schema: {clip(problem, 300)}.")
-    return schema
+    return data
 
 
 def _refuse_constant(name: str) -> None:

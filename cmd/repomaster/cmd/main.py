@@ -42,6 +42,14 @@ class _Commands(click.Group):
         )
         return command
 
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Click would cut each summary at the end of its line."""
+        commands = {name: self.get_command(ctx, name) for name in COMMANDS}
+        with formatter.section("Commands"):
+            formatter.write_dl(
+                [(name, each.get_short_help_str(200)) for name, each in commands.items() if each]
+            )
+
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
@@ -86,8 +94,10 @@ def run(arguments: list[str]) -> int:
         status = cli.main(arguments, "repomaster", standalone_mode=False)
     except click.ClickException as error:
         error.show()
-        if isinstance(error, click.NoSuchOption) and arguments[:1] == ["ask"]:
-            render.echo("If that is part of the question, put the question in quotes or after --.", err=True)
+        if isinstance(error, click.NoSuchOption):
+            from repomaster.cmd.commands.hints import explain_unknown_option
+
+            explain_unknown_option(error.option_name, arguments[0])
         return error.exit_code
     except click.Abort:
         return EXIT_INTERRUPTED

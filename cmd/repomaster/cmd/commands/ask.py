@@ -29,7 +29,7 @@ from repomaster.shared.protocol.turn import Answer, Ask, Permissions
     "--schema",
     type=click.Path(readable=False),
     metavar="FILE",
-    help="Answer in JSON that this JSON Schema accepts.",
+    help="Answer in JSON that this JSON Schema (a file, or the text) accepts.",
 )
 @options.json_option
 @click.option("--dry-run", is_flag=True, help="Print the request instead of sending it.")
@@ -68,6 +68,12 @@ def ask(
         shape = read_schema(schema)
     streamed = not (as_json or extract or shape is not None)
     with contextlib.closing(render.open_display(answer=streamed)) as display:
+        if (
+            chosen.name
+            and len(question) > 1
+            and not os.path.exists(f"{paths.conversations}/{address.relative_path}")
+        ):
+            display.step(f"Starting a conversation named {chosen.name!r}")  # as in `ask -c and why not`
         composed = attachments.compose_question(question, chosen.files, not no_stdin, display, settings)
         request = chosen.request(paths, address, settings, composed, display)
         request = request._replace(history=not no_history, dry_run=dry_run, schema=shape)

@@ -1,6 +1,7 @@
 """Commands whose argument is free text, where an unquoted word can look like an option."""
 
 import itertools
+import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,11 +12,24 @@ from repomaster.shared.errors import UsageError
 from repomaster.shared.messages import clip
 
 _GRANTING = ("--yes", "--allow-git")  # long, but too costly to take for an option unnoticed
+_PATH_OPTIONS = ("-f", "--file", "--input")
 
 
 class _Argument(NamedTuple):
     words: list[str]  # one word of the text, or an option with its value
     is_option: bool
+
+
+def _mention_further_files(arguments: list[_Argument]) -> None:
+    """The shell makes `-f a.py b.py` of `-f *.py`, and only the first name is the option's."""
+    for (words, is_option), following in itertools.pairwise(arguments):
+        name = following.words[0]
+        if is_option and words[0] in _PATH_OPTIONS and not following.is_option and os.path.isfile(name):
+            render.echo(
+                f"Note: {name} is taken as text, not as a file. Give each file its own {words[0]}, "
+                "or name their folder.",
+                err=True,
+            )
 
 
 class FreeTextCommand(click.Command):
@@ -25,6 +39,7 @@ class FreeTextCommand(click.Command):
         if ctx.resilient_parsing:
             return super().parse_args(ctx, args)
         arguments = list(self._split(ctx, args))
+        _mention_further_files(arguments)
         self._check(arguments)
         return super().parse_args(ctx, self._for_click(args, arguments))
 

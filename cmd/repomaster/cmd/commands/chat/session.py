@@ -109,8 +109,10 @@ def reporting_errors() -> Iterator[None]:
     """An error or Ctrl-C ends the turn or the command, and the chat goes on."""
     try:
         yield
-    except (KeyboardInterrupt, click.Abort):
+    except KeyboardInterrupt:
         render.echo("Stopped.", err=True)
+    except click.Abort:  # Ctrl-C or Ctrl-D at a confirmation, whose line is still open
+        render.echo("\nStopped.", err=True)
     except BrokenPipeError:
         raise
     except (RepoMasterError, OSError) as error:

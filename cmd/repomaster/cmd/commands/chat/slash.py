@@ -25,8 +25,12 @@ from repomaster.shared.protocol.requests import Clear, Show
 _BARE = {"history": "history", "h": "history", "clear": "clear", "c": "clear"} | dict.fromkeys(
     ("quit", "exit", "q"), "quit"
 )
+# How aichat and llm spell them. More words than these are a question: ".new is Ruby's constructor?"
+_OTHER_SPELLING = re.compile(r"\.(model|file) +(\S+)|\.([a-z]+)|!(edit|multi)", re.IGNORECASE)
+_ALIASES = _BARE | {"edit": "editor", "multi": "editor"}
 _SLASH = re.compile(r"/([A-Za-z][\w-]*)(?:\s+(.*))?", re.DOTALL)
 _SHELL = re.compile(r"!(?![!=\[])\s*(.+)")  # one line, and neither "!= 0" nor a Markdown image
+_LASTING = re.compile(r"(cd|export|source|\.)( [^;&|]*)?")  # its only effect is on its own shell
 
 
 class _Command(NamedTuple):
@@ -45,9 +49,7 @@ def _clear(session: Session, argument: str) -> None:
     if is_terminal(sys.stdin) and (total := options.send(Show(session.address, 1))["total"]):
         question = f"Erase the conversation, with its {options.count(total, 'message')}? [y/N]: "
         if session.prompter.read(question, "choice").lower() not in ("y", "yes"):
-            render.echo(
-                'Nothing was erased. To send such a word to the model, put it in quotes: "c"', err=True
-            )
+            render.echo('Nothing was erased. To answer c to the model, type "c" or c) instead.', err=True)
             return
     options.send(Clear(session.address))
     render.echo(CLEARED)
@@ -139,17 +141,21 @@ HELP: str = "\n".join(
 
 def _parse(text: str) -> tuple[str, str] | None:
     """The name and argument of a chat command, known or not; None for anything else."""
-    word = text.lower()
-    if word in _BARE or (
-        word[:1] == "." and (word[1:] in _BARE or word[1:] in _COMMANDS)
-    ):  # aichat's spelling
-        return _BARE.get(word.lstrip("."), word[1:]), ""
+    if text.lower() in _BARE:
+        return _BARE[text.lower()], ""
+    if other := _OTHER_SPELLING.fullmatch(text):
+        name = _command_name(other[1] or other[3] or other[4])
+        return (name, other[2] or "") if name in _COMMANDS else None
     if not (found := _SLASH.fullmatch(text)):
         return None
-    name = _BARE.get(found[1].lower(), found[1].lower())
+    name = _command_name(found[1])
     if name not in _COMMANDS and (os.path.exists(f"/{found[1]}") or "\n" in text):
         return None  # "/tmp is full", or a paste
     return name, found[2] or ""
+
+
+def _command_name(word: str) -> str:
+    return _ALIASES.get(word.lower(), word.lower())
 
 
 def is_command(text: str) -> bool:
@@ -170,6 +176,8 @@ def handle(session: Session, text: str) -> None:
         output, status = run_own_command(shell[1])
         if status:
             render.echo(f"Exit {status}", err=True)
+        if _LASTING.fullmatch(shell[1]):
+            render.echo("Each !command has a shell of its own, so this does not last.", err=True)
         options.send(UserCommand(session.address, shell[1], output, status))
     elif text:
         if shell:
