@@ -22,9 +22,10 @@ import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from repomaster.daemon.memory.database import Database
+
 from repomaster import ConversationManager
 from repomaster.daemon.memory import Memories
-from repomaster.daemon.memory.database import Database
 from repomaster.shared.paths import locate
 from repomaster.shared.report import Silent
 from repomaster.shared.settings import ModelChoice, Settings

@@ -175,7 +175,7 @@ def overflow_beyond(chars):
 
 
 def test_on_overflow_the_history_shrinks_and_the_window_is_remembered(app, model):
-    app.seed([f"message {n} " + "word " * 60 for n in range(200)], mode="general_assistant")
+    app.seed([f"message {n} " + "word " * 60 for n in range(140, 200)], mode="general_assistant")
     model.default = overflow_beyond(9000)
     assert app.run("ask", "--mode", "general_assistant", "q").stdout == "fits\n"
     attempts = len(model.requests)

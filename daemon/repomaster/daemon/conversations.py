@@ -9,7 +9,9 @@ from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import TypeVar
 
-from repomaster.daemon.memory import Memories, Memory
+from repomaster.daemon.memory import Memories, Snapshot
+from repomaster.daemon.memory.files import stamp_of
+from repomaster.daemon.memory.summarizer import Summarizer
 from repomaster.shared.conversation import ConversationManager
 from repomaster.shared.messages import Message
 from repomaster.shared.naming import Address
@@ -29,25 +31,33 @@ class _Manager(ConversationManager):
 
     def __init__(self, address: Address, folder: Path) -> None:
         self.warnings: list[str] = []
+        self.snapshot = Snapshot()
         super().__init__(address.user_id, address.mode, data_dir=folder)
         self.persistent = True
 
-    def read(self) -> list[Message]:
+    def read(self) -> Snapshot:
         with self._lock:
             self._refresh()
-            return list(self.messages)
+            return self._take_snapshot(self.snapshot)
 
-    def append(self, messages: list[Message]) -> list[Message]:
+    def append(self, messages: list[Message]) -> Snapshot:
         with self._lock:
             self._extend(messages)
-            return list(self.messages)
+            return self._take_snapshot(self.snapshot)
 
     def rewrite(self, edit: Edit) -> None:
         with self._lock:
             self._store.rewrite(self.messages, edit)
+            self._take_snapshot(Snapshot())
 
     def is_saved(self) -> bool:
         return not self._store.is_behind(self.messages)
+
+    def _take_snapshot(self, previous: Snapshot) -> Snapshot:
+        stamp = stamp_of(self._store.path)
+        in_step = self._store.is_current() and self.is_saved()
+        self.snapshot = previous.followed_by(self.messages, stamp if in_step else None)
+        return self.snapshot
 
     def _warn(self, text: str) -> None:
         self.warnings.append(text)
@@ -60,14 +70,12 @@ class Conversation:
         self.users = 0
         self.last_used = time.monotonic()
         self._manager = _Manager(address, file.parent)
-        self._memories = memories
-        self._memory: Memory | None = None
+        self._indexer = memories.indexer
+        self.summarizer = Summarizer(address, memories.indexer)
 
     @property
-    def memory(self) -> Memory:
-        if self._memory is None or self._memory.closed:
-            self._memory = self._memories.open(self.file)
-        return self._memory
+    def snapshot(self) -> Snapshot:
+        return self._manager.snapshot
 
     @property
     def size(self) -> int:
@@ -78,25 +86,20 @@ class Conversation:
         """In use, or holding messages that a full disk kept from being saved."""
         return self.users > 0 or not self._manager.is_saved()
 
-    @property
-    def is_busy(self) -> bool:
-        return self._memory is not None and self._memory.busy
-
     async def read(self, reporter: Reporter) -> list[Message]:
+        return list(await self.view(reporter))
+
+    async def view(self, reporter: Reporter) -> Snapshot:
+        """As `read`, in a time that does not grow with the history."""
         return await self._on_disk(self._manager.read, reporter)
 
-    async def append(self, messages: list[Message], reporter: Reporter) -> list[Message]:
+    async def append(self, messages: list[Message], reporter: Reporter) -> Snapshot:
         """Store messages and return all of them. A failure is a warning, and the next save catches up."""
         return await self._on_disk(lambda: self._manager.append(messages), reporter)
 
     async def rewrite(self, edit: Edit, reporter: Reporter) -> None:
         """Raises OSError, having changed nothing, when the file cannot be written."""
         await self._on_disk(lambda: self._manager.rewrite(edit), reporter)
-
-    async def close_memory(self) -> None:
-        memory, self._memory = self._memory, None
-        if memory:
-            await memory.close()
 
     async def save(self) -> bool:
         """Catch up after a failed save. False when the file still lacks something."""
@@ -106,7 +109,7 @@ class Conversation:
         return self._manager.is_saved()
 
     async def _on_disk(self, work: Callable[[], T], reporter: Reporter) -> T:
-        future = asyncio.get_running_loop().run_in_executor(None, work)
+        future = asyncio.ensure_future(asyncio.to_thread(work))
         try:
             return await asyncio.shield(future)
         except asyncio.CancelledError:
@@ -114,6 +117,7 @@ class Conversation:
             await asyncio.wait([future])
             raise
         finally:
+            self._indexer.saw(self.address, self.snapshot)
             while self._manager.warnings:
                 reporter.notice(f"Warning: {self._manager.warnings.pop(0)}")
 
@@ -141,7 +145,7 @@ class Conversations:
         self._loaded[address] = conversation
         conversation.users += 1
         try:
-            await self._evict(lambda idle: len(self._loaded) > MAX_LOADED * (2 if idle.is_busy else 1))
+            self._evict(lambda _: len(self._loaded) > MAX_LOADED)
             yield conversation
         finally:
             conversation.users -= 1
@@ -160,19 +164,16 @@ class Conversations:
         for conversation in self.loaded:
             if not conversation.users:
                 await conversation.save()
-        await self._evict(lambda idle: time.monotonic() - idle.last_used > IDLE_SECONDS and not idle.is_busy)
+        self._evict(lambda idle: time.monotonic() - idle.last_used > IDLE_SECONDS)
 
     async def close(self) -> None:
         for conversation in self.loaded:
             await conversation.save()
-            await conversation.close_memory()
 
-    async def _evict(self, unwanted: Callable[[Conversation], bool]) -> None:
+    def _evict(self, unwanted: Callable[[Conversation], bool]) -> None:
         for conversation in self.loaded:
-            held = self._loaded.get(conversation.address) is conversation  # closing another one takes time
-            if held and unwanted(conversation) and not conversation.is_needed:
+            if unwanted(conversation) and not conversation.is_needed:
                 del self._loaded[conversation.address]
-                await conversation.close_memory()
 
     @contextlib.asynccontextmanager
     async def _among_daemons(self, address: Address, reporter: Reporter) -> AsyncIterator[None]:

@@ -42,6 +42,7 @@ class Services:
     async def sweep(self) -> None:
         """Let go of what has been idle."""
         await self.conversations.sweep()
+        await self.memories.sweep()
         await self.repositories.sweep()
         await self.mcp_servers.sweep()
         await self.checkpoints.sweep()

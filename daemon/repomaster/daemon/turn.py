@@ -5,6 +5,7 @@ import base64
 import binascii
 import logging
 import time
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -50,7 +51,7 @@ async def _new_turn(
     request: Ask, call: Call, services: Services, conversation: Conversation | None
 ) -> "_Turn":
     address, journals = request.address, services.journals
-    earlier = await conversation.read(call) if conversation else []
+    earlier: Sequence[Message] = await conversation.view(call) if conversation else []
     project = project_id(request.place.folder, services.paths) if conversation else ""
     if (at := _last_question(earlier)) is not None:
         previous = (await journals.find(address, [earlier[at]])).get(earlier[at].get("turn", ""))
@@ -134,7 +135,7 @@ class _Turn:
         call: Call,
         services: Services,
         conversation: Conversation | None,
-        earlier: list[Message],
+        earlier: Sequence[Message],
         question: Message,
         journal: Journal,
         images: tuple[Image, ...] | None,
@@ -222,7 +223,7 @@ class _Turn:
             return model, []
         return model, list(await mcp_tools(self._services.mcp_servers, settings, self._call))
 
-    async def _store(self, conversation: Conversation, answer: Answer, agent: Agent) -> list[Message]:
+    async def _store(self, conversation: Conversation, answer: Answer, agent: Agent) -> Sequence[Message]:
         """Returns the whole conversation, or nothing when there was nothing to add."""
         journal = self._task.journal
         if journal.on_disk or progress.calls(journal) or self._task.pages:
@@ -235,7 +236,7 @@ class _Turn:
         unwanted = [m for m in self.superseded if answer["status"] == "complete" or "wordless" in m]
         if unwanted:
             await conversation.rewrite(lambda held: _without(held, unwanted), self._call)
-            messages = await conversation.read(self._call)
+            messages = await conversation.view(self._call)
         return messages
 
 
@@ -257,7 +258,7 @@ def _without(messages: list[Message], unwanted: list[Message]) -> list[Message]:
     return [*messages[:start], *(m for m in messages[start:-1] if m not in unwanted), messages[-1]]
 
 
-def _last_question(messages: list[Message]) -> int | None:
+def _last_question(messages: Sequence[Message]) -> int | None:
     return next((at for at in reversed(range(len(messages))) if messages[at]["role"] == "user"), None)
 
 

@@ -1,24 +1,32 @@
 import asyncio
+import pickle
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from repomaster.daemon.conversations import Conversations
 from repomaster.daemon.memory import Memories
+from repomaster.daemon.models.protocol import Policy
+from repomaster.daemon.recollection import Recollection
+from repomaster.shared.naming import Address
+from repomaster.shared.protocol.turn import Ask, Place
+from repomaster.shared.recall.index import Index
 from repomaster.shared.settings import ModelChoice, Settings
 from support.environment import hub_network, share_models
 from support.model_calls import Caller
 
 
 class Rig(Caller):
-    """One conversation's memory on a loop of its own, with the scripted server as its model."""
+    """The daemon's memory over real files, on a loop of its own, with the scripted server as its model."""
+
+    address = Address("u", "unified")
 
     def __init__(self, home, url):
         super().__init__(home, ModelChoice("openai", "scripted", api_key="sk-test", base_url=url))
         self.settings = Settings(self.choice, hub_network(), embeddings=False, summaries=False)
-        self.file = home / "conversation.pkl"
         self.folder = Path(self.paths.cache, "memory")
-        self.memories = Memories(self.paths)
-        self.memory = self.memories.open(self.file)
+        self._start()
 
     def set(self, **changes):
         self.settings = self.settings._replace(**changes)
@@ -27,23 +35,53 @@ class Rig(Caller):
         share_models(self.paths.cache)
         self.set(embeddings=True)
 
-    def context(self, messages, question="", budget=2000, **options):
-        return self.run(self.memory.context(list(messages), question, budget, self.settings, self, **options))
+    def write(self, name, messages):
+        """As another program would."""
+        file = Path(self.paths.conversations, self.address._replace(name=name).relative_path)
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(pickle.dumps(messages))
+        return file
 
-    def reindex(self, messages):
-        self.run(self.memory.reindex(list(messages), self.settings, self))
+    def hold(self, messages):
+        """Make these the asking conversation's messages, by an append where that will do."""
+
+        async def store():
+            async with self.conversations.writing(self.address, self) as conversation:
+                held = await conversation.read(self)
+                if held != messages[: len(held)]:
+                    await conversation.rewrite(lambda _: list(messages), self)
+                elif held != messages:
+                    await conversation.append(messages[len(held) :], self)
+                return conversation
+
+        return self.run(store())
+
+    def context(self, messages, question="", budget=2000, slow=False, **options):
+        request = Ask(self.address, question, self.settings, Place("/", "/"), **options)
+        self._turn = Recollection(request, self.hold(messages), self.conversations, self.memories)
+        model = SimpleNamespace(policy=Policy(keep_prompt_prefix=slow))
+        return self.run(self._turn.context(messages, question, budget, model, self))
+
+    def recalled(self, question, messages=(), budget=4000, **options):
+        return self.context(list(messages), question, budget, **options).recalled
+
+    def reindex(self, messages=None):
+        if messages is not None:
+            self.hold(messages)
+        return self.run(self.memories.reindex(self.settings, self))
 
     def after_turn(self, messages, *, wait=True):
         async def start():
-            model = await self.models.open(self.choice, {}, self)
-            self.memory.after_turn(list(messages), self.settings, model, self)
+            self._turn.after_turn(messages, await self.models.open(self.choice, {}, self), self)
 
+        self.hold(messages)
         self.run(start())
         if wait:
-            self.until(lambda: not self.memory.busy)
+            self.settle()
 
     def turn(self, messages, budget=2000, **options):
-        self.context(messages[:-2], messages[-2]["content"], budget, **options)
+        earlier = messages if self.conversations.peek(self.address).size == len(messages) else messages[:-2]
+        self.context(earlier, messages[-2]["content"], budget, **options)
         self.after_turn(messages)
 
     def until(self, condition):
@@ -53,13 +91,19 @@ class Rig(Caller):
 
         self.run(asyncio.wait_for(poll(), 120))
 
+    def settle(self):
+        self.until(lambda: not self.memories.jobs)
+
     def restart(self):
         self.run(self.memories.close())
-        self.memories = Memories(self.paths)
-        self.memory = self.memories.open(self.file)
+        self._start()
 
     def cached_bytes(self):
         return b"".join(file.read_bytes() for file in self.folder.glob("*"))
+
+    def _start(self):
+        self.memories = Memories(self.paths)
+        self.conversations = Conversations(self.paths, self.memories)
 
 
 @pytest.fixture
@@ -68,3 +112,17 @@ def rig(tmp_path, model, caplog):
         yield rig
         rig.run(rig.memories.close())
     assert not [record for record in caplog.get_records("call") if record.levelname == "ERROR"]
+
+
+@pytest.fixture
+def indexed(monkeypatch):
+    """The text of every entry that gets into the archive."""
+    seen, add = [], Index.add
+
+    def spy(self, conversation, entries):
+        if self._db.execute("SELECT 1 FROM sqlite_master WHERE name = 'vectors'").fetchone():
+            seen.extend(entry.text for entry in entries)
+        add(self, conversation, entries)
+
+    monkeypatch.setattr(Index, "add", spy)
+    return seen

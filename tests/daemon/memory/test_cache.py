@@ -5,64 +5,71 @@ import sys
 
 import psutil
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from repomaster.daemon.memory import memory
-from repomaster.shared.errors import RepoMasterError
-from repomaster.shared.recall.index import KeywordIndex
-from support.histories import buried, chatter, exchange
+from repomaster.daemon.memory import Audience, Memories, indexer
+from repomaster.shared.phrase import Phrase
+from support.histories import buried, chatter, exchange, prose
 
 SECRET = "The vault code is zebra."
 HISTORY = buried(*exchange(SECRET))
 
 
-@pytest.fixture
-def indexed(monkeypatch):
-    """Every message that gets indexed."""
-    seen = []
-    add = KeywordIndex.add
-    monkeypatch.setattr(KeywordIndex, "add", lambda self, at, new: (seen.extend(new), add(self, at, new)))
-    return seen
+def texts(messages):
+    return [message["content"] for message in messages]
 
 
 def finds_secret(rig, messages=HISTORY):
-    return SECRET in rig.context(messages, "vault code?").recalled
+    return SECRET in rig.recalled("vault code?", messages, 2000)
+
+
+@pytest.fixture
+def no_waiting(monkeypatch):
+    monkeypatch.setattr(indexer, "_AWAITED_BYTES", 0)
+    monkeypatch.setattr(indexer, "_AWAITED_AGAIN_BYTES", 0)
 
 
 def test_a_restart_indexes_only_what_is_new(rig, indexed):
     rig.reindex(HISTORY)
     assert rig.notices == ["Embeddings are off, so only keywords are indexed."]
     rig.restart()
-    grown = [dict(message) for message in HISTORY] + chatter(3)
+    grown = HISTORY + chatter(3)
     assert finds_secret(rig, grown)
-    assert indexed == grown[:-2]
+    rig.after_turn(grown)
+    assert indexed == texts(grown)
 
 
-def test_a_retry_or_a_late_reader_rebuilds_nothing(rig, indexed):
-    answered_twice = [*HISTORY, {"role": "assistant", "content": "Again."}]
-    rig.reindex(answered_twice)
-    rig.restart()
-    assert finds_secret(rig, HISTORY[:-2])
-    assert not finds_secret(rig, HISTORY[:60])
-    assert finds_secret(rig, answered_twice)
-    assert indexed == HISTORY[:-2]
+def test_a_deletion_or_an_import_indexes_nothing_again_and_numbers_follow(rig, indexed):
+    rig.reindex(HISTORY)
+    edited = exchange("Imported.", "Early.") + HISTORY[10:]
+    context = rig.context(edited, "vault code?")
+    assert indexed == texts(HISTORY + edited[:2])
+    assert SECRET in [edited[source["number"] - 1]["content"] for source in context.sources]
+    assert all(edited[source["number"] - 1]["content"] in context.recalled for source in context.sources)
 
 
 @pytest.mark.parametrize("restart", [False, True])
-def test_a_rewritten_history_leaves_nothing_of_the_old_one(rig, restart):
-    rig.reindex(HISTORY)
+def test_a_file_that_another_program_rewrote_leaves_nothing_of_the_old_text(rig, restart):
+    rig.write("other", HISTORY)
+    rig.reindex()
     assert b"zebra" in rig.cached_bytes()
     if restart:
         rig.restart()
-    edited = [{**m, "content": m["content"].replace("zebra", "okapi")} for m in HISTORY]
-    assert "okapi" in rig.context(edited, "okapi").recalled
+    rig.write("other", [{**m, "content": m["content"].replace("zebra", "okapi")} for m in HISTORY])
+    assert "okapi" in rig.recalled("vault code?")
+    rig.after_turn(exchange("Hello"))
     assert b"zebra" not in rig.cached_bytes()
 
 
-def test_the_cache_of_a_history_that_was_cleared_elsewhere_goes_at_the_next_turn(rig):
-    rig.reindex(HISTORY)
-    rig.restart()
-    rig.turn(exchange("Hello"))
-    assert b"zebra" not in rig.cached_bytes()
+def test_among_many_files_a_new_one_is_seen_and_a_removed_one_is_not_recalled(rig, monkeypatch):
+    monkeypatch.setattr(indexer, "_FEW_FILES", 0)
+    rig.write("first", chatter(1))
+    assert rig.recalled("vault code?") == ""
+    file = rig.write("second", exchange(SECRET))
+    assert SECRET in rig.recalled("vault code?")
+    file.unlink()
+    assert rig.recalled("vault code?") == ""
 
 
 @pytest.mark.parametrize(
@@ -98,6 +105,7 @@ def test_a_cache_folder_that_cannot_be_made_fails_no_question(rig):
 
 def test_a_full_disk_fails_no_question(rig):
     long = HISTORY + chatter(1500)
+    rig.hold(long)
     before = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (150_000, before[1]))
     try:
@@ -108,13 +116,47 @@ def test_a_full_disk_fails_no_question(rig):
     assert "Cannot write to" in rig.notices[-1]
 
 
-def test_what_is_not_yet_indexed_is_skimmed_and_then_indexed_in_the_background(rig, indexed, monkeypatch):
-    monkeypatch.setattr(memory, "_INDEXING_SECONDS", 0)
-    long = chatter(1500) + HISTORY
+def test_a_daemon_that_finds_the_index_in_use_leaves_it_whole_and_takes_it_over_later(rig, indexed):
+    rig.reindex(HISTORY)
+    successor = Memories(rig.paths)
+
+    def search():
+        return rig.run(successor.search(Audience("u"), "vault", rig.settings, rig, 1))[0]["text"]
+
+    assert search() == SECRET
+    rig.restart()
+    rig.run(successor.sweep())
+    indexed.clear()
+    assert search() == SECRET
+    assert indexed == []
+    assert successor.indexer.cache.on_disk
+    rig.run(successor.close())
+
+
+def test_a_question_skims_a_long_history_that_is_then_indexed_in_the_background(rig, indexed):
+    long = HISTORY + chatter(5000)
     assert finds_secret(rig, long)
-    assert len(indexed) < 1000
-    rig.until(lambda: not rig.memory.busy)
-    assert indexed == long[:-2]
+    assert indexed == []
+    rig.after_turn(long)
+    assert indexed == texts(long)
+
+
+def test_a_question_after_a_huge_message_waits_for_no_index_and_finds_its_middle(rig, indexed):
+    filler = prose(8000) * 40
+    huge = exchange(f"{filler}\n\n{SECRET}\n\n{filler}")
+    assert SECRET in rig.recalled("vault code?", huge, 8000)
+    assert indexed == []
+
+
+def test_indexing_goes_on_where_a_stopped_daemon_left_it(rig, indexed, no_waiting):
+    long = chatter(5000) + HISTORY
+    rig.context(long)
+    rig.after_turn(long, wait=False)
+    rig.until(lambda: indexed)
+    rig.restart()
+    assert finds_secret(rig, long)
+    rig.reindex()
+    assert indexed == texts(long)
 
 
 def test_lone_surrogates_and_nul_survive_a_restart(rig, indexed):
@@ -122,7 +164,7 @@ def test_lone_surrogates_and_nul_survive_a_restart(rig, indexed):
     rig.reindex(odd)
     rig.restart()
     assert "zebra \udc80 \0 end" in rig.context(odd, "zebra \ud800\0").recalled
-    assert indexed == odd[:-2]
+    assert indexed == texts(odd)
 
 
 def test_files_are_private_and_closing_releases_them(rig):
@@ -133,26 +175,43 @@ def test_files_are_private_and_closing_releases_them(rig):
     assert {path.stat().st_mode & 0o777 for path in rig.folder.iterdir()} == {0o600}
     assert rig.folder.stat().st_mode & 0o777 == 0o700
     assert held()
-    rig.run(rig.memory.close())
+    rig.restart()
     assert not held()
 
 
-def test_erasing_takes_one_conversation_or_all_even_in_the_middle_of_indexing(rig):
-    other = rig.memories.open(rig.file.with_name("other.pkl"))
-    rig.run(other.reindex(chatter(30), rig.settings, rig))
-    rig.run(other.close())
-    kept = set(rig.folder.iterdir())
-    rig.after_turn(HISTORY + chatter(3000), wait=False)
-    rig.until(lambda: b"zebra" in rig.cached_bytes())
-    rig.run(rig.memory.close())
-    rig.run(rig.memories.erase(rig.file))
-    with pytest.raises(RepoMasterError, match="ask again"):
-        rig.context(HISTORY)
-    assert set(rig.folder.iterdir()) == kept
-    rig.run(rig.memories.erase_all())
-    assert not any(rig.folder.iterdir())
+def test_forgetting_in_the_middle_of_indexing_leaves_no_trace_and_a_whole_index(rig, indexed, no_waiting):
+    long = HISTORY + chatter(3000) + exchange("A second zebra.", "An okapi.")
+    rig.context(long)
+    rig.after_turn(long, wait=False)
+    rig.until(lambda: SECRET in indexed)
+    rig.hold([{**m, "content": m["content"].replace("zebra", "[…]")} for m in long])
+    rig.run(rig.memories.forget(Phrase("zebra")))
+    assert b"ebra" not in rig.cached_bytes()
+    assert "An okapi." in indexed
+    rig.settle()
+    assert b"ebra" not in rig.cached_bytes()
+
+
+@pytest.mark.parametrize("by_erasure", [False, True])
+def test_the_first_releases_indexes_are_removed(rig, by_erasure):
+    rig.folder.mkdir(parents=True)
+    for name in ("0123abcd.sqlite", "0123abcd.sqlite-wal"):
+        (rig.folder / name).write_text("quagga")
+    rig.run(rig.memories.erase(rig.address, [], [])) if by_erasure else rig.reindex(HISTORY)
+    assert b"quagga" not in rig.cached_bytes()
+
+
+@settings(max_examples=25)
+@given(st.lists(st.lists(st.sampled_from(["ant", "bee", "cod", "doe"]), max_size=6), max_size=5))
+def test_after_any_edits_the_index_holds_just_the_messages(rig, versions):
+    for words in versions:
+        rig.hold([{"role": "user", "content": word} for word in words])
+        for word in ("ant", "bee", "cod", "doe"):
+            hits = rig.run(rig.memories.search(Audience("u"), word, rig.settings, rig, 9))
+            assert [words[hit["number"] - 1] for hit in hits] == [word] * (word in words)
 
 
 def test_importing_memory_loads_nothing_heavy():
-    code = "import sys, repomaster.daemon.memory; print({'numpy', 'onnxruntime', 'tokenizers'} & set(sys.modules))"
+    heavy = "{'numpy', 'onnxruntime', 'tokenizers'}"
+    code = f"import sys, repomaster.daemon.recollection; print({heavy} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from repomaster.daemon.agents.prompting import assemble
 from repomaster.daemon.memory import Context
-from repomaster.daemon.memory.context import Found, compose, recent_start
-from repomaster.shared.recall.skim import skim
+from repomaster.daemon.memory.context import Layout
+from repomaster.daemon.models.alternation import alternate
+from repomaster.daemon.models.protocol import ChatMessage
+from repomaster.shared.messages import with_history
 from support.histories import buried, chatter, exchange, prose
 
 
@@ -34,10 +35,10 @@ def test_the_last_exchange_is_whole_while_it_fits_in_half_the_budget(rig):
     assert rig.context(chatter(50) + last, "garden", 2000).recent == last
 
 
-@pytest.mark.parametrize(("budget", "steady"), [(24_000, False), (4000, True)])
-def test_the_window_moves_in_rare_steps(budget, steady):
+@pytest.mark.parametrize(("budget", "slow"), [(24_000, False), (4000, True)])
+def test_the_window_moves_in_rare_steps(budget, slow):
     messages = chatter(400)
-    starts = [recent_start(messages[:count], budget, steady) for count in range(200, 800, 2)]
+    starts = [Layout(budget, slow, True).start(messages[:count])[0] for count in range(200, 800, 2)]
     steps = sum(before != after for before, after in itertools.pairwise(starts))
     assert 0 < steps <= len(starts) // 8
     assert all(messages[start]["role"] == "user" for start in starts)
@@ -45,23 +46,23 @@ def test_the_window_moves_in_rare_steps(budget, steady):
 
 def test_a_slow_model_gets_only_what_clearly_matches(rig):
     messages = buried(*exchange("The vault code is 4711."))
-    found = rig.context(messages, "What is the vault code?", 4000, steady=True)
+    found = rig.context(messages, "What is the vault code?", 4000, slow=True)
     assert found.recalled == "User: The vault code is 4711.\nAssistant: Noted."
-    assert rig.context(messages, "Write a limerick about a garden gnome", 4000, steady=True).recalled == ""
+    assert rig.context(messages, "Write a limerick about a garden gnome", 4000, slow=True).recalled == ""
 
 
 def test_a_slow_model_is_not_led_off_the_subject_by_an_old_follow_up(rig):
     messages = buried(
         *exchange("Show a tiny sample.", "A tiny sample of SQL."), *exchange("A pitfall: my cache.")
     )
-    assert rig.context(messages, "Show a tiny sample", 4000, steady=True).recalled == ""
-    assert rig.context(messages, "Any pitfall with it?", 4000, steady=True).recalled == ""
-    assert "my cache" in rig.context(messages, "What was the pitfall with it?", 4000, steady=True).recalled
+    assert rig.context(messages, "Show a tiny sample", 4000, slow=True).recalled == ""
+    assert rig.context(messages, "Any pitfall with it?", 4000, slow=True).recalled == ""
+    assert "my cache" in rig.context(messages, "What was the pitfall with it?", 4000, slow=True).recalled
 
 
 def test_a_slow_model_keeps_the_long_answer_that_it_has_just_written(rig):
     last = exchange("Write it.", prose(320))
-    assert rig.context(chatter(50) + last, "Shorter", 4000, steady=True).recent[-2:] == last
+    assert rig.context(chatter(50) + last, "Shorter", 4000, slow=True).recent[-2:] == last
 
 
 messages = st.fixed_dictionaries(
@@ -75,16 +76,20 @@ messages = st.fixed_dictionaries(
 )
 
 
-@given(st.lists(messages, min_size=1, max_size=25), st.integers(1, 9000), st.integers(0, 300), st.booleans())
-def test_the_request_never_exceeds_the_budget(history, budget, summary_words, steady):
-    found = Found(skim(history, range(len(history)), ["cat"]))
-    context = compose(history, ["cat"], budget, found, prose(summary_words), steady)
-    assert sum(len(message.content) for message in assemble("", context, "")) <= budget
-    assert context.recent or budget < 50
+@given(st.lists(messages, min_size=1, max_size=25), st.integers(1, 9000), st.booleans(), st.booleans())
+def test_the_request_never_exceeds_the_budget(rig, history, budget, slow, alone):
+    rig.write("other", history[::-1]).unlink() if alone else rig.write("other", history[::-1])
+    context = rig.context(history, "Where is my cat?", budget, slow)
+    question = with_history(context.recalled, "?") if context.recalled else "?"
+    sent = alternate(
+        [ChatMessage(m["role"], m["content"]) for m in context.recent] + [ChatMessage("user", question)]
+    )
+    assert sum(len(message.content) for message in sent) - 1 <= budget
+    assert context.recent or budget < 100
 
 
 def test_a_slow_model_gets_a_matching_code_block_though_it_is_large(rig):
     block = "```\nkeepalive_quota = 731\n" + "size = 4\n" * 120 + "```"
     messages = buried(*exchange("Explain.", f"{prose(900, 3)}\n{block}\n{prose(900, 4)}"), turns=16)
     messages += exchange("Long?", prose(400)) + chatter(1)
-    assert block in rig.context(messages, "What was the keepalive quota?", 4000, steady=True).recalled
+    assert block in rig.context(messages, "What was the keepalive quota?", 4000, slow=True).recalled

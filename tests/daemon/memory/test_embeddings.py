@@ -1,11 +1,13 @@
+import sys
 from pathlib import Path
 
 import numpy as np
 import pytest
 
 from repomaster.daemon.memory import encoder
-from repomaster.daemon.memory.vectors import Vectors, to_bytes
 from repomaster.daemon.models.embeddings import Embedder
+from repomaster.shared.phrase import Phrase
+from repomaster.shared.recall.vectors import Vectors, quantized
 from support.histories import buried, chatter, exchange
 
 FACT = "My puppy was sick, so we saw the vet."
@@ -22,13 +24,14 @@ def embedded(monkeypatch):
     return seen
 
 
-def test_a_paraphrase_is_found_even_by_the_first_question_after_a_restart(rig, embedded, monkeypatch):
-    monkeypatch.setattr("repomaster.daemon.memory.memory._LOADING_SECONDS", 100)
+def test_a_paraphrase_is_found_and_a_restart_embeds_nothing_again(rig, embedded):
     assert FACT not in rig.context(HISTORY, PARAPHRASE, 1000).recalled
     rig.use_embeddings()
     rig.reindex(HISTORY)
     rig.restart()
     embedded.clear()
+    assert FACT not in rig.context(HISTORY, PARAPHRASE, 1000).recalled  # it does not wait for the model
+    rig.after_turn(HISTORY)
     assert FACT in rig.context(HISTORY, PARAPHRASE, 1000).recalled
     assert embedded == [PARAPHRASE]
     rig.set(embeddings=False)
@@ -40,9 +43,40 @@ def test_turns_are_embedded_in_the_background_once_each(rig, embedded):
     rig.turn(HISTORY, 1000)
     grown = HISTORY + chatter(2)
     rig.after_turn(grown)
-    assert embedded == [message["content"] for message in grown[:-2]]
-    assert FACT in rig.context(grown, PARAPHRASE, 2000, steady=True).recalled
-    assert rig.context(grown, "How do I reverse a list in Python?", 2000, steady=True).recalled == ""
+    assert sorted(embedded) == sorted({message["content"] for message in grown})
+    assert FACT in rig.context(grown, PARAPHRASE, 2000, slow=True).recalled
+    assert rig.context(grown, "How do I reverse a list in Python?", 2000, slow=True).recalled == ""
+
+
+def test_the_newest_text_is_embedded_first(rig, embedded):
+    rig.use_embeddings()
+    for name, year in (("a", 2021), ("b", 2024), ("c", 2022)):
+        rig.write(name, chatter(8, seed=year, time=f"{year}-01-01T10:00:00"))
+    rig.turn(exchange("Hello"))
+    assert [text[1:5] for text in embedded if text[0] == "Q"] == ["2024"] * 8 + ["2022"] * 8 + ["2021"] * 8
+
+
+def test_forgetting_embeds_only_the_redacted_message_and_recall_is_whole_at_once(rig, embedded):
+    rig.use_embeddings()
+    rig.reindex(HISTORY)
+    embedded.clear()
+    redacted = FACT.replace("so we", "[…]")
+    history = [{**m, "content": m["content"].replace(FACT, redacted)} for m in HISTORY]
+    rig.hold(history)
+    rig.run(rig.memories.forget(Phrase("so we")))
+    assert embedded == [redacted]
+    assert redacted in rig.recalled(PARAPHRASE, history, 1000)
+
+
+def test_keywords_serve_where_onnxruntime_is_missing(rig, monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxruntime", None)
+    monkeypatch.delitem(sys.modules, "repomaster.daemon.models.embeddings")
+    rig.set(embeddings=True)
+    for _ in range(3):
+        rig.turn(HISTORY)
+    assert FACT in rig.context(HISTORY, "puppy").recalled
+    assert ["keywords only" in notice for notice in rig.notices] == [True]
+    assert not Path(rig.paths.cache, "models").exists()
 
 
 def test_a_failed_download_is_said_once_and_tried_again_only_later(rig, model, monkeypatch):
@@ -78,9 +112,10 @@ def test_the_shortlist_keeps_the_nearest_of_many_vectors():
     random = np.random.default_rng(0)
     values = random.normal(size=(9000, 384)) / 384**0.5
     vectors = Vectors()
-    assert vectors.nearest(to_bytes(values[0])) == {}
-    for part in np.array_split(values, 7):
-        vectors.extend([to_bytes(value) for value in part])
-    found = vectors.nearest(to_bytes((values[12] + values[8765]) / 2**0.5))
-    assert set(list(found)[:2]) == {12, 8765}
-    assert found[12] == pytest.approx(0.7, abs=0.15)
+    for ids in np.array_split(np.arange(9000), 7):
+        vectors.put(ids, [quantized(value) for value in values[ids]])
+    asked, allowed = (values[12] + values[8765]) / 2**0.5, np.ones(9000, bool)
+    assert set(vectors.nearest(asked, allowed, 2)) == {12, 8765}
+    assert vectors.cosines(asked, np.array([12]))[0] == pytest.approx(values[12] @ asked, abs=0.02)
+    allowed[12] = False
+    assert vectors.nearest(asked, allowed, 1) == [8765]

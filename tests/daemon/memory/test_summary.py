@@ -51,7 +51,7 @@ def test_a_question_does_not_wait_for_the_summary_and_a_changed_history_drops_it
     rig.until(hold.started.is_set)
     assert rig.context(HISTORY[2:]).summary == ""
     hold.release.set()
-    rig.until(lambda: not rig.memory.busy)
+    rig.until(lambda: not rig.memories.jobs)
     assert rig.context(HISTORY[2:]).summary == ""
 
 
@@ -67,9 +67,9 @@ def test_closing_hangs_up_on_the_model(rig, model):
     rig.context(HISTORY)
     rig.after_turn(HISTORY, wait=False)
     rig.until(hold.started.is_set)
-    rig.run(rig.memory.close())
+    rig.run(rig.memories.close())
     rig.until(hold.hung_up.is_set)
-    assert not rig.memory.busy
+    assert not rig.memories.jobs
 
 
 @pytest.mark.parametrize("step", [fail(401, "No."), say("The user", finish="length")])
@@ -94,7 +94,7 @@ def test_a_slow_model_sees_its_summary_change_only_when_the_window_steps(rig, mo
     messages = chatter(24)
     seen = []
     for count in range(20, len(messages), 2):
-        context = rig.context(messages[:count], "Go on", steady=True)
+        context = rig.context(messages[:count], "Go on", slow=True)
         seen.append((context.recent[0]["content"], context.summary))
         rig.after_turn(messages[: count + 2])
     windows = {first for first, _ in seen}

@@ -10,7 +10,9 @@ from hypothesis import strategies as st
 
 from repomaster.shared.errors import UsageError
 from repomaster.shared.recall import Recall, optimize_execution
-from repomaster.shared.recall.index import KeywordIndex
+from repomaster.shared.recall.entries import entries_of
+from repomaster.shared.recall.index import Index
+from repomaster.shared.recall.keywords import quoted
 from support.histories import buried, chatter, exchange, prose
 
 
@@ -134,21 +136,22 @@ def test_in_a_large_history_a_rare_word_wins_and_common_ones_still_find_somethin
     messages = exchange("The garden has a quince.") + chatter(6000)
     recall = Recall()
     assert "quince" in recall.history(messages, "garden window river quince", 2000)
-    assert recall.history(messages, "castle", 2000).count("castle castle") > 1
+    with_castle, without = (
+        recall.history(messages, word, 2000).count("castle") for word in ("castle", "yak")
+    )
+    assert with_castle > without
 
 
 def test_the_index_grows_and_is_rebuilt_only_when_the_past_changes(monkeypatch):
     added = []
-    add = KeywordIndex.add
-    monkeypatch.setattr(
-        KeywordIndex, "add", lambda self, at, new: (added.append(len(new)), add(self, at, new))
-    )
+    add = Index.add
+    monkeypatch.setattr(Index, "add", lambda self, at, new: add(self, at, added.append([*new]) or added[-1]))
     messages, recall = chatter(50), Recall()
     recall.history(messages, "zebra", 1000)
     messages += exchange("A zebra came.") + chatter(20, seed=5)
     with ThreadPoolExecutor(1) as other_thread:
         assert "A zebra came." in other_thread.submit(recall.history, messages, "zebra", 1000).result()
-    assert added == [98, 42]
+    assert list(map(len, added)) == [98, 42]
 
     messages[10]["content"] = "An okapi came."
     assert "An okapi came." in recall.history(messages, "okapi", 1000)
@@ -158,9 +161,14 @@ def test_the_index_grows_and_is_rebuilt_only_when_the_past_changes(monkeypatch):
 
 
 def test_terms_are_text_to_the_index():
-    index = KeywordIndex(sqlite3.connect(":memory:"))
-    index.add(0, exchange("cats", "dogs"))
-    assert index.search(['cats" OR "dogs', "NOT", "*"]) == {}
+    index = Index(sqlite3.connect(":memory:"))
+    index.add(1, entries_of(exchange("cats", "dogs"), range(2)))
+    assert [len(index.holders(quoted(term), 9)) for term in ('cats" OR "dogs', "NOT", "*", "cat")] == [
+        0,
+        0,
+        0,
+        1,
+    ]
 
 
 messages = st.fixed_dictionaries(

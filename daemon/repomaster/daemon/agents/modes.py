@@ -6,6 +6,7 @@ from datetime import date
 
 from repomaster.daemon.tools import Task, Tool
 from repomaster.daemon.tools.code import CODE
+from repomaster.daemon.tools.memory import MEMORY
 from repomaster.daemon.tools.notes import remember
 from repomaster.daemon.tools.outputs import read_output
 from repomaster.daemon.tools.research import WEB, search_github
@@ -80,7 +81,7 @@ def offered_tools(mode: Mode, task: Task) -> list[Tool]:
     """The same from turn to turn, since they open every request."""
     online = (*WEB, search_github, use_repository)
     tools = [tool for tool in (*mode.tools, read_output) if task.settings.web.enabled or tool not in online]
-    return [*tools, remember] if task.keeps_history else tools
+    return [*tools, *MEMORY, remember] if task.keeps_history else tools
 
 
 def system_prompt(mode: Mode, task: Task, with_tools: bool) -> str:

@@ -31,7 +31,7 @@ class Prompter:
         task: Task,
         model: Model,
         tools: Sequence[Tool],
-        earlier: list[Message],
+        earlier: Sequence[Message],
         question: str,
         images: tuple[Image, ...],
     ) -> None:
@@ -71,7 +71,7 @@ class Prompter:
             messages = [replace(message, content=phrase.redact(message.content)) for message in messages]
         return Prompt(alternate(messages), [tool.spec for tool in self._tools])
 
-    async def next_opening(self, messages: list[Message]) -> Prompt | None:
+    async def next_opening(self, messages: Sequence[Message]) -> Prompt | None:
         """How the next turn's request will begin, unless that is just what the model has read and said."""
         room = self._model.prompt_chars - self.tool_chars - len(self._system)
         context = await self._recall(messages, "", room, Silent())
@@ -128,7 +128,9 @@ class Prompter:
         )
         return "\n\n".join(filter(None, parts))
 
-    async def _recall(self, earlier: list[Message], question: str, room: int, reporter: Reporter) -> Context:
+    async def _recall(
+        self, earlier: Sequence[Message], question: str, room: int, reporter: Reporter
+    ) -> Context:
         """Also tells the task which earlier turns its prompt holds."""
         task = self._task
         latest = await task.journals.find(task.address, history.follow_up_range(earlier))

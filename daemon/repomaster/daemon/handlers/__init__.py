@@ -13,6 +13,7 @@ from repomaster.daemon.handlers import (
     importing,
     journal,
     mcp,
+    memory,
     reading,
     renaming,
     repo,
@@ -24,6 +25,7 @@ from repomaster.shared.protocol import requests
 from repomaster.shared.protocol.attachments import ReadPdf, ReadUrl
 from repomaster.shared.protocol.journal import Rescue, ShowSteps, Undone, UserCommand
 from repomaster.shared.protocol.mcp import CheckMcp
+from repomaster.shared.protocol.memory import MemorySearch, ReadConversation, ReindexAll
 from repomaster.shared.protocol.sources import AddSource, ListSources, RemoveSource, SyncSources
 from repomaster.shared.protocol.transfer import Export
 from repomaster.shared.protocol.turn import Ask
@@ -55,7 +57,10 @@ HANDLERS: dict[type, Callable[[Any, Call, Services], Awaitable[Any]]] = {
     Export: exporting.export,
     requests.Fork: importing.fork,
     requests.Import: importing.import_threads,
-    requests.Reindex: importing.reindex,
+    requests.Reindex: memory.reindex,
+    ReindexAll: memory.reindex_all,
+    MemorySearch: memory.search,
+    ReadConversation: memory.read,
     requests.RepoSearch: repo.search,
     requests.RepoMap: repo.overview,
 }

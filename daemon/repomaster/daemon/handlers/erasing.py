@@ -9,7 +9,6 @@ from typing import Any
 from repomaster.daemon.call import Call
 from repomaster.daemon.conversations import Conversation
 from repomaster.daemon.erasing import Erasable
-from repomaster.daemon.handlers.old_indexes import OldIndexes
 from repomaster.daemon.handlers.scanning import Scan, abridged, check_readable
 from repomaster.daemon.handlers.traces import InputHistory, SetAsideFiles
 from repomaster.daemon.services import Services
@@ -76,7 +75,7 @@ async def forget(request: Forget, call: Call, services: Services) -> dict[str, A
 
 async def in_every_store(services: Services, action: Callable[[Erasable], Awaitable[None]]) -> list[str]:
     """Returns the failures: one store's must not spare the others."""
-    own: list[Erasable] = [SetAsideFiles(services.paths), InputHistory(services.paths), OldIndexes(services)]
+    own: list[Erasable] = [SetAsideFiles(services.paths), InputHistory(services.paths)]
     failures = []
     for store in (*own, *services.stores):
         try:

@@ -14,7 +14,7 @@ from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.messages import ROLES, Message
 from repomaster.shared.naming import Address, check_name
 from repomaster.shared.privacy import is_private, set_private
-from repomaster.shared.protocol.requests import Batch, Fork, Import, Reindex
+from repomaster.shared.protocol.requests import Batch, Fork, Import
 
 
 async def fork(request: Fork, call: Call, services: Services) -> int:
@@ -33,13 +33,6 @@ async def fork(request: Fork, call: Call, services: Services) -> int:
         await target.rewrite(lambda held: [*held, *messages], call)
         await services.journals.copy(request.address, address, messages)
     await services.memories.searchable(call)
-    return len(messages)
-
-
-async def reindex(request: Reindex, call: Call, services: Services) -> int:
-    async with services.conversations.reading(request.address) as conversation:
-        messages = await conversation.read(call)
-        await conversation.memory.reindex(messages, request.settings, call)
     return len(messages)
 
 

@@ -1,7 +1,8 @@
-"""What the daemon remembers of a conversation beyond its latest turns."""
+"""One memory of all of a user's conversations. See docs/memory.md."""
 
+from repomaster.daemon.memory.audience import Audience
 from repomaster.daemon.memory.context import Context
+from repomaster.daemon.memory.files import Snapshot
 from repomaster.daemon.memory.memories import Memories
-from repomaster.daemon.memory.memory import Memory
 
-__all__ = ["Context", "Memories", "Memory"]
+__all__ = ["Audience", "Context", "Memories", "Snapshot"]

@@ -2,18 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Any
 
-from repomaster.daemon.memory.summary import labelled, summary_chars
+from repomaster.daemon.memory.summary import summary_chars
 from repomaster.daemon.models.alternation import LEAD_IN
 from repomaster.shared.messages import Message, with_history
-from repomaster.shared.recall.index import Scores
-from repomaster.shared.recall.packing import pack
-from repomaster.shared.recall.ranking import fuse, spread, surest
-from repomaster.shared.recall.transcript import transcript
 from repomaster.shared.recall.window import (
     exchange_chars,
-    fits,
     recent_turns,
     size,
     window_chars,
@@ -21,7 +17,6 @@ from repomaster.shared.recall.window import (
 )
 
 _WRAPPER = len(with_history("", ""))
-_FRAME = _WRAPPER + 100  # a date, a speaker, gaps and fences
 
 
 @dataclass(frozen=True)
@@ -29,55 +24,64 @@ class Context:
     summary: str  # with its label, for the system prompt
     recent: list[Message]
     recalled: str  # goes with the question
-    sources: list[dict[str, Any]] = field(
-        default_factory=list
-    )  # the conversation, mode, number and time of each
+    # The conversation, mode, number and time of each recalled message.
+    sources: list[dict[str, Any]] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
-class Found:
-    by_words: Scores = field(default_factory=dict)
-    by_meaning: Scores = field(default_factory=dict)
+class Layout:
+    budget: int
+    keep_prefix: bool  # the model reads slowly, so each prompt should begin as the one before did
+    alone: bool  # no other conversation is in scope
+
+    def start(self, messages: Sequence[Message]) -> tuple[int, bool]:
+        """Where the recent turns begin, and whether they are the whole of the current topic."""
+        room = self.budget if self.alone else self._long_window
+        for number in reversed(range(len(messages))):
+            room -= size(messages[number : number + 1])
+            if room < 0:
+                break
+            if number == 0 or "topic" in messages[number]:
+                if _chars(_dated(messages[number:])) <= (self.budget if self.alone else self._long_window):
+                    return number, True
+                break
+        # A slow model reads the window anew after each step, so its window grows longer and falls further.
+        most = self._long_window if self.keep_prefix else window_chars(self.budget)
+        start = window_start(messages, most, most // (8 if self.keep_prefix else 3))
+        return topic_start(messages, start) or start, not messages
+
+    def recent(
+        self, messages: Sequence[Message], start: int, whole: bool, terms: Sequence[str]
+    ) -> list[Message]:
+        if whole:
+            return _dated(messages[start:])
+        most = self._long_window if self.keep_prefix else exchange_chars(self.budget)
+        turns = recent_turns(messages, start, terms, most)
+        room = self.budget - summary_chars(self.budget)
+        return next((each for each in (_dated(turns), turns) if _chars(each) <= room), [])
+
+    def room_for_recall(self, summary: str, recent: Sequence[Message]) -> int:
+        return self.budget - len(summary) - _chars(recent) - _WRAPPER
+
+    @property
+    def _long_window(self) -> int:
+        return self.budget - summary_chars(self.budget) - self.budget // 5
 
 
-def fits_whole(messages: Sequence[Message], budget: int) -> bool:
-    return not messages or fits(messages, budget - _lead_in(messages))
+def topic_start(messages: Sequence[Message], earliest: int) -> int:
+    """The latest message from `earliest` on that was asked with --new, or 0."""
+    return next((at for at in reversed(range(earliest, len(messages))) if "topic" in messages[at]), 0)
 
 
-def recent_start(messages: Sequence[Message], budget: int, steady: bool) -> int:
-    """A slow model reads the window anew after each step, so its window grows longer and falls further."""
-    most = _steady_window(budget) if steady else window_chars(budget)
-    return window_start(messages, most, most // (8 if steady else 3))
+def _dated(turns: Sequence[Message]) -> list[Message]:
+    """Where the day changes, a question says its own: "tomorrow" means little without it."""
+    day, dated = date.today().isoformat(), []
+    for message in turns:
+        if message["role"] == "user" and (asked := message.get("time", "")[:10]) not in ("", day):
+            day, message = asked, {**message, "content": f"[{asked}] {message['content']}"}
+        dated.append(message)
+    return dated
 
 
-def compose(
-    messages: Sequence[Message], terms: Sequence[str], budget: int, found: Found, summary: str, steady: bool
-) -> Context:
-    start = recent_start(messages, budget, steady)
-    summary = labelled(summary, budget)
-    recent = recent_turns(
-        messages, start, terms, _steady_window(budget) if steady else exchange_chars(budget)
-    )
-    room = budget - len(summary) - size(recent) - _lead_in(recent)
-    if room < 0:  # a budget of a few dozen characters
-        return Context("", [], "")
-    if steady:
-        scores = surest(found.by_words, found.by_meaning, messages, start, terms)
-        longest = max((passage.stop - passage.start for passage in scores), default=0)
-        room = min(room, max(_steady_recall(budget), longest + _FRAME))
-    else:
-        scores = spread(fuse(found.by_words, found.by_meaning), messages, start)
-    recalled = pack(scores, messages, start, room - _WRAPPER, {}, fill=not steady)
-    return Context(summary, recent, transcript(recalled))
-
-
-def _lead_in(recent: Sequence[Message]) -> int:
-    return len(LEAD_IN) if recent and recent[0]["role"] != "user" else 0
-
-
-def _steady_recall(budget: int) -> int:
-    return budget // 5
-
-
-def _steady_window(budget: int) -> int:
-    return budget - summary_chars(budget) - _steady_recall(budget)
+def _chars(recent: Sequence[Message]) -> int:
+    return size(recent) + (len(LEAD_IN) if recent and recent[0]["role"] != "user" else 0)

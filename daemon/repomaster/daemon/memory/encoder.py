@@ -2,35 +2,57 @@
 
 import asyncio
 import contextlib
+import importlib.util
 import logging
 import os
 import sys
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from repomaster.daemon.models.hub import download, folder_of
 from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.recall.terms import gist
 from repomaster.shared.report import Reporter, Silent
+
+if TYPE_CHECKING:
+    from repomaster.daemon.models.embeddings import Embedder
+    from repomaster.shared.recall.columns import Array
+
+Embed = Callable[[str], "Array"]
 
 _REPOSITORY = "Xenova/all-MiniLM-L6-v2"
 _WEIGHTS, _TOKENIZER = "onnx/model_quantized.onnx", "tokenizer.json"
 _RETRY_SECONDS = 1800.0
 _CORES = min(os.cpu_count() or 1, 4)
+_QUESTION_CHARS = 240  # each word costs a third of a millisecond
 
 log = logging.getLogger(__name__)
+
+
+def embedded_part(question: str) -> str:
+    return gist(question, _QUESTION_CHARS)
+
+
+async def load(models: Path, network: dict[str, str], reporter: Reporter) -> Embed:
+    # The import comes first, so that nothing is downloaded where onnxruntime is missing.
+    embedder = await asyncio.to_thread(_embedder_class)
+    folder = await download(_REPOSITORY, [_WEIGHTS, _TOKENIZER], models, network, reporter)
+    return (await asyncio.to_thread(embedder, folder / _WEIGHTS, folder / _TOKENIZER)).embed
 
 
 class Encoder:
     def __init__(self, models: Path) -> None:
         self.failure = ""  # why the last attempt to load it failed
         self._models = models
-        self._embed: Callable[[str], bytes] | None = None
+        self._embed: Embed | None = None
         self._loading: asyncio.Task[None] | None = None
         self._retry_at = 0.0
         self._announced = self._failure_told = False
+        self._questions = ThreadPoolExecutor(2, "questions")
         self._background = ThreadPoolExecutor(1, "embeddings", _lower_priority)
 
     @property
@@ -51,7 +73,7 @@ class Encoder:
         self._failure_told = bool(self.failure) or insist
         if not insist and time.monotonic() < self._retry_at:
             return
-        if not self._announced and not self.downloaded:
+        if not self._announced and not self.downloaded and importlib.util.find_spec("onnxruntime"):
             reporter.notice(
                 f"Downloading {_REPOSITORY} (24 MB, once) to recall earlier messages by meaning; "
                 "REPOMASTER_EMBEDDINGS=off turns this off."
@@ -65,9 +87,10 @@ class Encoder:
             await asyncio.wait([self._loading], timeout=seconds)
         return self.ready
 
-    def encode_question(self, text: str) -> "asyncio.Future[list[bytes]]":
+    def encode_question(self, question: str) -> "Future[Array]":
         """Already running when this returns, so that it overlaps the keyword search."""
-        return asyncio.get_running_loop().run_in_executor(None, self._encode, [text])
+        assert self._embed
+        return self._questions.submit(self._embed, embedded_part(question))
 
     async def encode(self, texts: list[str], *, awaited: bool) -> list[bytes]:
         """On several cores if the user waits for it, and otherwise on one, at a low priority."""
@@ -83,27 +106,27 @@ class Encoder:
         if self._loading:
             self._loading.cancel()
             await asyncio.wait([self._loading])
+        self._questions.shutdown(wait=False)
         self._background.shutdown(wait=False, cancel_futures=True)
 
     def _encode(self, texts: list[str]) -> list[bytes]:
+        from repomaster.shared.recall.vectors import quantized
+
         assert self._embed
-        return [self._embed(text) for text in texts]
+        return [quantized(self._embed(text)) for text in texts]
 
     async def _load(self, network: dict[str, str]) -> None:
         try:
-            folder = await download(_REPOSITORY, [_WEIGHTS, _TOKENIZER], self._models, network, Silent())
-            self._embed = await asyncio.to_thread(_open, folder)
+            self._embed = await load(self._models, network, Silent())
         except (RepoMasterError, OSError, ImportError) as error:
             log.warning("No embedding model: %s", error)
             self.failure, self._retry_at = str(error), time.monotonic() + _RETRY_SECONDS
 
 
-def _open(folder: Path) -> Callable[[str], bytes]:
-    from repomaster.daemon.memory.vectors import to_bytes
+def _embedder_class() -> "type[Embedder]":
     from repomaster.daemon.models.embeddings import Embedder
 
-    embedder = Embedder(folder / _WEIGHTS, folder / _TOKENIZER)
-    return lambda text: to_bytes(embedder.embed(text))
+    return Embedder
 
 
 def _lower_priority() -> None:

@@ -1,110 +1,143 @@
-"""A keyword index of passages, in SQLite's FTS5. It holds positions, and the text stays in the messages."""
+"""An index of conversations: text and keywords in SQLite, and what ranking needs in arrays."""
 
-import itertools
 import json
-import math
 import sqlite3
-from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 
-from repomaster.shared.messages import Message
-from repomaster.shared.recall.passages import Passage, split
+import numpy as np
+
+from repomaster.shared.recall.columns import Array, Columns
+from repomaster.shared.recall.entries import (
+    Entry,
+    from_bytes,
+    moment_and_day,
+    text_hash,
+    to_bytes,
+    wording_traits,
+)
+from repomaster.shared.recall.keywords import KEYWORD_TABLE
+from repomaster.shared.recall.passages import split
 from repomaster.shared.recall.terms import indexed_text
+from repomaster.shared.recall.vectors import Vectors
 
-Scores = dict[Passage, float]
-
-_EXTRA_ANSWERS = 6
-_HITS = 200
-_SCORED = 3000  # BM25 costs over a microsecond a matching passage
-_COMMON_TERMS = 4  # each costs a pass over all its passages
-_COMMON_SHARE, _COMMON_WEIGHT = 0.25, 0.2
-
-_SCHEMA = """
-    CREATE TABLE IF NOT EXISTS passages(id INTEGER PRIMARY KEY, message, start, stop, opening, closing);
-    CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(
-        text, content='', tokenize="porter unicode61 remove_diacritics 2 categories 'L* N* Co Mc Mn'"
+_FIELDS = ", ".join(["id", *Columns.ENTRY_FIELDS])
+_SCHEMA = f"""
+    CREATE TABLE IF NOT EXISTS entries(
+        id INTEGER PRIMARY KEY, {", ".join(Columns.ENTRY_FIELDS)}, digest, time
     );
+    CREATE TABLE IF NOT EXISTS passages(id INTEGER PRIMARY KEY, entry, chars, hash, opening, closing, text);
+    {KEYWORD_TABLE}
 """
-_COUNT = "SELECT count(*) FROM (SELECT 1 FROM words WHERE words MATCH ? LIMIT ?)"
-_HOLDERS = "SELECT rowid FROM words WHERE words MATCH ?"
-_SEARCH = """
-    SELECT * FROM (
-        SELECT rowid AS id, -bm25(words) AS score FROM words WHERE words MATCH ? ORDER BY rowid DESC LIMIT ?
-    ) ORDER BY score DESC, id DESC LIMIT ?
+AMONG = "IN (SELECT value FROM json_each(?))"
+_HOLDERS = """
+    SELECT group_concat(rowid) FROM (
+        SELECT rowid FROM words WHERE words MATCH ? AND rowid BETWEEN ? AND ? ORDER BY rowid DESC LIMIT ?
+    )
 """
+_LOADED_AT_ONCE = 50_000
 
 
-def settled(messages: Sequence[Message]) -> int:
-    """Where the last exchange begins. It is always sent and `retry` may take it back, so it is not indexed.
-
-    It has two messages or more, so that an unanswered question does not push out the answer before it.
-    """
-    latest = max(len(messages) - 2, 0)
-    candidates = range(latest, max(latest - _EXTRA_ANSWERS, 0) - 1, -1) if messages else ()
-    return next((number for number in candidates if messages[number]["role"] == "user"), latest)
+class StoredPassage(NamedTuple):
+    text: str
+    opening: str
+    closing: str
 
 
-class KeywordIndex:
-    """Passages are numbered from 0 in the order of the conversation. The caller commits."""
+def project_code(project: str) -> int:
+    return text_hash(project) if project else 0
+
+
+class Index:
+    """For one thread at a time. The caller commits, and throws the index away after any exception."""
 
     def __init__(self, db: sqlite3.Connection) -> None:
         self._db = db
         db.executescript(_SCHEMA)
-        self.size: int = db.execute("SELECT coalesce(max(id) + 1, 0) FROM passages").fetchone()[0]
+        self.columns = Columns()
+        self.vectors = Vectors()
+        for rows in self._integers("entries", _FIELDS):
+            self.columns.add_entries(rows)
+        for rows in self._integers("passages", "id, entry, chars"):
+            self.columns.add_passages(rows)
+        self.columns.sort()
 
-    def add(self, first: int, messages: Iterable[Message]) -> None:
-        """Index the next messages, of which the first has the number `first`."""
-        for number, message in enumerate(messages, first):
-            text, time = message["content"], message.get("time", "")
-            for passage in split(number, text):
-                words = indexed_text(text[passage.start : passage.stop], time)
-                self._db.execute("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?)", (self.size, *passage))
-                self._db.execute("INSERT INTO words(rowid, text) VALUES (?, ?)", (self.size, words))
-                self.size += 1
+    def add(self, conversation: int, entries: Iterable[Entry]) -> None:
+        columns = self.columns
+        passage_rows: list[tuple[int | bytes, ...]] = []
+        entry_rows, words = [], []
+        for id, entry in enumerate(entries, columns.entries):
+            first = columns.passages + len(passage_rows)
+            for _, start, stop, opening, closing in split(0, entry.text):
+                text, passage = entry.text[start:stop], columns.passages + len(passage_rows)
+                row = (len(text), text_hash(text), to_bytes(opening), to_bytes(closing), to_bytes(text))
+                passage_rows.append((passage, id, *row))
+                words.append((passage, indexed_text(text)))
+            entry_rows.append(
+                (
+                    id,
+                    conversation,
+                    entry.number,
+                    *moment_and_day(entry.time),
+                    entry.traits | wording_traits(entry.text),
+                    len(entry.text),
+                    project_code(entry.project),
+                    first,
+                    columns.passages + len(passage_rows) - first,
+                    entry.digest,
+                    to_bytes(entry.time),
+                )
+            )
+        if entry_rows:
+            self._db.executemany(f"INSERT INTO entries VALUES ({', '.join('?' * 12)})", entry_rows)
+            self._db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)", passage_rows)
+            self._db.executemany("INSERT INTO words(rowid, text) VALUES (?, ?)", words)
+            columns.add_entries(np.array([row[:-2] for row in entry_rows], np.int64))
+            columns.add_passages(np.array([row[:3] for row in passage_rows], np.int64))
 
-    def search(self, terms: Sequence[str]) -> Scores:
-        phrases = ['"{}"'.format(term.replace('"', '""')) for term in terms]
-        is_small = self.size <= _SCORED
-        query = " OR ".join(phrases) if is_small else self._narrow_query(phrases)
-        scores: dict[int, float] = dict(self._db.execute(_SEARCH, (query, _SCORED, _HITS))) if query else {}
-        if is_small:
-            gains = self._gains_from_common(phrases)
-            scores = {number: score * (1 + gains[number]) for number, score in scores.items()}
-        return self.resolve(scores)
-
-    def resolve(self, scores: dict[int, float]) -> Scores:
-        """Scores by passage, from scores by its number."""
-        return {passage: scores[number] for number, passage in self.passages(scores).items()}
-
-    def passages(self, numbers: Iterable[int]) -> dict[int, Passage]:
-        rows = self._db.execute(
-            "SELECT * FROM passages WHERE id IN (SELECT value FROM json_each(?)) ORDER BY id",
-            (json.dumps(list(numbers)),),
+    def remove(self, ids: list[int]) -> None:
+        passages = self.columns.passages_of(np.array(ids))[0].tolist()
+        # A table that keeps no text must be told which words each row had.
+        self._db.executemany(
+            "INSERT INTO words(words, rowid, text) VALUES ('delete', ?, ?)",
+            [(id, indexed_text(passage.text)) for id, passage in self.passages(passages).items()],
         )
-        return {row[0]: Passage(*row[1:]) for row in rows}
+        self._db.execute(f"DELETE FROM passages WHERE id {AMONG}", (json.dumps(passages),))
+        self._db.execute(f"DELETE FROM entries WHERE id {AMONG}", (json.dumps(ids),))
+        self.columns.remove(ids)
 
-    def _gains_from_common(self, phrases: list[str]) -> dict[int, float]:
-        """FTS5 gives no weight to a term that half the passages have, yet a name like that halves the choice.
+    def renumber(self, numbers: dict[int, int]) -> None:
+        self._db.executemany("UPDATE entries SET number = ?2 WHERE id = ?1", numbers.items())
+        self.columns.renumber(numbers)
 
-        The gain is what its rarity lacks beside the form of BM25 that stays positive.
-        """
-        gains: dict[int, float] = defaultdict(float)
-        for phrase, repeats in Counter(phrases).items():
-            (count,) = self._db.execute(_COUNT, (phrase, self.size)).fetchone()
-            if count > self.size * _COMMON_SHARE:
-                odds = (self.size - count + 0.5) / (count + 0.5)
-                gain = _COMMON_WEIGHT * repeats * (math.log1p(odds) - max(math.log(odds), 0))
-                for (number,) in self._db.execute(_HOLDERS, (phrase,)):
-                    gains[number] += gain
-        return gains
+    def holders(self, query: str, limit: int, first: int = 0, last: int = 2**62) -> Array:
+        """The passages that match an FTS5 query, the latest indexed first."""
+        (ids,) = self._db.execute(_HOLDERS, (query, first, last, limit)).fetchone()
+        return np.fromstring(ids or "", np.int64, sep=",")
 
-    def _narrow_query(self, phrases: list[str]) -> str:
-        """In a large index the rarest terms choose the passages, and commoner ones only help to rank them."""
-        limit = min(3 * _SCORED, 20 * _SCORED // max(len(phrases), 1))
-        counts = {phrase: self._db.execute(_COUNT, (phrase, limit)).fetchone()[0] for phrase in phrases}
-        ranked = sorted(filter(counts.get, phrases), key=counts.__getitem__)
-        useful = [phrase for phrase in ranked if counts[phrase] < limit] or ranked[:2]
-        totals = itertools.accumulate(counts[phrase] for phrase in useful)
-        rare = max(sum(total <= _SCORED for total in totals), 1)
-        choosing, ranking = " OR ".join(useful[:rare]), " OR ".join(useful[: rare + _COMMON_TERMS])
-        return choosing if choosing == ranking else f"({choosing}) AND ({ranking})"
+    def passages(self, ids: Sequence[int]) -> dict[int, StoredPassage]:
+        rows = self._db.execute(
+            f"SELECT id, text, opening, closing FROM passages WHERE id {AMONG} ORDER BY id",
+            (json.dumps(ids),),
+        )
+        return {row[0]: StoredPassage(*map(from_bytes, row[1:])) for row in rows}
+
+    def hashes(self, ids: Sequence[int]) -> dict[int, int]:
+        return dict(self._db.execute(f"SELECT id, hash FROM passages WHERE id {AMONG}", (json.dumps(ids),)))
+
+    def times(self, ids: Sequence[int]) -> dict[int, str]:
+        rows = self._db.execute(f"SELECT id, time FROM entries WHERE id {AMONG}", (json.dumps(ids),))
+        return {id: from_bytes(time) for id, time in rows}
+
+    def digests(self, ids: Sequence[int]) -> dict[int, int]:
+        return dict(self._db.execute(f"SELECT id, digest FROM entries WHERE id {AMONG}", (json.dumps(ids),)))
+
+    def _integers(self, table: str, fields: str) -> Iterable[Array]:
+        """As one string for each column, which is several times quicker than a tuple for each row."""
+        (last,) = self._db.execute(f"SELECT coalesce(max(id), 0) FROM {table}").fetchone()
+        joined = ", ".join(f"group_concat({field})" for field in fields.split(", "))
+        for first in range(1, last + 1, _LOADED_AT_ONCE):
+            query = f"SELECT {joined} FROM {table} WHERE id >= ? AND id < ?"
+            texts = self._db.execute(query, (first, first + _LOADED_AT_ONCE)).fetchone()
+            if texts[0]:
+                yield np.stack([np.fromstring(text, np.int64, sep=",") for text in texts], axis=1)

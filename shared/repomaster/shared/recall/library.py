@@ -5,17 +5,27 @@ import sqlite3
 import weakref
 from collections.abc import Sequence
 from operator import eq, itemgetter
+from typing import TYPE_CHECKING
 
 from repomaster.shared.errors import UsageError
 from repomaster.shared.messages import Message
-from repomaster.shared.recall.index import KeywordIndex, settled
-from repomaster.shared.recall.packing import pack
-from repomaster.shared.recall.passages import clip
-from repomaster.shared.recall.ranking import spread
+from repomaster.shared.recall.entries import entries_of
+from repomaster.shared.recall.passages import beginning
 from repomaster.shared.recall.terms import question_terms
-from repomaster.shared.recall.transcript import transcript
-from repomaster.shared.recall.window import exchange_chars, fits, recent_turns, window_chars, window_start
+from repomaster.shared.recall.transcript import date_line, label, transcript
+from repomaster.shared.recall.window import (
+    exchange_chars,
+    fits,
+    last_exchange_start,
+    recent_turns,
+    window_chars,
+    window_start,
+)
 
+if TYPE_CHECKING:
+    from repomaster.shared.recall.index import Index
+
+_BATCH = 2000  # messages
 _CONTENT = itemgetter("content")
 
 
@@ -23,7 +33,7 @@ class Recall:
     """Keeps its index between calls and extends it as the conversation grows. For one thread at a time."""
 
     def __init__(self) -> None:
-        self._index: KeywordIndex | None = None
+        self._index: Index | None = None
         self._indexed: list[str] = []
 
     def history(self, messages: Sequence[Message], question: str, history_chars: int) -> str:
@@ -34,16 +44,37 @@ class Recall:
             whole = transcript(dict(enumerate(messages)))
             if len(whole) <= history_chars:
                 return whole
-        terms = question_terms(question)
         most = window_chars(history_chars) * 2 // 3  # the average of a window that moves in steps
         start = window_start(messages, most, most)
-        recent = recent_turns(messages, start, terms, exchange_chars(history_chars))
-        scores = spread(self._follow(messages).search(terms) if terms else {}, messages, start)
-        chosen = pack(scores, messages, start, history_chars, dict(enumerate(recent, start)))
+        recent = recent_turns(messages, start, question_terms(question), exchange_chars(history_chars))
+        chosen = dict(reversed(list(enumerate(recent, start))))  # the last one added is the first to go
+        if question:
+            chosen |= self._recalled(messages, question, start, history_chars - len(transcript(chosen)) - 1)
+        _extend_window(chosen, messages, start, history_chars)
+        while chosen and len(transcript(chosen)) > history_chars:
+            chosen.popitem()
         # Nothing is chosen when the budget is too small for a speaker's label.
-        return transcript(chosen) or clip(messages[-1]["content"], history_chars)
+        return transcript(chosen) or beginning(messages[-1]["content"], history_chars)
 
-    def _follow(self, messages: Sequence[Message]) -> KeywordIndex:
+    def _recalled(
+        self, messages: Sequence[Message], question: str, stop: int, chars: int
+    ) -> dict[int, Message]:
+        # These load numpy, which a history that fits its budget has no need of.
+        from repomaster.shared.recall.packing import Selection, by_message
+        from repomaster.shared.recall.query import Query, Scope
+        from repomaster.shared.recall.retrieval import recall
+
+        index = self._follow(messages)
+        columns = index.columns
+        allowed = columns.number[: columns.entries] < stop
+        allowed[0] = False
+        selection = Selection(index, chars, lambda _: len(date_line(messages[0])))
+        recall(index, Query.of(question), Scope(allowed), selection, only_if_related=False)
+        return {each.number: each.message for each in by_message(selection.excerpts())}
+
+    def _follow(self, messages: Sequence[Message]) -> "Index":
+        from repomaster.shared.recall.index import Index
+
         index, self._index = self._index, None  # an interrupted update leaves no half-made index behind
         # Strings are compared by identity first, so the text of an unchanged history is not read.
         unchanged = len(self._indexed) <= len(messages) and all(
@@ -51,13 +82,25 @@ class Recall:
         )
         if index is None or not unchanged:
             db = sqlite3.connect(":memory:", check_same_thread=False)
-            index, self._indexed = KeywordIndex(db), []
+            index, self._indexed = Index(db), []
             weakref.finalize(index, db.close)
-        new = messages[len(self._indexed) : settled(messages)]
-        index.add(len(self._indexed), new)
-        self._indexed += map(_CONTENT, new)
+        new = range(len(self._indexed), last_exchange_start(messages))
+        for first in new[::_BATCH]:
+            index.add(1, entries_of(messages, range(first, min(first + _BATCH, new.stop))))
+        self._indexed += map(_CONTENT, messages[new.start : new.stop])
         self._index = index
         return index
+
+
+def _extend_window(chosen: dict[int, Message], messages: Sequence[Message], start: int, chars: int) -> None:
+    """Room that is left goes to the messages just before the recent ones."""
+    room = chars - len(transcript(chosen))
+    for number in reversed(range(start)):
+        if number not in chosen:
+            room -= len(label(messages[number])) + len(messages[number]["content"]) + 1
+            if room < 0:
+                return
+            chosen[number] = messages[number]
 
 
 def optimize_execution(

@@ -1,124 +1,110 @@
-"""Filling a budget with the passages that are worth the most for their size."""
+"""Choosing entries and passages within a budget, and reading their text."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable
+from typing import NamedTuple
 
 from repomaster.shared.messages import Message
-from repomaster.shared.recall.index import Scores
-from repomaster.shared.recall.passages import GAP, Passage, excerpt, excerpt_chars, split
-from repomaster.shared.recall.transcript import date_line, label, transcript
+from repomaster.shared.recall import entries
+from repomaster.shared.recall.index import Index
+from repomaster.shared.recall.passages import GAP, Passage, excerpt
 
-# A score is divided by this power of its message's length, within these bounds. A long message matches
-# by chance more often, and a passage of it says less than a short message that is complete.
-_LENGTH_POWER = 0.4
-_SHORT, _LONG = 200, 2000
-_LEAST_LABEL = len("User: ")
-_WHOLE = 0.5  # of the room: a message up to this size is not cut while it fits
-_CUT_REPLY = 0.2  # of the room, for the best match's reply when it has to be cut
+_CUT_CHARS = 2 * len(GAP) + 20  # the marks and code fences around a passage
 
 
-class _Selection:
-    """Chosen passages, and the room that their transcript leaves."""
+class Excerpt(NamedTuple):
+    conversation: int
+    number: int
+    moment: int
+    message: Message  # with only the chosen text
 
-    def __init__(self, messages: Sequence[Message], chars: int) -> None:
+
+def by_message(excerpts: list[Excerpt]) -> list[Excerpt]:
+    """With the parts of one very long message joined."""
+    joined: dict[tuple[int, int], Excerpt] = {}
+    for part in excerpts:
+        if (first := joined.setdefault(part[:2], part)) is not part:
+            first.message["content"] += "\n" + part.message["content"]
+    return list(joined.values())
+
+
+class Selection:
+    """What was chosen, in that order, and the room that its transcript leaves."""
+
+    def __init__(self, index: Index, chars: int, heading_chars: Callable[[int], int]) -> None:
+        """`heading_chars` gives the length of the line that says where and when, for a conversation."""
         self.room = chars
-        self._messages = messages
-        self._passages: dict[int, list[Passage]] = {}
+        self._index, self._columns, self._heading_chars = index, index.columns, heading_chars
+        self._passages: dict[int, set[int]] = {}
+        self._clipped: dict[int, int] = {}
         self._costs: dict[int, int] = {}
-        self._dates: set[str] = set()
+        self._headings: set[tuple[int, int]] = set()
 
-    def add(self, passage: Passage) -> bool:
-        """Take it if it fits. A whole message replaces its passages."""
-        number = passage.message
-        message, taken = self._messages[number], self._passages.get(number, [])
-        if passage.stop - passage.start == len(message["content"]):
-            taken, cost = [], passage.stop
-        elif any(other.start <= passage.start < other.stop for other in taken):
+    def __contains__(self, entry: int) -> bool:
+        return entry in self._passages
+
+    def add_whole(self, entry: int, most: float) -> bool:
+        """Take it if it fits and has at most that many characters. It replaces its passages."""
+        chars, first = int(self._columns.chars[entry]), int(self._columns.first[entry])
+        if chars > most or not self._pay(entry, chars):
+            return False
+        self._passages[entry] = set(range(first, first + self._columns.count[entry]))
+        return True
+
+    def add_passage(self, passage: int) -> bool:
+        entry = int(self._columns.entry_of[passage])
+        if passage in self._passages.get(entry, ()):
             return True
-        else:
-            cost = self._costs.get(number, len(GAP)) + excerpt_chars(passage)
-        extra = cost - self._costs.get(number, 0)
-        if extra > self.room or not self.pay(extra, None if number in self._costs else message):
+        if self._columns.count[entry] == 1:
+            return self.add_whole(entry, self.room)
+        if not self._pay(
+            entry, self._costs.get(entry, 0) + int(self._columns.passage_chars[passage]) + _CUT_CHARS
+        ):
             return False
-        self._passages[number], self._costs[number] = [*taken, passage], cost
+        self._passages.setdefault(entry, set()).add(passage)
         return True
 
-    def add_whole(self, number: int, most: float) -> bool:
-        chars = len(self._messages[number]["content"])
-        return chars <= most and self.add(Passage(number, 0, chars))
-
-    def pay(self, chars: int, newcomer: Message | None) -> bool:
-        """Spend room if there is enough. A new message brings its label and its date or a blank line."""
-        date = date_line(newcomer) if newcomer else ""
-        if newcomer:
-            chars += len(label(newcomer)) + 2 + (0 if date in self._dates else len(date))
-        if chars > self.room:
+    def add_opening(self, entry: int, chars: int) -> bool:
+        if self._columns.chars[entry] <= chars:
+            return self.add_whole(entry, chars)
+        if entry in self or not self._pay(entry, chars + 1):
             return False
-        self.room -= chars
-        self._dates.add(date)
+        self._passages[entry], self._clipped[entry] = {int(self._columns.first[entry])}, chars
         return True
 
-    def excerpts(self) -> dict[int, Message]:
-        return {
-            number: {**self._messages[number], "content": excerpt(self._messages[number]["content"], chosen)}
-            for number, chosen in self._passages.items()
-        }
+    def excerpts(self) -> list[Excerpt]:
+        stored = self._index.passages([id for ids in self._passages.values() for id in ids])
+        times, columns = self._index.times(list(self._passages)), self._columns
+        excerpts = []
+        for entry, ids in self._passages.items():
+            first, traits = int(columns.first[entry]), int(columns.traits[entry])
+            # A stand-in for the message, in which one character takes the place of each passage left out.
+            text, spans = "." if traits & entries.CUT_BEFORE else "", []
+            for id in range(first, first + columns.count[entry]):
+                if id in ids:
+                    spans.append(Passage(0, len(text), len(text) + len(stored[id].text), *stored[id][1:]))
+                text += stored[id].text if id in ids else "."
+            text = excerpt(text + ("." if traits & entries.CUT_AFTER else ""), spans)
+            if entry in self._clipped:
+                text = " ".join(text.split())[: self._clipped[entry]] + "…"
+            message = {"role": "user" if traits & entries.USER else "assistant", "content": text}
+            message |= {"time": times[entry]} if times[entry] else {}
+            message |= {"status": "incomplete"} if traits & entries.UNFINISHED else {}
+            place = columns.conversation[entry], columns.number[entry], columns.moment[entry]
+            excerpts.append(Excerpt(int(place[0]), int(place[1]), int(place[2]), message))
+        return excerpts
 
-
-def pack(
-    scores: Scores,
-    messages: Sequence[Message],
-    stop: int,
-    chars: int,
-    recent: Mapping[int, Message],
-    *,
-    fill: bool = True,
-) -> dict[int, Message]:
-    """`recent` and what else fits of the messages before `stop`, by number, for a transcript of `chars`.
-
-    With `fill`, room that the scores leave goes to the messages just before `stop`.
-    """
-    selection = _Selection(messages, chars)
-    chosen = {
-        n: recent[n] for n in reversed(list(recent)) if selection.pay(len(recent[n]["content"]), recent[n])
-    }
-    if scores:
-        _take_best_match(selection, scores, messages, stop)
-    for passage in _by_worth(scores, messages):
-        too_long = passage.stop - passage.start > selection.room - _LEAST_LABEL
-        if not too_long and not selection.add_whole(passage.message, _WHOLE * chars):
-            selection.add(passage)
-    if fill:
-        for number in reversed(range(stop)):
-            if not selection.add_whole(number, chars):
-                break
-    chosen |= selection.excerpts()
-    while chosen and len(transcript(chosen)) > chars:  # dates that are out of order are given more than once
-        chosen.popitem()
-    return chosen
-
-
-def _take_best_match(selection: _Selection, scores: Scores, messages: Sequence[Message], stop: int) -> None:
-    """It comes whatever its size, and with the reply that it asked for or is part of."""
-    room = selection.room
-    best = max(scores, key=lambda passage: (scores[passage], passage.message))
-    selection.add(best)
-    reply = best.message + (messages[best.message]["role"] == "user")
-    if reply >= stop or messages[reply]["role"] == "user":
-        return
-    text = messages[reply]["content"]
-    if selection.add_whole(reply, _WHOLE * room) or reply == best.message:
-        return
-    floor = selection.room - room * _CUT_REPLY
-    for rank, passage in enumerate(sorted(split(reply, text), key=lambda p: -scores.get(p, 0.0))):
-        if rank == 0 or selection.room - excerpt_chars(passage) >= floor:
-            selection.add(passage)
-
-
-def _by_worth(scores: Scores, messages: Sequence[Message]) -> list[Passage]:
-    """Of two that are worth the same, the later comes first: it may be a correction."""
-    weight = {
-        number: min(max(len(messages[number]["content"]), _SHORT), _LONG) ** -_LENGTH_POWER
-        for number in {passage.message for passage in scores}
-    }
-    ranked = sorted([(score * weight[p.message], p.message, -p.start, p) for p, score in scores.items()])
-    return [entry[-1] for entry in reversed(ranked)]
+    def _pay(self, entry: int, chars: int) -> bool:
+        """Let an entry's text grow to `chars`. A new one brings its label, and a heading or a blank line."""
+        extra = chars - self._costs.get(entry, 0)
+        heading = int(self._columns.conversation[entry]), int(self._columns.day[entry])
+        if entry not in self._costs:
+            traits = self._columns.traits[entry]
+            extra += len("\nUser: " if traits & entries.USER else "\nAssistant: ") + 1
+            extra += len(" (unfinished)") if traits & entries.UNFINISHED else 0
+            extra += 0 if heading in self._headings else self._heading_chars(heading[0])
+        if extra > self.room:
+            return False
+        self.room -= extra
+        self._costs[entry] = chars
+        self._headings.add(heading)
+        return True

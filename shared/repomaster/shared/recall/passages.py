@@ -29,12 +29,12 @@ def split(message: int, text: str, size: int = PASSAGE_CHARS) -> Iterator[Passag
         return
     position = 0
     for start, stop, opening, closing in _code_blocks(text):
-        spans = list(_spans(text, position, start, size))
+        before = list(spans(text, position, start, size))
         lead = start
-        if spans and spans[-1][1] - spans[-1][0] < size // 3:
-            lead = spans.pop()[0]  # a short line before code says what the code is
-        yield from (Passage(message, *span) for span in spans)
-        pieces = [(start, stop)] if stop - start <= _WHOLE_CODE * size else _spans(text, start, stop, size)
+        if before and before[-1][1] - before[-1][0] < size // 3:
+            lead = before.pop()[0]  # a short line before code says what the code is
+        yield from (Passage(message, *span) for span in before)
+        pieces = [(start, stop)] if stop - start <= _WHOLE_CODE * size else spans(text, start, stop, size)
         for first, last in pieces:
             yield Passage(
                 message,
@@ -44,7 +44,7 @@ def split(message: int, text: str, size: int = PASSAGE_CHARS) -> Iterator[Passag
                 closing if last < stop else "",
             )
         position = stop
-    yield from (Passage(message, *span) for span in _spans(text, position, len(text), size))
+    yield from (Passage(message, *span) for span in spans(text, position, len(text), size))
 
 
 def excerpt(text: str, passages: Iterable[Passage]) -> str:
@@ -71,7 +71,7 @@ def excerpt_chars(passage: Passage) -> int:
     return passage.stop - passage.start + fences + len(GAP) + 2
 
 
-def clip(text: str, chars: int) -> str:
+def beginning(text: str, chars: int) -> str:
     """The beginning of a text, for room so small that no passage fits."""
     if len(text) <= chars:
         return text
@@ -91,7 +91,7 @@ def _code_blocks(text: str) -> Iterator[tuple[int, int, str, str]]:
         yield opened.start(), len(text), opened[0].strip(), opened[1]
 
 
-def _spans(text: str, start: int, stop: int, size: int) -> Iterator[tuple[int, int]]:
+def spans(text: str, start: int, stop: int, size: int) -> Iterator[tuple[int, int]]:
     """Pieces that end at the strongest break available, none of them a scrap."""
     shortest = size // 3
     while stop - start > size:

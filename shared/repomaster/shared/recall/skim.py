@@ -4,46 +4,46 @@ import heapq
 import math
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
-from repomaster.shared.messages import Message
-from repomaster.shared.recall.index import Scores
-from repomaster.shared.recall.passages import split
+from repomaster.shared.recall.entries import Entry
+from repomaster.shared.recall.passages import Passage
 
 _TERMS = 12
-_MESSAGES = 100
-_MAX_CHARS = 30_000_000  # about a third of a second
+_BEST = 30
+_CHOSEN_CHARS = 150_000
+_READ_CHARS = 30_000_000  # about a quarter of a second
+_ENTRY_OVERHEAD = 100
 _ENDING = re.compile(r"(?<=[a-z]{4})(?:ing|ed|es|s|e)$")
 
 
-def skim(messages: Sequence[Message], numbers: range, terms: Sequence[str]) -> Scores:
-    """Passages of those messages, scored by the rarity of the terms that they contain."""
-    stems = [_stem(term) for term in sorted(dict.fromkeys(terms), key=len, reverse=True)[:_TERMS]]
-    texts: dict[int, str] = {}
-    room = _MAX_CHARS if stems else 0
-    for number in reversed(numbers):
-        if room <= 0:
+def skim_entries(newest_first: Iterable[Entry], terms: Iterable[str]) -> list[Entry]:
+    """Those that hold the rarest of the terms, with their neighbours: few enough to index on the spot."""
+    stems = _stems(terms)
+    read: list[Entry] = []
+    room = _READ_CHARS if stems else 0
+    for entry in newest_first:
+        if (room := room - len(entry.text) - _ENTRY_OVERHEAD) < 0:
             break
-        texts[number] = messages[number]["content"].lower()
-        room -= len(texts[number])
-    found = _weigh(texts, stems)
-    passages = {
-        passage: messages[number]["content"][passage.start : passage.stop].lower()
-        for number in heapq.nlargest(_MESSAGES, found, key=found.__getitem__)
-        for passage in split(number, messages[number]["content"])
-    }
-    ordered = list(passages)
-    return {ordered[at]: score for at, score in _weigh(dict(enumerate(passages.values())), stems).items()}
+        read.append(entry)
+    found = _weigh({at: entry.text.lower() for at, entry in enumerate(read)}, stems)
+    best = heapq.nlargest(_BEST, found, key=found.__getitem__)
+    chosen, room = [], _CHOSEN_CHARS
+    for at in dict.fromkeys([*best, *(at + step for at in best for step in (-1, 1))]):
+        if 0 <= at < len(read) and len(read[at].text) <= room:
+            chosen.append(read[at])
+            room -= len(read[at].text)
+    return sorted(chosen, key=lambda entry: entry.number)
 
 
-def coverage(text: str, terms: Sequence[str]) -> float:
-    """The share of the terms that a text contains."""
-    lowered = text.lower()
-    return sum(_stem(term) in lowered for term in terms) / max(len(terms), 1)
+def skim_passages(text: str, passages: Sequence[Passage], terms: Sequence[str]) -> dict[Passage, float]:
+    """Those that hold a term, scored by the rarity of the terms that they hold."""
+    texts = {at: text[passage.start : passage.stop].lower() for at, passage in enumerate(passages)}
+    return {passages[at]: score for at, score in _weigh(texts, _stems(terms)).items()}
 
 
-def _stem(term: str) -> str:
-    return _ENDING.sub("", term)
+def _stems(terms: Iterable[str]) -> list[str]:
+    return [_ENDING.sub("", term) for term in sorted(dict.fromkeys(terms), key=len, reverse=True)[:_TERMS]]
 
 
 def _weigh(texts: dict[int, str], stems: Sequence[str]) -> dict[int, float]:

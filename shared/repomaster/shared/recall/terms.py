@@ -30,12 +30,6 @@ _CHINESE_PARTICLES = "的了是我你他她它们这那个吗呢吧啊呀哦嗯�
 _HIRAGANA = "".join(map(chr, range(0x3041, 0x3097)))  # on its own, one is a particle or an ending
 _IGNORED = frozenset([*_STOP_WORDS.split(), *_CHINESE_PARTICLES, *_HIRAGANA])
 
-_MONTHS = "january february march april may june july august september october november december"
-_MONTH_NUMBERS = {name: number for number, name in enumerate(_MONTHS.split(), 1)}
-_DAY = r"(\d\d?)(?:st|nd|rd|th)?\b"
-_SPOKEN_DATE = re.compile(
-    rf"\b(?:{_DAY} (?:of )?)?({'|'.join(_MONTH_NUMBERS)})\b(?: {_DAY})?(?:,? ?(\d{{4}})\b)?", re.IGNORECASE
-)
 _PRONOUN = re.compile(
     r"\b(?:it|them|those|(?:that|this)(?= *(?:[?.!,]|$|(?:up|in|to|for|with|again|mean|work)\b)))\b", re.I
 )
@@ -43,7 +37,15 @@ _REMEMBERING = re.compile(
     r"\b(?:my|mine|our|we|did|was|were|said|told|mention\w*|remember|earlier|before|ago|last|yesterday)\b",
     re.I,
 )
-_ISO_DATE = re.compile(r"\d{4}-(\d\d)-(\d\d)")
+_OUR_PAST = re.compile(
+    r"\b(?:(?:did|was|were|have|had) (?:I|we|you)|(?:I|we|you) (?:\w+ed|said|told|did|had|was|were|wrote|made))\b",
+    re.I,
+)
+_PERSONAL = re.compile(
+    rf"{_OUR_PAST.pattern}|\b(?:my|mine|our|ours|we|am I|I'm|I am|I've|remember|remind|recall|earlier|again"
+    r"|previous\w*|last time|so far|(?:who|where|when|what|which \w+) do I)\b",
+    re.I,
+)
 
 
 def gist(question: str, chars: int = _QUESTION_CHARS) -> str:
@@ -59,19 +61,29 @@ def refers_back(question: str) -> bool:
     return bool(_PRONOUN.search(text)) and not _REMEMBERING.search(text)
 
 
+def is_personal(question: str) -> bool:
+    """Whether it speaks of the user's own things or past, as "How do I sort a list?" does not."""
+    return bool(_PERSONAL.search(question))
+
+
+def asks_what_we_did(question: str) -> bool:
+    return bool(_OUR_PAST.search(question))
+
+
+def is_stop_word(word: str) -> bool:
+    return word in _IGNORED
+
+
 def is_latin(question: str) -> bool:
     """Whether most of its letters are Latin ones, which are all that the embedding model can read."""
     letters = [letter for letter in gist(question) if letter.isalpha()]
     return 2 * sum(letter < "\u0250" for letter in letters) > len(letters)
 
 
-def indexed_text(text: str, time: str = "") -> str:
-    """The text, plus the parts of its camelCase names and the terms for its date."""
+def indexed_text(text: str) -> str:
+    """The text, plus the parts of its camelCase names."""
     text = _spaced(text)
-    parts = _name_parts(text)
-    if date := _ISO_DATE.match(time):
-        parts += _date_terms(int(date[1]), int(date[2]))
-    return " ".join([text, *parts])
+    return " ".join([text, *_name_parts(text)])
 
 
 def question_terms(question: str) -> list[str]:
@@ -83,7 +95,7 @@ def question_terms(question: str) -> list[str]:
     words = _WORD.findall(" ".join([text, *_name_parts(text)]).lower())
     words = [word for word in words if word not in _IGNORED and not _is_accidental_pair(word)]
     compounds = [compound.lower() for compound in _COMPOUND.findall(text)]
-    counts = Counter([*words, *compounds * _MAX_REPEATS, *_dates_asked_for(text)])
+    counts = Counter([*words, *compounds * _MAX_REPEATS])
     terms = [term for term, count in counts.items() for _ in range(min(count, _MAX_REPEATS))]
     if len(terms) > _MAX_TERMS:
         del terms[_MAX_TERMS // 2 : -_MAX_TERMS // 2]
@@ -111,16 +123,3 @@ def _spaced(text: str) -> str:
 def _characters_and_pairs(run: re.Match[str]) -> str:
     text = run[0]
     return " ".join(["", *text, *(text[at : at + 2] for at in range(len(text) - 1)), ""])
-
-
-def _date_terms(month: int, day: int) -> list[str]:
-    """A term for the month and one for the day; 0 is unknown. The year is left to the reader."""
-    return [f"0month{month}", *([f"0month{month}day{day}"] if day else [])]
-
-
-def _dates_asked_for(text: str) -> list[str]:
-    dates = [(int(month), int(day)) for month, day in _ISO_DATE.findall(text)]
-    for before, month, after, year in _SPOKEN_DATE.findall(text):
-        if before or after or year or month.lower() != "may":
-            dates.append((_MONTH_NUMBERS[month.lower()], int(before or after or 0)))
-    return [term for date in dates for term in _date_terms(*date)]

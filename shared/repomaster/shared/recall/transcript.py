@@ -13,7 +13,9 @@ def label(message: Message) -> str:
 
 
 def date_line(message: Message) -> str:
-    return f"[{message.get('time', '')[:10] or _UNDATED}]"
+    """With the message's `where`, if it is from another conversation."""
+    where = f" in {message['where']}" if "where" in message else ""
+    return f"[{message.get('time', '')[:10] or _UNDATED}{where}]"
 
 
 def transcript(numbered: Mapping[int, Message]) -> str:

@@ -3,12 +3,13 @@
 from collections.abc import Sequence
 
 from repomaster.shared.messages import Message
-from repomaster.shared.recall.index import settled
-from repomaster.shared.recall.passages import GAP, Passage, clip, excerpt, excerpt_chars, split
-from repomaster.shared.recall.skim import skim
+from repomaster.shared.recall.passages import GAP, Passage, beginning, excerpt, excerpt_chars, split
+from repomaster.shared.recall.skim import skim_passages
 
 _SEPARATOR = 2  # between messages of one role that are merged
 _REPLAYED = 256
+_EXTRA_ANSWERS = 6
+_SKIMMED_CHARS = 200_000  # at each end of a huge message; the index serves its middle
 
 
 def size(messages: Sequence[Message]) -> int:
@@ -22,6 +23,13 @@ def fits(messages: Sequence[Message], chars: int) -> bool:
         if chars < 0:
             return False
     return True
+
+
+def last_exchange_start(messages: Sequence[Message]) -> int:
+    """It has two messages or more, so that an unanswered question does not push out the answer before it."""
+    latest = max(len(messages) - 2, 0)
+    candidates = range(latest, max(latest - _EXTRA_ANSWERS, 0) - 1, -1) if messages else ()
+    return next((number for number in candidates if messages[number]["role"] == "user"), latest)
 
 
 def exchange_chars(budget: int) -> int:
@@ -50,7 +58,7 @@ def window_start(messages: Sequence[Message], most: int, after_step: int) -> int
             while start < asked and (chars > after_step or messages[start]["role"] != "user"):
                 chars -= len(messages[start]["content"]) + _SEPARATOR
                 start += 1
-    return min(start, settled(messages))
+    return min(start, last_exchange_start(messages))
 
 
 def recent_turns(messages: Sequence[Message], start: int, terms: Sequence[str], chars: int) -> list[Message]:
@@ -72,7 +80,8 @@ def shorten(message: Message, terms: Sequence[str], chars: int) -> str:
     text = message["content"]
     if len(text) <= chars:
         return text
-    matches = skim([message], range(1), terms)
+    passages = _passages_of_ends(text)
+    matches = skim_passages(text, passages, terms)
     best = max(matches, key=matches.__getitem__, default=None)
 
     def order(passage: Passage) -> tuple[bool, bool, bool, bool, float]:
@@ -84,8 +93,16 @@ def shorten(message: Message, terms: Sequence[str], chars: int) -> str:
 
     chosen = []
     room = chars - len(GAP)
-    for passage in sorted(split(0, text), key=order):
+    for passage in sorted(passages, key=order):
         if excerpt_chars(passage) <= room:
             chosen.append(passage)
             room -= excerpt_chars(passage)
-    return excerpt(text, chosen) if chosen else clip(text, chars)
+    return excerpt(text, chosen) if chosen else beginning(text, chars)
+
+
+def _passages_of_ends(text: str) -> list[Passage]:
+    if len(text) <= 2 * _SKIMMED_CHARS:
+        return list(split(0, text))
+    skipped = len(text) - _SKIMMED_CHARS
+    tail = (p._replace(start=p.start + skipped, stop=p.stop + skipped) for p in split(0, text[skipped:]))
+    return [*split(0, text[:_SKIMMED_CHARS]), *tail]

@@ -1,0 +1,130 @@
+"""The numbers that ranking needs of every entry and passage, in arrays. Their text stays on disk."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+_UNDATED_SESSION = 32  # messages
+
+
+def grown(values: Array, size: int) -> Array:
+    """The array with room for `size` rows. New pages cost no memory until they are written."""
+    if size <= len(values):
+        return values
+    larger = np.zeros((size + size // 2 + 64, *values.shape[1:]), values.dtype)
+    larger[: len(values)] = values
+    return larger
+
+
+def look_up(keys: Array, values: Array, wanted: Array) -> Array:
+    """The value of each wanted key, and 0 where there is none. `keys` is sorted."""
+    if not len(keys):
+        return np.zeros(wanted.shape, values.dtype)
+    at = np.minimum(np.searchsorted(keys, wanted), len(keys) - 1)
+    return np.where(keys[at] == wanted, values[at], 0)
+
+
+def largest(values: Array, count: int) -> Array:
+    """The positions of the largest values, in no order."""
+    if len(values) <= count:
+        return np.arange(len(values))
+    return np.argpartition(values, -count)[-count:]
+
+
+class Columns:
+    """Each array is indexed by an id. Id 0 is nothing, and a removed entry is in conversation 0."""
+
+    # In the order of the rows that `add_entries` takes, after the id.
+    ENTRY_FIELDS = ("conversation", "number", "moment", "day", "traits", "chars", "project", "first", "count")
+
+    def __init__(self) -> None:
+        self.entries = self.passages = 1  # the next ids
+        self.conversation: Array = np.zeros(1, np.int32)
+        self.number: Array = np.zeros(1, np.int32)
+        self.moment: Array = np.zeros(1, np.int64)
+        self.day: Array = np.zeros(1, np.int32)
+        self.traits: Array = np.zeros(1, np.uint8)
+        self.chars: Array = np.zeros(1, np.int32)
+        self.project: Array = np.zeros(1, np.int64)
+        self.first: Array = np.zeros(1, np.int32)  # an entry's passages have consecutive ids
+        self.count: Array = np.zeros(1, np.int32)
+        self.session: Array = np.zeros(1, np.int32)  # one day of one conversation
+        self.session_size: Array = np.zeros(1, np.int32)  # by session, in passages
+        self.entry_of: Array = np.zeros(1, np.int32)  # by passage
+        self.passage_chars: Array = np.zeros(1, np.int16)
+        self._sessions: dict[int, int] = {}
+        self._order: Array = np.zeros(1, np.int32)  # ids by conversation and number
+        self._keys: Array = np.zeros(1, np.int64)
+        self._ordered = 1  # ids from this one on are not in the order yet
+
+    def add_entries(self, rows: Array) -> None:
+        ids = rows[:, 0]
+        self.entries = max(self.entries, int(ids.max()) + 1)
+        for name, values in zip(self.ENTRY_FIELDS, rows.T[1:], strict=True):
+            column = grown(getattr(self, name), self.entries)
+            column[ids] = values
+            setattr(self, name, column)
+        day = np.where(self.day[ids] > 0, self.day[ids], 2**30 + self.number[ids] // _UNDATED_SESSION)
+        keys, inverse = np.unique(self.conversation[ids].astype(np.int64) << 32 | day, return_inverse=True)
+        sessions = [self._sessions.setdefault(key, len(self._sessions) + 1) for key in keys.tolist()]
+        self.session = grown(self.session, self.entries)
+        self.session[ids] = np.array(sessions)[inverse]
+        self.session_size = grown(self.session_size, len(self._sessions) + 1)
+        np.add.at(self.session_size, self.session[ids], self.count[ids])
+
+    def add_passages(self, rows: Array) -> None:
+        """Each row has a passage's id, its entry and its length."""
+        ids = rows[:, 0]
+        self.passages = max(self.passages, int(ids.max()) + 1)
+        self.entry_of = grown(self.entry_of, self.passages)
+        self.passage_chars = grown(self.passage_chars, self.passages)
+        self.entry_of[ids], self.passage_chars[ids] = rows[:, 1], rows[:, 2]
+
+    def remove(self, ids: list[int]) -> None:
+        np.subtract.at(self.session_size, self.session[ids], self.count[ids])
+        self.conversation[ids] = 0
+        self._ordered = 0
+
+    def renumber(self, numbers: dict[int, int]) -> None:
+        self.number[list(numbers)] = list(numbers.values())
+        self._ordered = 0
+
+    def passages_of(self, ids: Array) -> tuple[Array, Array]:
+        """The ids of these entries' passages, and where each entry's begin among them."""
+        counts = self.count[ids]
+        starts = np.cumsum(counts) - counts
+        return np.repeat(self.first[ids] - starts, counts) + np.arange(counts.sum()), starts
+
+    def in_conversation(self, conversation: int, start: int = 0) -> Array:
+        """Its entries in order, from the message with that number on."""
+        self.sort()
+        low, high = np.searchsorted(self._keys, [conversation << 32 | start, conversation + 1 << 32])
+        return self._order[low:high]
+
+    def around(self, ids: Array, reach: int) -> Array:
+        """A row for each entry, with it in the middle of its neighbours. Those of another session are 0."""
+        self.sort()
+        at = np.searchsorted(self._keys, self._key(ids))[:, None] + np.arange(-reach, reach + 1)
+        rows = self._order[np.where(at < len(self._order), np.maximum(at, 0), 0)]
+        rows[:, reach] = ids  # the parts of one message share a key
+        return np.where(self.session[rows] == self.session[ids][:, None], rows, 0)
+
+    def sort(self) -> None:
+        """Bring the order up to date. That is quick after an append."""
+        if self._ordered == self.entries:
+            return
+        ids = np.arange(self._ordered, self.entries, dtype=np.int32)
+        keys = self._key(ids)
+        rising = np.argsort(keys, kind="stable")
+        ids, keys = ids[rising], keys[rising]
+        if self._ordered:
+            at = np.searchsorted(self._keys, keys, side="right")
+            ids, keys = np.insert(self._order, at, ids), np.insert(self._keys, at, keys)
+        self._order, self._keys, self._ordered = ids, keys, self.entries
+
+    def _key(self, ids: Array) -> Array:
+        keys: Array = self.conversation[ids].astype(np.int64) << 32 | self.number[ids]
+        return keys

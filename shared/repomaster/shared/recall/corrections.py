@@ -1,0 +1,97 @@
+"""Later messages about the names in a passage. They may correct it without sharing a word with the question."""
+
+import math
+import re
+from collections import defaultdict
+
+import numpy as np
+
+from repomaster.shared.recall.columns import Array, Columns
+from repomaster.shared.recall.entries import USER
+from repomaster.shared.recall.index import Index
+from repomaster.shared.recall.keywords import quoted
+from repomaster.shared.recall.query import Query, Scope
+from repomaster.shared.recall.terms import is_stop_word
+
+_CHANGES = """
+    instead, no longer, anymore, any more, from now, from here, henceforth, going forward, switched, switching,
+    swapped, replaced, replaces, superseded, migrated, moved, renamed, changed, dropped, ditched, abandoned,
+    removed, ripped, scrapped, retired, deprecated, reverted, rolled back, cancelled, canceled, postponed,
+    rescheduled, gave up, given up, got rid, took over, taken over, takes over, stopped, quit, left, sold, gone,
+    correction, actually, scratch that, never mind, turns out, wrong, mistake, outdated, obsolete, after all
+"""
+_CHANGE_WORDS = [" ".join(words.split()) for words in _CHANGES.split(",")]
+_CHANGE = re.compile(rf"\b(?:{'|'.join(_CHANGE_WORDS)})\b")
+_ANY_CHANGE = " OR ".join(map(quoted, _CHANGE_WORDS))
+
+_WORD = re.compile(r"([.!?\n]\W*|^\W*)?\b(\w[\w./-]*\w)")
+_MOST_WORDS = 10
+_FEW_HOLDERS = 3  # later mentions of a name that are all sent, whatever their wording
+_READ = 60  # passages that hold one word
+_COMMON_SHARE = {True: 0.03, False: 0.002}  # above it a name, or another word, says too little
+_EXAMINED = 16
+_SENT = 2
+
+
+def later_mentions(index: Index, query: Query, scope: Scope, passage: int) -> list[tuple[int, bool]]:
+    """The likeliest corrections of a passage, each with whether its wording speaks of a change."""
+    columns, source = index.columns, int(index.columns.entry_of[passage])
+
+    def later(ids: Array) -> list[int]:
+        owners = columns.entry_of[ids]
+        chosen: list[int] = ids[scope.allowed[owners] & _is_after(columns, owners, source)].tolist()
+        return chosen
+
+    weights: dict[int, float] = defaultdict(float)
+    certain: set[int] = set()
+    frequent: dict[str, float] = {}
+    for word, is_name in _telling_words(index.passages([passage])[passage].text, query).items():
+        ids = index.holders(quoted(word), _READ)
+        share = len(ids) / (columns.passages - (ids[-1] if len(ids) == _READ else 0))
+        if not len(ids) or (share > _COMMON_SHARE[is_name] and len(ids) > 2 * _FEW_HOLDERS):
+            continue
+        weight = math.log1p(1 / share) * (1 if is_name else 0.5)
+        if len(ids) == _READ:
+            frequent |= {word: weight} if is_name else {}
+            continue
+        holders = later(ids)
+        certain.update(holders if is_name and len(set(columns.entry_of[holders])) <= _FEW_HOLDERS else ())
+        for holder in holders:
+            weights[holder] += weight
+    if frequent:
+        for holder in later(
+            index.holders(f"({' OR '.join(map(quoted, frequent))}) AND ({_ANY_CHANGE})", _READ)
+        ):
+            weights[holder] += max(frequent.values())
+    if not weights:
+        return []
+
+    ids = np.array(list(weights))
+    scores = np.array(list(weights.values())) + 2.0 * (columns.traits[columns.entry_of[ids]] & USER > 0)
+    if (embedded := index.vectors.present(columns.passages))[passage]:
+        scores += 8 * index.vectors.cosines(index.vectors.matrix(np.array([passage]))[0], ids) * embedded[ids]
+    examined = ids[np.lexsort((-columns.moment[columns.entry_of[ids]], -scores))[:_EXAMINED]].tolist()
+    changes = {id for id, stored in index.passages(examined).items() if _CHANGE.search(stored.text.lower())}
+    ranked = sorted(examined, key=lambda id: (id not in changes) + (id not in certain))
+    return [(id, id in changes) for id in ranked if id in changes or id in certain][:_SENT]
+
+
+def _telling_words(text: str, query: Query) -> dict[str, bool]:
+    """Each with whether it looks like a name. Names come first, and then the longest."""
+    words: dict[str, bool] = {}
+    for match in _WORD.finditer(text):
+        word, opens_sentence = match[2], match[1] is not None
+        is_name = not (word[1:] if opens_sentence else word).islower() or not word.isalpha()
+        if len(word) > 2 and not is_stop_word(word.lower()) and (is_name or word.lower() not in query.terms):
+            words[word.lower()] = is_name or words.get(word.lower(), False)
+    return {word: words[word] for word in sorted(words, key=lambda w: (not words[w], -len(w)))[:_MOST_WORDS]}
+
+
+def _is_after(columns: Columns, ids: Array, source: int) -> Array:
+    """Its own reply does not count. Between conversations, what has no time may be later."""
+    same = columns.conversation[ids] == columns.conversation[source]
+    gap = columns.moment[ids] - columns.moment[source]
+    undated = (columns.moment[ids] == 0) | (columns.moment[source] == 0)
+    follows = columns.number[ids] > columns.number[source] + (columns.traits[source] & USER > 0)
+    after: Array = np.where(same, follows & ((gap >= 0) | undated), (gap > 0) | undated)
+    return after

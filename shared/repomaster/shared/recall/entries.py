@@ -1,0 +1,90 @@
+"""Messages as the index takes them. An entry is a whole message, or one part of a very long one."""
+
+import hashlib
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from repomaster.shared.messages import Message
+from repomaster.shared.recall.passages import spans
+
+ENTRY_CHARS = 48_000  # indexing one takes about 15 ms, which is how long a question may have to wait
+
+# The bits of an entry's traits.
+USER, UNFINISHED, CUT_BEFORE, CUT_AFTER, ASKS, FIRST_PERSON, SAYS_WHEN = (1 << bit for bit in range(7))
+
+_OPENING_CHARS = 600
+_FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b")
+_SAYS_WHEN = re.compile(
+    r"\b(?:[Yy]esterday|ago|[Rr]ecently|[Jj]ust|tomorrow|(?:[Ll]ast|[Nn]ext) \w+|\d+)\b",
+)
+
+
+class Entry(NamedTuple):
+    number: int  # of its message, from 0
+    text: str
+    time: str
+    project: str
+    traits: int
+
+    @property
+    def digest(self) -> int:
+        """Of all but its number, which changes when an earlier message is deleted."""
+        return text_hash(f"{self.traits} {self.time} {self.project} {self.text}")
+
+
+def text_hash(text: str) -> int:
+    digest = hashlib.blake2b(to_bytes(text), digest_size=8).digest()
+    return int.from_bytes(digest, signed=True)
+
+
+def to_bytes(text: str) -> bytes:
+    """SQLite's text can hold no lone surrogate, and messages can."""
+    return text.encode("utf-8", "surrogatepass")
+
+
+def from_bytes(data: bytes) -> str:
+    return data.decode("utf-8", "surrogatepass")
+
+
+def recallable_text(message: Message) -> str:
+    """What was said, and the record of what was done."""
+    actions = message.get("actions")
+    return f"{message['content']}\nActions:\n{actions}" if actions else message["content"]
+
+
+def entries_of(messages: Sequence[Message], numbers: Iterable[int]) -> Iterator[Entry]:
+    for number in numbers:
+        message = messages[number]
+        text, time = recallable_text(message), message.get("time", "")
+        traits = USER if message["role"] == "user" else 0
+        if message.get("status", "complete") != "complete":
+            traits |= UNFINISHED
+        # An answer belongs to the project that its question was asked in.
+        asked = messages[number - 1] if number and not traits & USER else message
+        project = message.get("project") or asked.get("project", "")
+        if len(text) <= ENTRY_CHARS:
+            yield Entry(number, text, time, project, traits)
+            continue
+        for start, stop in spans(text, 0, len(text), ENTRY_CHARS):
+            cuts = (CUT_BEFORE if start else 0) | (CUT_AFTER if stop < len(text) else 0)
+            yield Entry(number, text[start:stop], time, project, traits | cuts)
+
+
+def wording_traits(text: str) -> int:
+    opening = text[:_OPENING_CHARS]
+    return (
+        (ASKS if "?" in text[-_OPENING_CHARS:] else 0)
+        | (FIRST_PERSON if _FIRST_PERSON.search(opening) else 0)
+        | (SAYS_WHEN if _SAYS_WHEN.search(opening) else 0)
+    )
+
+
+def moment_and_day(time: str) -> tuple[int, int]:
+    """Seconds since the epoch, and the ordinal of the date as it was written. Both are 0 when unknown."""
+    try:
+        parsed = datetime.fromisoformat(time)
+        return int(parsed.timestamp()), parsed.toordinal()
+    except (ValueError, OverflowError, OSError):
+        return 0, 0
