@@ -15,18 +15,18 @@ MAX_PASSAGE_CHARS = 1200
 _WINDOW_CHARS = 800  # of a chunk that is too long to show whole
 _MAX_PASSAGES = 3
 _SHORTLIST = 12
-_RUNNER_UP = 0.7  # of the best score; a weaker passage is not worth a slow model's time
+_MIN_SHARE_OF_BEST = 0.7  # a weaker passage is not worth a slow model's time
 
 _TYPICAL_CHARS = 800
-_BARE_CHARS = 100
-_NAME_WORDS = 0.5
-_PHRASE = 0.25
+_HEADER_ONLY_CHARS = 100
+_NAME_TERM_WEIGHT = 0.5
+_PHRASE_WEIGHT = 0.25
 _BETWEEN_DEFINITIONS = 0.8  # imports and the like name things without saying anything about them
-_NAMED = 0.5
-_CITED = 1.0
+_NAMED_BONUS = 0.5
+_CITED_BONUS = 1.0
 
 
-class Clues(NamedTuple):
+class QuerySignals(NamedTuple):
     weights: Mapping[int, float]
     phrases: frozenset[tuple[int, int]]  # terms that are neighbours in the question
     names: Mapping[str, float]
@@ -34,61 +34,63 @@ class Clues(NamedTuple):
 
 
 def best_excerpts(
-    lines: Sequence[str], chunks: Sequence[Chunk], rough: Sequence[float], clues: Clues
+    lines: Sequence[str], chunks: Sequence[Chunk], index_scores: Sequence[float], signals: QuerySignals
 ) -> tuple[Excerpt, ...]:
-    """Best first. `rough` has the index's score of each chunk, which spares reading most of them."""
-    pointed = [_pointed_at(chunk, clues) for chunk in chunks]
+    """Best first. `index_scores` has the index's score of each chunk, which spares reading most of them."""
+    bonuses = [_mention_bonus(chunk, signals) for chunk in chunks]
     # The file may have been cut short since it was indexed.
     present = [at for at, chunk in enumerate(chunks) if chunk.end <= len(lines)]
-    shortlist = {*sorted(present, key=lambda at: -rough[at])[:_SHORTLIST]}
-    shortlist.update(sorted((at for at in present if pointed[at]), key=lambda at: -pointed[at])[:_SHORTLIST])
-    matches = {at: _match(lines, chunks[at], clues) for at in sorted(shortlist)}
+    shortlist = {*sorted(present, key=lambda at: -index_scores[at])[:_SHORTLIST]}
+    shortlist.update(sorted((at for at in present if bonuses[at]), key=lambda at: -bonuses[at])[:_SHORTLIST])
+    matches = {at: _match(lines, chunks[at], signals) for at in sorted(shortlist)}
     most = max(matches.values(), default=0) or 1
-    scores = {at: match / most + pointed[at] for at, match in matches.items()}
+    scores = {at: match / most + bonuses[at] for at, match in matches.items()}
     best = sorted(scores, key=lambda at: -scores[at])[:_MAX_PASSAGES]
     # A file that matched by its path alone shows its beginning.
-    kept = best[:1] + [at for at in best[1:] if scores[at] > _RUNNER_UP * scores[best[0]]]
-    return tuple(_narrow(lines, chunks[at], clues) for at in kept)
+    kept = best[:1] + [at for at in best[1:] if scores[at] > _MIN_SHARE_OF_BEST * scores[best[0]]]
+    return tuple(_narrow(lines, chunks[at], signals) for at in kept)
 
 
-def _pointed_at(chunk: Chunk, clues: Clues) -> float:
-    """How plainly the question points here, by a line number or by a definition's name."""
-    cited = (1 / place for place, line in enumerate(clues.lines, 1) if chunk.start <= line <= chunk.end)
-    score = _CITED * next(cited, 0)
+def _mention_bonus(chunk: Chunk, signals: QuerySignals) -> float:
+    """For a chunk that the question cites by a line number or names by its definition."""
+    cited = (1 / place for place, line in enumerate(signals.lines, 1) if chunk.start <= line <= chunk.end)
+    score = _CITED_BONUS * next(cited, 0)
     if (owner := chunk.owner) and chunk.start <= owner.start:
-        emphasis = clues.names.get(owner.name, 0) + clues.names.get(owner.member, 0)
+        emphasis = signals.names.get(owner.name, 0) + signals.names.get(owner.member, 0)
         # A class that is named is more often the setting of the question than its subject.
-        score += _NAMED * emphasis / HEADLINE * (1 if owner.end <= chunk.end or owner.is_callable else 0.4)
+        score += (
+            _NAMED_BONUS * emphasis / HEADLINE * (1 if owner.end <= chunk.end or owner.is_callable else 0.4)
+        )
     return score
 
 
-def _match(lines: Sequence[str], chunk: Chunk, clues: Clues) -> float:
-    weights, owner = clues.weights, chunk.owner
+def _match(lines: Sequence[str], chunk: Chunk, signals: QuerySignals) -> float:
+    weights, owner = signals.weights, chunk.owner
     text = "\n".join(lines[chunk.start - 1 : chunk.end])
     found = list(terms(f"{owner.qualified if owner else ''} {text}"))
     damping = 0.5 + 0.5 * len(text) / _TYPICAL_CHARS
     counts = Counter(filter(weights.__contains__, found))
     score = sum(weights[term] * times / (times + damping) for term, times in counts.items())
-    phrases = clues.phrases.intersection(pairwise(found))
-    score += _PHRASE * sum(min(weights[first], weights[second]) for first, second in phrases)
+    phrases = signals.phrases.intersection(pairwise(found))
+    score += _PHRASE_WEIGHT * sum(min(weights[first], weights[second]) for first, second in phrases)
     if owner is None:
         return score * _BETWEEN_DEFINITIONS
-    if owner.end > chunk.end and len(text) < _BARE_CHARS:
+    if owner.end > chunk.end and len(text) < _HEADER_ONLY_CHARS:
         return score / 2  # the first line of a class, and little else
     if name := set(terms(owner.name)):
         # Code that is named for a thing answers better than code that mentions it.
         named = name & weights.keys()
-        score += _NAME_WORDS * sum(weights[term] for term in named) * math.sqrt(len(named) / len(name))
+        score += _NAME_TERM_WEIGHT * sum(weights[term] for term in named) * math.sqrt(len(named) / len(name))
     return score
 
 
-def _narrow(lines: Sequence[str], chunk: Chunk, clues: Clues) -> Excerpt:
+def _narrow(lines: Sequence[str], chunk: Chunk, signals: QuerySignals) -> Excerpt:
     own = lines[chunk.start - 1 : chunk.end]
     start, end = 0, len(own)
     if len("\n".join(own)) > MAX_PASSAGE_CHARS:
-        cited = next((line - chunk.start for line in clues.lines if chunk.start <= line <= chunk.end), None)
-        start, end = _window(own, clues.weights, cited)
-    text = _best_part_of_line("\n".join(own[start:end]), clues.weights)
+        cited = next((line - chunk.start for line in signals.lines if chunk.start <= line <= chunk.end), None)
+        start, end = _window(own, signals.weights, cited)
+    text = _best_part_of_line("\n".join(own[start:end]), signals.weights)
     return Excerpt(
         chunk.start + start, chunk.start + end - 1, text, chunk.owner.qualified if chunk.owner else ""
     )
@@ -111,14 +113,14 @@ def _window(lines: Sequence[str], weights: Mapping[int, float], cited: int | Non
             if (start, end) == before:
                 return before
 
-    def worth(middle: int) -> float:
+    def window_score(middle: int) -> float:
         start, end = around(middle)
         counts = Counter(term for line in found[start:end] for term in line)
         score = sum(weights[term] * times / (times + 0.5) for term, times in counts.items())
         return score + 0.1 * sum(weights[term] for term in set(found[middle]))
 
     middles = [at for at, line in enumerate(found) if line] or [0]
-    start, end = around(max(middles, key=worth) if cited is None else cited)
+    start, end = around(max(middles, key=window_score) if cited is None else cited)
     filled = [at for at in range(start, end) if lines[at].strip()] or [start]
     return filled[0], filled[-1] + 1
 

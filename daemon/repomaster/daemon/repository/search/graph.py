@@ -14,9 +14,9 @@ from repomaster.daemon.repository.search.modules import Modules
 _DAMPING = 0.6  # lower than the web's 0.85, at which rank drains into the helpers that everything calls
 _ROUNDS = 25
 _MAX_DEFINERS = 5  # a name such as `get`, defined all over, says nothing unless an import backs it
-_GUESS = 0.3
-_MEMBER_GUESS = 0.03  # `.append()` is more often a list's than the one class that defines it here
-_OWN_USE = 0.1
+_UNIMPORTED_WEIGHT = 0.3
+_UNIMPORTED_MEMBER_WEIGHT = 0.03  # `.append()` is more often a list's than the one class that defines it here
+_SAME_FILE_WEIGHT = 0.1
 
 
 class Graph:
@@ -49,7 +49,7 @@ class Graph:
                     continue
                 weight = math.sqrt(count)
                 if source in candidates:
-                    link(source, source, name, _OWN_USE * weight)
+                    link(source, source, name, _SAME_FILE_WEIGHT * weight)
                 elif known := candidates.keys() & imported:
                     for target in sorted(known):
                         link(source, target, name, weight / len(known))
@@ -70,9 +70,9 @@ class Graph:
             np.array(weights) / (totals(self._source, np.array(weights), self._count) + 1)[self._source]
         )
 
-    def rank(self, interest: Floats) -> tuple[Floats, dict[tuple[int, str], float]]:
-        """Each file's rank, and what flows to each (file, name), for a reader who starts by `interest`."""
-        start = interest / interest.sum()
+    def rank(self, priors: Floats) -> tuple[Floats, dict[tuple[int, str], float]]:
+        """Each file's rank, and what flows to each (file, name), with `priors` as the personalisation vector."""
+        start = priors / priors.sum()
         ranks = start
         for _ in range(_ROUNDS):
             passed = _DAMPING * totals(self._target, ranks[self._source] * self._share, self._count)
@@ -89,6 +89,10 @@ def _definers(corpus: Corpus) -> dict[tuple[str, str], dict[int, float]]:
             for definition in record.definitions:
                 if definition.kind != "impl":
                     is_plain_word = definition.name.isalpha() and definition.name.islower()
-                    guess = _MEMBER_GUESS if definition.kind == "method" or is_plain_word else _GUESS
+                    guess = (
+                        _UNIMPORTED_MEMBER_WEIGHT
+                        if definition.kind == "method" or is_plain_word
+                        else _UNIMPORTED_WEIGHT
+                    )
                     definers[language.family, definition.name].setdefault(number, guess)
     return definers

@@ -1,4 +1,4 @@
-"""Matching the names and places in a question to a repository's definitions and files."""
+"""Matching the names and locations in a question to a repository's definitions and files."""
 
 import posixpath
 from collections import defaultdict
@@ -10,9 +10,9 @@ from typing import NamedTuple
 from repomaster.daemon.repository.index.corpus import Corpus
 from repomaster.daemon.repository.parsing.record import hash_names
 from repomaster.daemon.repository.search.modules import Key, module_key
-from repomaster.daemon.repository.search.question import Place, Question
+from repomaster.daemon.repository.search.question import Location, Question
 
-_ELSEWHERE = 0.3  # the same file name in another folder is usually another project's file
+_OTHER_FOLDER_CERTAINTY = 0.3  # the same file name in another folder is usually another project's file
 
 
 class Citation(NamedTuple):
@@ -38,35 +38,37 @@ def definers(corpus: Corpus, question: Question) -> dict[int, float]:
     return scores
 
 
-def citations(paths: Sequence[str], places: Sequence[Place]) -> list[Citation]:
-    """For each place in turn, the files that agree with it over the most parts."""
+def citations(paths: Sequence[str], locations: Sequence[Location]) -> list[Citation]:
+    """For each location in turn, the files that agree with it over the most parts."""
     # One part alone is just a word, so a match takes at least the last two.
     by_ending: dict[Key, list[tuple[int, Key]]] = {
-        pair: [] for place in places for pair in pairwise(place.parts)
+        pair: [] for location in locations for pair in pairwise(location.parts)
     }
-    for file, path in enumerate(paths if places else ()):
+    for file, path in enumerate(paths if locations else ()):
         for key in _spellings(path):
             if (files_ending_so := by_ending.get(key[-2:])) is not None:
                 files_ending_so.append((file, key))
 
     found: list[Citation] = []
-    for place in places:
-        matches = list(_matches(place, by_ending))
+    for location in locations:
+        matches = list(_matches(location, by_ending))
         longest = max((length for length, _, _ in matches), default=0)
         files = {file: certainty for length, file, certainty in matches if length == longest}
-        found += (Citation(file, place.line, certainty / len(files)) for file, certainty in files.items())
+        found += (Citation(file, location.line, certainty / len(files)) for file, certainty in files.items())
     return found
 
 
-def _matches(place: Place, by_ending: dict[Key, list[tuple[int, Key]]]) -> Iterator[tuple[int, int, float]]:
+def _matches(
+    location: Location, by_ending: dict[Key, list[tuple[int, Key]]]
+) -> Iterator[tuple[int, int, float]]:
     # A path names a file by its end, whereas a dotted name may go on to something within the module.
-    for end in [len(place.parts)] if place.is_path else range(2, len(place.parts) + 1):
-        for file, key in by_ending.get(place.parts[end - 2 : end], ()):
+    for end in [len(location.parts)] if location.is_path else range(2, len(location.parts) + 1):
+        for file, key in by_ending.get(location.parts[end - 2 : end], ()):
             most = min(end, len(key))
             length = 2
-            while length < most and key[-length - 1] == place.parts[end - length - 1]:
+            while length < most and key[-length - 1] == location.parts[end - length - 1]:
                 length += 1
-            yield length, file, _ELSEWHERE if place.is_path and length == 2 < most else 1.0
+            yield length, file, _OTHER_FOLDER_CERTAINTY if location.is_path and length == 2 < most else 1.0
 
 
 @lru_cache(maxsize=2**16)

@@ -12,8 +12,8 @@ from repomaster.daemon.repository.results import Definition, Outline, render_def
 from repomaster.daemon.repository.search.graph import Graph
 from repomaster.daemon.repository.search.ranking import Ranking
 
-_INTEREST = {Role.SOURCE: 1.0, Role.TEST: 0.1, Role.DOCUMENT: 0.1, Role.DATA: 0.02, Role.DERIVED: 0.01}
-_RELIED_ON = 0.2
+_ROLE_PRIORS = {Role.SOURCE: 1.0, Role.TEST: 0.1, Role.DOCUMENT: 0.1, Role.DATA: 0.02, Role.DERIVED: 0.01}
+_CENTRALITY_WEIGHT = 0.2
 _FOCUS_FILES = 10
 _SHORTEST_ENTRY = 20
 
@@ -22,23 +22,23 @@ def overview(corpus: Corpus, graph: Graph, focus: Ranking, budget_chars: int, li
     """Files by rank, each with its best definitions, such that `render_map` fits the budget."""
     if not corpus.paths:
         return []
-    interest = _interest(corpus, focus)
-    central, flow = graph.rank(interest)
-    # Centrality alone favours the small helpers that everything calls, so it is blended with interest.
-    ranks = np.sqrt(central * interest / interest.sum()) + _RELIED_ON * central * _by_role(corpus)
+    priors = _file_priors(corpus, focus)
+    central, flow = graph.rank(priors)
+    # Centrality alone favours the small helpers that everything calls, so it is blended with the priors.
+    ranks = np.sqrt(central * priors / priors.sum()) + _CENTRALITY_WEIGHT * central * _by_role(corpus)
     most = limit or budget_chars // _SHORTEST_ENTRY + 1
     files = [file for file in np.argsort(-ranks, kind="stable")[:most].tolist() if ranks[file] > 0]
 
     # A file's nth best definition is worth 1/n of its rank, so the map has both depth and breadth.
-    offers: list[tuple[float, int, tuple[Definition, ...]]] = []
+    candidates: list[tuple[float, int, tuple[Definition, ...]]] = []
     for file in files:
         entries = _entries(corpus, file, flow, focus.weights) or [()]
-        offers += ((ranks[file] / place, file, entry) for place, entry in enumerate(entries, 1))
-    offers.sort(key=lambda offer: -offer[0])
+        candidates += ((ranks[file] / place, file, entry) for place, entry in enumerate(entries, 1))
+    candidates.sort(key=lambda candidate: -candidate[0])
 
     chosen: dict[int, set[Definition]] = {}
     room = budget_chars + 1  # the last line has no newline
-    for _, file, entry in offers:
+    for _, file, entry in candidates:
         new = set(entry) - chosen.get(file, set())
         cost = sum(len(render_definition(definition)) + 1 for definition in new)
         cost += 0 if file in chosen else len(corpus.paths[file]) + 1
@@ -61,10 +61,10 @@ def overview(corpus: Corpus, graph: Graph, focus: Ranking, budget_chars: int, li
 
 
 def _by_role(corpus: Corpus) -> Floats:
-    return np.array([_INTEREST[role] for role in Role])[corpus.roles]
+    return np.array([_ROLE_PRIORS[role] for role in Role])[corpus.roles]
 
 
-def _interest(corpus: Corpus, focus: Ranking) -> Floats:
+def _file_priors(corpus: Corpus, focus: Ranking) -> Floats:
     if not focus.files.any():
         return _by_role(corpus) * (corpus.lengths + 1)
     least = np.sort(focus.files)[-_FOCUS_FILES:][0]

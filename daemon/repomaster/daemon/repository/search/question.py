@@ -1,4 +1,4 @@
-"""What a question or a bug report gives away: its words, the code it names, and the places it cites."""
+"""A question or a bug report, parsed into its terms, the code it names and the locations it cites."""
 
 import re
 from collections import Counter
@@ -13,10 +13,10 @@ _PYTHON_TRACEBACK = "Traceback (most recent call last)"
 
 _AS_CODE = re.compile(r"(?:[.`]|::|->)(\w+)|\b(\w+)(?=[(`]|\.\w|::)|(?<=[a-z,] )([A-Z]\w+)")
 _MEMBER = re.compile(r"\b(\w+)(?=(?:\.|::|#)(\w+))")
-_PLACE = re.compile(r"""(?<![\w-])([\w-]++(?:(?:[./\\]++|::)[\w-]++)++)(?:(?::|", line |#L)(\d{1,9}))?""")
+_LOCATION = re.compile(r"""(?<![\w-])([\w-]++(?:(?:[./\\]++|::)[\w-]++)++)(?:(?::|", line |#L)(\d{1,9}))?""")
 
 
-class Place(NamedTuple):
+class Location(NamedTuple):
     """`a/b.py:7` or `a.b`, cut at its separators. It may be a path on another machine, or no path at all."""
 
     parts: tuple[str, ...]
@@ -29,10 +29,10 @@ class Question(NamedTuple):
     terms: dict[int, float]  # each with its emphasis
     phrases: frozenset[tuple[int, int]]  # neighbouring terms
     names: dict[str, float]  # words written as code, and pairs such as "Parser.parse"
-    places: tuple[Place, ...]  # of a stack trace's frames, the innermost first
+    locations: tuple[Location, ...]  # of a stack trace's frames, the innermost first
 
 
-def understand(text: str) -> Question:
+def parse_question(text: str) -> Question:
     text = text.strip()
     if len(text) > _MAX_CHARS:  # a long log has its news at the ends
         text = f"{text[: _MAX_CHARS // 2]}\n{text[-_MAX_CHARS // 2 :]}"
@@ -47,16 +47,16 @@ def understand(text: str) -> Question:
     names = {word for word in words if "_" in word or word[1:] != word[1:].lower() or len(words) == 1}
     names.update("".join(groups) for groups in _AS_CODE.findall(text))
     names.update(map(".".join, _MEMBER.findall(text)))
-    places = [
-        Place(tuple(re.split(r"[./\\:]+", path)), int(line or 0), "/" in path or "\\" in path)
-        for path, line in _PLACE.findall(text)
+    locations = [
+        Location(tuple(re.split(r"[./\\:]+", path)), int(line or 0), "/" in path or "\\" in path)
+        for path, line in _LOCATION.findall(text)
     ]
     if _PYTHON_TRACEBACK in text:  # other languages print the innermost frame first
-        places.reverse()
+        locations.reverse()
     return Question(
         headline,
         emphasis,
         frozenset(pairwise(terms(text))),
         {name: HEADLINE if name.rpartition(".")[2] in headline_words else 1 for name in sorted(names)},
-        tuple(dict.fromkeys(places)),
+        tuple(dict.fromkeys(locations)),
     )

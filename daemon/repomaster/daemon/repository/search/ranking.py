@@ -57,7 +57,7 @@ def rank(corpus: Corpus, question: Question) -> Ranking:
     defines = np.zeros(count)
     for file, score in definers(corpus, question).items():
         defines[file] = score
-    cited = citations(corpus.paths, question.places)
+    cited = citations(corpus.paths, question.locations)
 
     scores = (
         _WHOLE_FILE * _scaled(whole)

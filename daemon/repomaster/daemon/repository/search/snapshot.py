@@ -13,11 +13,11 @@ from repomaster.daemon.repository.parsing.record import TERM
 from repomaster.daemon.repository.parsing.syntax import lines_naming
 from repomaster.daemon.repository.parsing.terms import terms
 from repomaster.daemon.repository.results import Definition, Excerpt, Hit, Outline
-from repomaster.daemon.repository.search.excerpts import Clues, best_excerpts
+from repomaster.daemon.repository.search.excerpts import QuerySignals, best_excerpts
 from repomaster.daemon.repository.search.graph import Graph
 from repomaster.daemon.repository.search.modules import module_key
 from repomaster.daemon.repository.search.overview import overview
-from repomaster.daemon.repository.search.question import understand
+from repomaster.daemon.repository.search.question import parse_question
 from repomaster.daemon.repository.search.ranking import rank
 from repomaster.daemon.repository.search.spelling import respelled
 from repomaster.daemon.repository.search.strength import match_strength
@@ -40,7 +40,7 @@ class Snapshot:
 
     def search(self, query: str, limit: int) -> list[Hit]:
         corpus = self.corpus
-        question = understand(respelled(corpus, query))
+        question = parse_question(respelled(corpus, query))
         ranking = rank(corpus, question)
         scores = ranking.files
         hits: list[Hit] = []
@@ -48,10 +48,10 @@ class Snapshot:
             if len(hits) == limit or not scores[file]:
                 break
             chunks = corpus.records[file].chunks()
-            rough = ranking.chunks[corpus.first_chunk[file] :][: len(chunks)].tolist()
+            index_scores = ranking.chunks[corpus.first_chunk[file] :][: len(chunks)].tolist()
             cited = [each.line for each in ranking.citations if each.file == file and each.line]
-            clues = Clues(ranking.weights, question.phrases, question.names, cited)
-            passages = best_excerpts(self._lines(file), chunks, rough, clues)
+            signals = QuerySignals(ranking.weights, question.phrases, question.names, cited)
+            passages = best_excerpts(self._lines(file), chunks, index_scores, signals)
             if passages:  # none if the file is empty, or has just gone
                 hits.append(Hit(corpus.paths[file], round(float(scores[file]), 4), passages))
         return hits
@@ -60,7 +60,9 @@ class Snapshot:
         return match_strength(self.corpus, respelled(self.corpus, query))
 
     def map(self, budget_chars: int, focus: str, limit: int) -> list[Outline]:
-        return overview(self.corpus, self._graph, rank(self.corpus, understand(focus)), budget_chars, limit)
+        return overview(
+            self.corpus, self._graph, rank(self.corpus, parse_question(focus)), budget_chars, limit
+        )
 
     def outline(self, path: str) -> Outline:
         file = self._locate(path)
