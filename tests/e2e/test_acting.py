@@ -91,6 +91,11 @@ def test_an_edit_and_a_rewrite_keep_the_bytes_of_a_latin_1_file(app, act):
     assert "two encodings" in outputs[2]
 
 
+def test_commands_and_searches_keep_their_letters_in_an_ascii_locale(act):
+    env = {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    assert act(command("echo Zoë > a"), call("grep", pattern="ë"), env=env)["outputs"][1] == "a:1:Zoë"
+
+
 def test_the_user_hears_of_a_hard_link_that_an_edit_parts(app, act):
     (app.work / "a").write_text("old")
     os.link(app.work / "a", app.work / "b")

@@ -18,6 +18,14 @@ def test_lines_are_numbered_as_an_editor_numbers_them(workspace, folder):
     assert "lines 1 to 4" in workspace().run("read_file", {"path": "a", "start": 9}).text
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
+@pytest.mark.parametrize("end", ["\r\n", "\r"])
+def test_line_ends_and_a_bom_make_no_difference_to_a_read_or_a_search(workspace, folder, encoding, end):
+    (folder / "a").write_bytes(f"one{end}two{end}".encode(encoding))
+    assert workspace().run("read_file", {"path": "a"}).text == "1\tone\n2\ttwo"
+    assert workspace().run("grep", {"pattern": "^(one|two)$"}).text == "a:1:one\na:2:two"
+
+
 def test_a_long_file_is_capped_and_says_how_to_go_on(workspace, folder):
     (folder / "a").write_text("x" * 50_000 + "\n" + "line\n" * 999)
     text = workspace().run("read_file", {"path": "a"}).text
@@ -26,10 +34,12 @@ def test_a_long_file_is_capped_and_says_how_to_go_on(workspace, folder):
 
 def test_binaries_pipes_and_huge_files_are_refused(workspace, folder):
     (folder / "binary").write_bytes(b"a\0b")
+    (folder / "wide").write_text("a", "utf-16")
     os.mkfifo(folder / "pipe")
     with open(folder / "huge", "wb") as file:
         file.truncate(10**9)
-    for name, reason in (("binary", "is binary"), ("pipe", "not a regular"), ("huge", "over 20 MB")):
+    reasons = {"binary": "is binary", "wide": "is UTF-16", "pipe": "not a regular", "huge": "over 20 MB"}
+    for name, reason in reasons.items():
         assert reason in workspace().run("read_file", {"path": name}).text
 
 
@@ -109,7 +119,7 @@ def test_an_edit_keeps_the_bom_line_ends_stray_bytes_and_mode(workspace, folder)
     assert (folder / "a").stat().st_mode & 0o777 == 0o751 and os.listdir(folder) == ["a"]
 
 
-@given(*[st.text("ab\né", max_size=8)] * 4, st.sampled_from(["\n", "\r\n"]))
+@given(*[st.text("ab\né", max_size=8)] * 4, st.sampled_from(["\n", "\r\n", "\r"]))
 def test_an_edit_equals_a_plain_replacement(workspace, folder, before, old, new, after, end):
     text = f"\n{before}{old}X{after}"
     (folder / "a").write_bytes(text.replace("\n", end).encode())

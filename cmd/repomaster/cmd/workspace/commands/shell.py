@@ -60,6 +60,7 @@ class Shell:
         return self._scratch.python_packages() - self._packages_before
 
     def _program(self, command: str, cleanup: contextlib.ExitStack, git_write: bool) -> process.Program:
+        command = os.fsdecode(command.encode())  # it arrives as UTF-8 in any locale
         git, env, if_orphaned = self._git.read_only, self._env, []
         if git_write and self._confined:
             grant = cleanup.enter_context(self._git.writable(self._reporter))

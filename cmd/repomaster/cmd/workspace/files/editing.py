@@ -9,7 +9,7 @@ import sys
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from repomaster.cmd.workspace.files import encoding
+from repomaster.cmd.workspace.files import encoding, line_ends
 from repomaster.cmd.workspace.files.opening import open_folder
 from repomaster.cmd.workspace.files.reading import load
 from repomaster.cmd.workspace.outcome import Refusal
@@ -31,8 +31,7 @@ def plan_write(path: str, label: str, content: str) -> Edit:
     before = _current(path, label)
     text = _decode(before or b"")
     content = encoding.checked(encoding.restore(content, text, text), text, label)
-    if _is_crlf(text):
-        content = _to_crlf(content)
+    content = line_ends.from_lf(content, line_ends.of(text))
     if text.startswith(_BOM):
         content = _BOM + content.removeprefix(_BOM)
     return Edit(path, label, before, _encode(content))
@@ -46,7 +45,7 @@ def plan_edit(path: str, label: str, old: str, new: str) -> Edit:
         raise Refusal("`old` is empty. Give the text to replace, or use write_file for the whole file.")
     text = _decode(before)
     # The model saw the file through read_file: without carriage returns, and with U+FFFD for stray bytes.
-    seen = _as_read(text)
+    seen = encoding.as_shown(line_ends.to_lf(text))
     wanted = _as_read(old)
     start = seen.find(wanted)
     if start < 0:
@@ -62,8 +61,7 @@ def plan_edit(path: str, label: str, old: str, new: str) -> Edit:
     head, tail = _shared_ends(wanted, new)
     quoted = text[_position(text, start) : _position(text, start + len(wanted))]
     middle = encoding.checked(encoding.restore(new, quoted, text)[head : len(new) - tail], text, label)
-    if _is_crlf(text):
-        middle = _to_crlf(middle)
+    middle = line_ends.from_lf(middle, line_ends.of(text))
     begin, end = _position(text, start + head), _position(text, start + len(wanted) - tail)
     return Edit(path, label, before, _encode(text[:begin] + middle + text[end:]))
 
@@ -145,20 +143,12 @@ def _encode(text: str) -> bytes:
     return text.encode("utf-8", "surrogateescape")
 
 
-def _is_crlf(text: str) -> bool:
-    return text.count("\r\n") * 2 > text.count("\n")
-
-
-def _to_crlf(text: str) -> str:
-    return text.replace("\r\n", "\n").replace("\n", "\r\n")
-
-
-def _as_read(text: str) -> str:
-    return encoding.as_shown(text.replace("\r\n", "\n"))
+def _as_read(quoted: str) -> str:
+    return encoding.as_shown(quoted.replace("\r\n", "\n"))
 
 
 def _position(text: str, position: int) -> int:
-    """Where a position of `_as_read(text)` lies in the text itself."""
+    """Where a position of the text with LF line ends lies in the text itself."""
     for line_end in re.finditer("\r\n", text):
         if line_end.start() >= position:
             break
@@ -167,7 +157,7 @@ def _position(text: str, position: int) -> int:
 
 
 def _lines(data: bytes) -> list[str]:
-    text = _decode(data).replace("\r\n", "\n")
+    text = line_ends.to_lf(_decode(data))
     if text and not text.endswith("\n"):
         *lines, last = text.split("\n")
         return [*lines, f"{last}\n\\ No newline at end of file"]  # on a row of its own, with no sign

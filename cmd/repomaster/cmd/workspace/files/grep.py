@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from repomaster.cmd import process
 from repomaster.cmd.workspace.boundary import Boundary
-from repomaster.cmd.workspace.files.reading import load
+from repomaster.cmd.workspace.files.reading import load_text
 from repomaster.cmd.workspace.outcome import Outcome, Refusal
 from repomaster.cmd.workspace.sandbox import environment
 from repomaster.shared.checkpoints.scan import is_generated
@@ -36,18 +36,10 @@ def grep(boundary: Boundary, paths: Paths, search: Search) -> Outcome:
     if not search.pattern:
         raise Refusal("`pattern` is empty.")
     os.stat(boundary.readable(search.path))
-    job = json.dumps([search, boundary.folder, boundary.inputs, paths, boundary.output], ensure_ascii=False)
-    line = [
-        sys.executable,
-        "-X",
-        "utf8",
-        "-W",
-        "ignore",
-        "-P",
-        "-c",
-        f"from {__name__} import main; main()",
-        job,
-    ]
+    job = json.dumps([search, boundary.folder, boundary.inputs, paths, boundary.output])
+    # The child has to decode file names as we do, or it would not know the hidden ones.
+    python = [sys.executable, "-X", f"utf8={sys.flags.utf8_mode}", "-W", "ignore", "-P"]
+    line = [*python, "-c", f"from {__name__} import main; main()", job]
     finished = process.run(process.Program(line, os.environ, contained=True), SECONDS)
     found = finished.data.decode(errors="replace").rstrip("\n")
     if finished.status is None:
@@ -88,7 +80,7 @@ def _translate_class(named: re.Match[str]) -> str:
 
 def _matching_lines(path: str, pattern: re.Pattern[str]) -> Iterator[tuple[int, str]]:
     try:
-        text = load(path, path).decode("utf-8-sig", "surrogateescape").replace("\r\n", "\n")
+        text = load_text(path, path)
     except (Refusal, OSError):
         return
     number, counted, position = 1, 0, 0
@@ -143,4 +135,4 @@ def main() -> None:
     """The child process."""
     search, folder, inputs, paths, output = json.loads(sys.argv[1])
     for row in _report(Boundary(folder, inputs, Paths(*paths), output), Search(*search)):
-        print(row, flush=True)  # what was found so far survives the time limit
+        os.write(1, f"{row}\n".encode(errors="surrogateescape"))  # unbuffered, to survive the time limit

@@ -1,10 +1,12 @@
 """Reading and listing files."""
 
+import codecs
 import os
 import stat
 from collections import deque
 
 from repomaster.cmd.workspace.boundary import Boundary
+from repomaster.cmd.workspace.files import line_ends
 from repomaster.cmd.workspace.files.encoding import STRAY_BYTE
 from repomaster.cmd.workspace.files.opening import open_file
 from repomaster.cmd.workspace.outcome import Outcome, Refusal
@@ -28,13 +30,19 @@ def load(path: str, label: str) -> bytes:
         raise Refusal(f"{label} is over {MAX_FILE_BYTES // 10**6} MB. Use a command such as head or grep.")
     with open_file(path) as file:
         data = file.read(MAX_FILE_BYTES)
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        raise Refusal(f"{label} is UTF-16, which file tools do not read. Use a command such as iconv.")
     if b"\0" in data:
         raise Refusal(f"{label} is binary ({len(data):,} bytes). Use a command that understands it.")
     return data
 
 
+def load_text(path: str, label: str) -> str:
+    return line_ends.to_lf(load(path, label).decode("utf-8-sig", "surrogateescape"))
+
+
 def read_file(boundary: Boundary, name: str, start: int | None, end: int | None) -> Outcome:
-    text = load(boundary.readable(name), name).decode("utf-8-sig", "surrogateescape")
+    text = load_text(boundary.readable(name), name)
     if not text:
         return Outcome(f"{name} is empty.")
     # Only \n ends a line, so that the numbers agree with those of editors and tracebacks.
@@ -47,7 +55,7 @@ def read_file(boundary: Boundary, name: str, start: int | None, end: int | None)
     shown: list[str] = []
     room = _MAX_CHARS
     for number in range(first, min(last, first + _MAX_LINES - 1) + 1):
-        line = lines[number - 1].removesuffix("\r")
+        line = lines[number - 1]
         if len(line) > _MAX_LINE_CHARS:
             line = f"{line[:_MAX_LINE_CHARS]} [{len(line) - _MAX_LINE_CHARS:,} more characters]"
         row = f"{number}\t{line}"
