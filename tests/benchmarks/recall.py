@@ -1,242 +1,167 @@
-"""How much of what a question needs is sent with it, and how long choosing that takes.
+"""How much of what a question needs is sent with it, through a real daemon with its defaults.
 
-    python tests/benchmarks/recall.py DATA [--only library|daemon|speed|facts] [--home FOLDER] [--chars N]
+    python tests/benchmarks/recall.py DATA WORK [--only NAME ...] [--tuning]
 
-DATA holds locomo.jsonl, beam.jsonl and madial_zh.jsonl, whose lines are
-{"id", "messages", "questions": [{"question", "evidence": [message numbers]}]}.
-The daemon's figures come from a real daemon. With --home, its indexes are kept for the next run.
+Run recall_fit.py with the same folders first. Each conversation is asked about with the weights that were
+fitted without it, and the vectors that the fit computed are used again.
 """
 
 import argparse
-import asyncio
 import json
-import random
-import re
-import statistics
+import shutil
 import sys
 import tempfile
-import time
+from collections import defaultdict
 from pathlib import Path
-
-import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from repomaster.daemon.memory.database import Database
-
+from benchmarks import recall_cases
+from benchmarks.recall_data import FOLDS, Tally, by_day, load
+from benchmarks.recall_stores import give_known_vectors, installed, reindex, store
 from repomaster import ConversationManager
-from repomaster.daemon.memory import Memories
-from repomaster.shared.paths import locate
-from repomaster.shared.report import Silent
-from repomaster.shared.settings import ModelChoice, Settings
-from support.environment import hub_network, share_models
-from support.product import Product
+from repomaster.shared.protocol.memory import MemorySearch
+from repomaster.shared.recall import ranking
+from support.product import USER_ID
 from support.scripted import ScriptedModel
 
 BUDGETS = {"locomo": 8000, "beam": 8000, "madial_zh": 2000}
 
-# Model-written: what the user said, the later question, and a word that a right answer has.
-FACTS = [
-    ("Our staging database listens on port 6543.", "Which port is the staging database on?", "6543"),
-    ("I have just adopted a tortoise and named her Pimento.", "What is my tortoise called?", "pimento"),
-    ("Remember that I am allergic to cashews.", "Which food do I have to avoid?", "cashew"),
-    (
-        "We picked Terraform over Pulumi for the infrastructure.",
-        "Which infrastructure tool won?",
-        "terraform",
-    ),
-    ("My manager is Oksana Verhoeven.", "Who do I report to at work?", "oksana"),
-    ("The nightly backup goes to the bucket amber-vault.", "Where are backups stored?", "amber-vault"),
-    ("I drive a green Skoda.", "What make is my car?", "skoda"),
-    ("The lease on my flat ends in November.", "When does my lease run out?", "november"),
-    ("Our API allows 240 requests a minute.", "What is the rate limit of our API?", "240"),
-    ("My sister moved to Trondheim for her studies.", "In which city does my sister live?", "trondheim"),
-    ("The next release has the code name Basalt.", "What did we name the next release?", "basalt"),
-    ("I have been taking oboe lessons since spring.", "Which instrument am I learning?", "oboe"),
-]
+
+class Bench:
+    def __init__(self, arguments, scratch, model):
+        self.data, self.work, self._scratch, self._model = arguments.data, arguments.work, scratch, model
+        self.unrelated = recall_cases.TUNING_UNRELATED if arguments.tuning else recall_cases.UNRELATED
+        self.corrections = recall_cases.TUNING_CORRECTIONS if arguments.tuning else recall_cases.CORRECTIONS
+        self.embeddings = "off" if arguments.keywords else "on"
+
+    def home(self, conversations):
+        """A product that runs from a copy, so that its weights can be exchanged."""
+        home = tempfile.mkdtemp(dir=self._scratch)
+        product = installed(home, self._model.url, REPOMASTER_EMBEDDINGS=self.embeddings)
+        product.recall = product.run_from_a_copy().with_name("recall")
+        for name, messages in conversations.items():
+            store(product, name, messages)
+        give_known_vectors(product, self.work / "known.sqlite")
+        if self.embeddings == "on":
+            reindex(product)
+        return product
+
+    def cases(self, product, conversations):
+        """Each question with its conversation, while a daemon runs whose weights never saw that."""
+        for fold in range(FOLDS):
+            if chosen := [each for each in conversations if each["fold"] == fold]:
+                shutil.copy(self.work / f"weights-{fold}.json", product.recall / "weights.json")
+                product.run("daemon", "restart")
+                yield from ((each, case) for each in chosen for case in each["questions"])
 
 
-def load(data, name):
-    with open(data / f"{name}.jsonl", encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
+def sent(product, question, name="", budget=8000, **options):
+    """The history of the request that the question would make, and where its passages are from."""
+    product.env["REPOMASTER_HISTORY_CHARS"] = str(budget)
+    request = product.request(product.question(question, name, dry_run=True, **options))
+    history = "".join(message["content"] for message in request["messages"][1:])
+    assert len(history) - len(question) <= budget
+    return history.rpartition(question)[0], request["recalled"]
 
 
-def report(title, conversations, sender):
-    """`sender(conversation)` gives the function from a question to the history that is sent with it."""
-    shares, replies, touched = [], [], []
-    for conversation in conversations:
-        send = sender(conversation)
-        for case in conversation["questions"]:
-            sent = send(case["question"])
-            evidence = [conversation["messages"][number] for number in case["evidence"]]
-            shares.append(statistics.mean(message["content"].strip() in sent for message in evidence))
-            for text in (message["content"].strip() for message in evidence if message["role"] != "user"):
-                replies.append(text in sent)
-                touched.append(
-                    any(text[at : at + 150] in sent for at in range(0, max(len(text) - 150, 1), 50))
-                )
-    line = f"{title:26} recall {statistics.mean(shares):6.1%} of {len(shares)} questions"
-    if replies:
-        line += f"; of {len(replies)} assistant messages {statistics.mean(replies):.1%} whole"
-        line += f", {statistics.mean(touched):.1%} whole or in part"
-    print(line, flush=True)
+def day_by_day(conversations):
+    return {
+        name: [each["messages"][number] for number in numbers]
+        for each in conversations
+        for name, numbers in by_day(each).items()
+    }
 
 
-def library(data, budgets):
-    for name, budget in budgets.items():
-
-        def sender(conversation, budget=budget):
+def library(bench):
+    weights = ranking.networks
+    for name, budget in BUDGETS.items():
+        tally = Tally()
+        for conversation in load(bench.data, name):
+            stored = json.loads((bench.work / f"weights-{conversation['fold']}.json").read_bytes())
+            ranking.networks = {key: ranking.Network.of(value) for key, value in stored.items()}.copy
             manager = ConversationManager("benchmark", "unified", history_chars=budget)
             manager.messages = conversation["messages"]
-
-            def send(question):
-                prompt = manager.get_optimized_prompt(question)
-                history = prompt.removeprefix("[History Message]:\n").rpartition("\n[Current User")[0]
-                assert len(history) <= budget
-                return history
-
-            return send
-
-        report(f"library {name} {budget}", load(data, name), sender)
+            for case in conversation["questions"]:
+                prompt = manager.get_optimized_prompt(case["question"])
+                tally.add(conversation, case, prompt.rpartition("\n[Current User")[0])
+        print(f"library, {name}: {tally}", flush=True)
+    ranking.networks = weights
 
 
-def fill(product, name, messages):
-    file = product.work / f"{name}.json"
-    file.write_text(json.dumps(messages))
-    if not product.file(name).exists():
-        product.run("history", "import", file, "-c", name)
-    outcome = product.run("history", "reindex", "-c", name, timeout=3600)
-    assert "only keywords" not in outcome.stderr.lower(), outcome.stderr
+def one_conversation(bench):
+    for name, budget in BUDGETS.items():
+        conversations, tally = load(bench.data, name), Tally()
+        with bench.home({each["name"]: each["messages"] for each in conversations}) as product:
+            for conversation, case in bench.cases(product, conversations):
+                history, _ = sent(product, case["question"], conversation["name"], budget, recall="name")
+                tally.add(conversation, case, history)
+        print(f"one conversation, {name}: {tally}", flush=True)
 
 
-def installed(home, model_url=None, **env):
-    product = Product(home, model_url, REPOMASTER_EMBEDDINGS="on", **env)
-    if not Path(product.paths.cache, "models").exists():
-        share_models(product.paths.cache)
-    return product
-
-
-def daemon(data, budgets, home):
-    with ScriptedModel() as model, installed(home, model.url) as product:
-        for name, budget in budgets.items():
-            product.env["REPOMASTER_HISTORY_CHARS"] = str(budget)
-
-            def sender(conversation, name=name, budget=budget):
-                label = re.sub(r"\W", "-", f"{name}-{conversation['id']}")
-                fill(product, label, conversation["messages"])
-
-                def send(question):
-                    request = product.request(product.question(question, label, dry_run=True))
-                    history = "".join(message["content"] for message in request["messages"][1:])
-                    assert len(history) - len(question) <= budget
-                    return history.rpartition(question)[0]
-
-                return send
-
-            report(f"daemon {name} {budget}", load(data, name), sender)
-        assert not model.requests
-
-
-def varied(data, count):
-    """Messages of about 200 characters, recombined from the sentences of the English sets."""
-    conversations = load(data, "locomo") + load(data, "beam")
-    texts = (message["content"] for conversation in conversations for message in conversation["messages"])
-    sentences = [s for text in texts for s in re.split(r"(?<=[.?!])\s+|\n", text) if 40 <= len(s) <= 100]
-    pick = random.Random(0)
-    return [
-        {"role": ("user", "assistant")[number % 2], "content": " ".join(pick.choices(sentences, k=3))}
-        for number in range(count)
-    ]
-
-
-async def timed(title, questions, build):
-    walls, cpus = [], []
-    for question in questions:
-        wall, cpu = time.perf_counter(), time.process_time()
-        await build(question)
-        walls.append(1000 * (time.perf_counter() - wall))
-        cpus.append(1000 * (time.process_time() - cpu))
+def days(bench):
+    conversations, tally, first = load(bench.data, "locomo"), Tally(), []
+    with bench.home(day_by_day(conversations)) as product:
+        for conversation, case in bench.cases(product, conversations):
+            tally.add(conversation, case, sent(product, case["question"])[0])
+            hits = product.request(MemorySearch(USER_ID, case["question"], product.question("").settings))
+            numbers = by_day(conversation).get(hits[0]["conversation"], []) if hits else []
+            first.append(not set(numbers).isdisjoint(case["evidence"]))
+    print(f"each day a conversation, locomo: {tally}")
     print(
-        f"{title:40} median {statistics.median(walls):5.1f} ms (CPU {statistics.median(cpus):5.1f}), "
-        f"first {walls[0]:5.0f} ms (CPU {cpus[0]:.0f})",
+        f"  memory search puts a conversation with evidence first for {sum(first) / len(first):.1%}",
         flush=True,
     )
 
 
-async def speed(data, count, home):
-    """The vectors are random: searching them costs the same, and computing 100,000 takes a quarter hour."""
-    messages = varied(data, count)
-    questions = [
-        case["question"] for name in ("locomo", "beam") for c in load(data, name) for case in c["questions"]
-    ]
-    questions = random.Random(0).sample(questions, 101)
-    manager = ConversationManager("benchmark", "unified")
-    manager.messages = messages
-
-    async def from_library(question):
-        manager.get_optimized_prompt(question)
-
-    await timed(f"library, {count} messages", questions, from_library)
-
-    paths = locate({"REPOMASTER_HOME": str(home)})
-    share_models(paths.cache)
-    settings = Settings(ModelChoice("openai", "unused"), hub_network())
-
-    async def from_daemon(title, settings):
-        memories = Memories(paths)
-        memory = memories.open(home / "conversation.pkl")
-        await timed(title, questions, lambda q: memory.context(list(messages), q, 24_000, settings, Silent()))
-        await memory.reindex(messages, settings, Silent())
-        print(f"{'':40} this process holds {psutil.Process().memory_info().rss >> 20} MB")
-        await memories.close()
-
-    await from_daemon(f"daemon, {count}, keywords, no cache", settings._replace(embeddings=False))
-    database = Database(next(Path(paths.cache, "memory").glob("*.sqlite")))
-    database.follow(messages)
-    noise = random.Random(0)
-    while texts := database.unembedded(5000):
-        database.add_vectors(texts, [noise.randbytes(384) for _ in texts])
-    database.close()
-    await from_daemon(f"daemon, {count}, embeddings, restarted", settings)
+def coding(bench):
+    tally = Tally()
+    for conversation in load(bench.data, "beam_coding"):
+        with bench.home({"chat": conversation["messages"]}) as product:
+            for _, case in bench.cases(product, [conversation]):
+                tally.add(conversation, case, sent(product, case["question"])[0])
+    print(f"from an empty conversation, beam_coding: {tally}", flush=True)
 
 
-def facts(data, home):
-    """Each fact lies at least 500 turns back. The embedded model answers, with every default."""
-    filler = [{"role": m["role"], "content": m["content"]} for m in varied(data, 1000 + 8 * len(FACTS))]
-    messages = []
-    for fact, _, _ in FACTS:
-        messages += [{"role": "user", "content": fact}, {"role": "assistant", "content": "Noted."}]
-        messages += [filler.pop() for _ in range(8)]
-    sent = right = 0
-    with installed(home) as product:
-        fill(product, "facts", messages + filler)
-        for fact, question, word in FACTS:
-            request = product.json("ask", "-c", "facts", "--dry-run", question, timeout=1800)
-            answer = product.run("ask", "-c", "facts", question, timeout=1800, status=None).stdout
-            sent += fact in request["messages"][-1]["content"]
-            right += word in answer.lower()
-            print(f"  {question} -> {answer.strip()[:100]!r}", flush=True)
-    print(f"facts 500 turns back: {sent} of {len(FACTS)} sent, {right} answered rightly")
+def written_cases(bench):
+    """Unrelated questions and corrections, among LoCoMo's days and then among BEAM's chats as well."""
+    conversations = day_by_day(load(bench.data, "locomo"))
+    for number, (said, corrected, _) in enumerate(bench.corrections):
+        for text, month in ((said, 3), (corrected, 7)):
+            time = f"2025-{month:02}-{number % 28 + 1:02}T10:00:00"
+            conversations[f"talk-{month}-{number}"] = [
+                {"role": "user", "content": text, "time": time},
+                {"role": "assistant", "content": "Noted.", "time": time},
+            ]
+    beam = {each["name"]: each["messages"] for each in load(bench.data, "beam")}
+    for title, held in (("LoCoMo", conversations), ("LoCoMo and BEAM", conversations | beam)):
+        missed = defaultdict(list)
+        with bench.home(held) as product:
+            product.run("daemon", "start")
+            for question in bench.unrelated:
+                missed["unrelated"] += [question] * bool(sent(product, question)[1])
+            for _, corrected, question in bench.corrections:
+                missed["corrections"] += [question] * (corrected not in sent(product, question)[0])
+        for kind, cases in (("unrelated", bench.unrelated), ("corrections", bench.corrections)):
+            print(f"{kind}, among {title}: {len(cases) - len(missed[kind])} of {len(cases)} right")
+            print(*(f"    {question}\n" for question in missed[kind]), sep="", end="", flush=True)
 
 
 def main():
+    parts = {part.__name__: part for part in (one_conversation, days, coding, written_cases, library)}
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--only", choices=["library", "daemon", "speed", "facts"])
-    parser.add_argument("--home", type=Path)
-    parser.add_argument("--chars", type=int, help="one budget for all the sets")
+    parser.add_argument("work", type=Path)
+    parser.add_argument("--only", choices=parts, nargs="+", default=parts)
+    parser.add_argument(
+        "--tuning", action="store_true", help="the written cases that thresholds are chosen on"
+    )
+    parser.add_argument("--keywords", action="store_true", help="with embeddings off")
     arguments = parser.parse_args()
-    budgets = {name: arguments.chars or budget for name, budget in BUDGETS.items()}
-    with tempfile.TemporaryDirectory() as scratch:
-        if arguments.only in (None, "library"):
-            library(arguments.data, budgets)
-        if arguments.only in (None, "daemon"):
-            daemon(arguments.data, budgets, arguments.home or Path(scratch, "daemon"))
-        if arguments.only in (None, "speed"):
-            for count in (10_000, 100_000):
-                asyncio.run(speed(arguments.data, count, Path(scratch, str(count))))
-        if arguments.only in (None, "facts"):
-            facts(arguments.data, Path(scratch, "facts"))
+    with tempfile.TemporaryDirectory() as scratch, ScriptedModel() as model:
+        for name in arguments.only:
+            parts[name](Bench(arguments, scratch, model))
+        assert not model.requests
 
 
 if __name__ == "__main__":

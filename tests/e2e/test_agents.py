@@ -167,7 +167,7 @@ def test_old_tool_output_is_trimmed_so_that_a_long_task_fits(app, model):
     (app.work / "big.txt").write_text("some words on a line\n" * 150)
 
     def step(exchange):
-        if len(exchange.received.text) > 15_000:
+        if len(exchange.received.text) > 20_000:
             return fail(400, "too long", code="context_length_exceeded")(exchange)
         return (say("Done.") if len(model.requests) > 20 else call("read_file", path="big.txt"))(exchange)
 

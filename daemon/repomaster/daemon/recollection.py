@@ -95,8 +95,8 @@ class Recollection:
         )
         if request.dry_run:
             memories.keep_up(request.settings, reporter)
-        if not recalled:
-            return Context(summary, recent, "")
+        if not (recalled and recalled.text):
+            return Context(summary, recent if whole else layout.widened(earlier, summary, recent), "")
         self._tell(recalled.places, reporter)
         sources = [
             {"conversation": address.name, "mode": address.mode, "number": number, "time": time}

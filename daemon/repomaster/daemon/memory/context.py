@@ -17,6 +17,7 @@ from repomaster.shared.recall.window import (
 )
 
 _WRAPPER = len(with_history("", ""))
+_USEFUL_WINDOW = 3000  # characters
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,15 @@ class Layout:
         turns = recent_turns(messages, start, terms, most)
         room = self.budget - summary_chars(self.budget)
         return next((each for each in (_dated(turns), turns) if _chars(each) <= room), [])
+
+    def widened(self, messages: Sequence[Message], summary: str, recent: list[Message]) -> list[Message]:
+        """A small budget keeps few recent turns, to leave room for recall. When that has nothing, more go."""
+        most = min(self.budget // 2, _USEFUL_WINDOW)
+        if self.keep_prefix or most <= window_chars(self.budget):
+            return recent
+        start = window_start(messages, most, most)
+        wider = _dated(messages[topic_start(messages, start) or start :])
+        return wider if len(wider) > len(recent) and _chars(wider) + len(summary) <= self.budget else recent
 
     def room_for_recall(self, summary: str, recent: Sequence[Message]) -> int:
         return self.budget - len(summary) - _chars(recent) - _WRAPPER

@@ -1,0 +1,81 @@
+"""Homes with histories for the benchmarks of recall, and short cuts to their vectors."""
+
+import contextlib
+import pickle
+import random
+import re
+import sqlite3
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.recall_data import load
+from repomaster.daemon.memory.cache import Cache
+from repomaster.shared.recall.vectors import DIMENSIONS, quantized
+from support.environment import share_models
+from support.product import Product
+
+
+def installed(home, model_url=None, **env):
+    product = Product(home, model_url, **{"REPOMASTER_EMBEDDINGS": "on", **env})
+    if not Path(product.paths.cache, "models").exists():
+        share_models(product.paths.cache)
+    return product
+
+
+def store(product, name, messages):
+    product.file(name).parent.mkdir(parents=True, exist_ok=True)
+    product.file(name).write_bytes(pickle.dumps(messages, 4))
+
+
+def reindex(product):
+    outcome = product.run("history", "reindex", "--all", timeout=7200)
+    assert "only keywords" not in outcome.stderr.lower(), outcome.stderr
+
+
+def give_known_vectors(product, known):
+    """`known` is the file in which recall_fit.py keeps what the embedding model made of each text."""
+    with _keyword_index(product) as db:
+        db.execute("ATTACH ? AS known", (str(known),))
+        db.execute(
+            "REPLACE INTO vectors SELECT * FROM known.vectors WHERE hash IN (SELECT hash FROM passages)"
+        )
+
+
+def give_random_vectors(product):
+    """Searching them costs what real ones do, and a million real ones take hours to compute."""
+    noise = np.random.default_rng(0)
+    with _keyword_index(product) as db:
+        missing = (
+            "SELECT DISTINCT hash FROM passages WHERE hash NOT IN (SELECT hash FROM vectors) ORDER BY hash"
+        )
+        rows = (
+            (hash, quantized(noise.standard_normal(DIMENSIONS) / DIMENSIONS**0.5))
+            for (hash,) in db.execute(missing).fetchall()
+        )
+        db.executemany("INSERT INTO vectors VALUES (?, ?)", rows)
+
+
+def varied(data, count):
+    """Messages of about 200 characters, recombined from the English sets' sentences, one a minute until now."""
+    conversations = load(data, "locomo") + load(data, "beam")
+    texts = (message["content"] for conversation in conversations for message in conversation["messages"])
+    sentences = [s for text in texts for s in re.split(r"(?<=[.?!])\s+|\n", text) if 40 <= len(s) <= 100]
+    pick, first = random.Random(0), datetime.now().astimezone() - timedelta(minutes=count)
+    for number in range(count):
+        yield {
+            "role": ("user", "assistant")[number % 2],
+            "content": " ".join(pick.choices(sentences, k=3)),
+            "time": (first + timedelta(minutes=number)).isoformat(timespec="seconds"),
+        }
+
+
+@contextlib.contextmanager
+def _keyword_index(product):
+    """The daemon builds it, and is stopped so that it lets go of the file."""
+    product.run("daemon", "restart")
+    product.run("history", "reindex", "--all", env={"REPOMASTER_EMBEDDINGS": "off"}, timeout=7200)
+    product.run("daemon", "stop")
+    with contextlib.closing(sqlite3.connect(Cache(product.paths).file)) as db, db:
+        yield db
