@@ -299,7 +299,6 @@ def test_habits_from_other_tools_get_a_pointer(app):
     assert "repomaster ask" in app.run("what is this", status=2).stderr
     assert "'history'" in app.run("histroy", status=2).stderr
     assert "in quotes" in app.run("ask", "what", "is", "ls", "-la", status=2).stderr
-    assert "openai:gpt-4o" in app.run("ask", "-m", "gpt-4o", "q", status=2).stderr
 
 
 def test_a_changed_user_id_says_how_to_get_the_history_back(app):

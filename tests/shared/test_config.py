@@ -218,3 +218,38 @@ def test_a_provider_known_by_name_is_used_only_when_asked_for(load, name, variab
 def test_gemini_takes_googles_variable_too(load):
     assert load(flag="gemini", GOOGLE_API_KEY="g").model.api_key == "g"
     assert load(GOOGLE_API_KEY="g", GEMINI_API_KEY="own").model.api_key == "own"
+
+
+OWN = '[providers.lab]\nbase_url = "http://h/v1"\n'
+TWO_KEYS = {"OPENAI_API_KEY": "o", "ANTHROPIC_API_KEY": "a"}
+
+
+@pytest.mark.parametrize(
+    ("config", "env", "name", "provider"),
+    [
+        ("", TWO_KEYS, "claude-haiku-5-5", "anthropic"),
+        ("", TWO_KEYS, "gpt-5.6-luna", "openai"),
+        ("", {"OPENAI_BASE_URL": "http://gateway/v1"}, "claude-haiku-5-5", "openai"),
+        (OWN, {}, "Qwen/Qwen3-8B", "lab"),
+        (OWN + 'model = "qwen3:8b"', TWO_KEYS, "qwen3:8b", "lab"),
+        (OWN + '[roles.r]\nmodel = "lab:big"', TWO_KEYS, "big", "lab"),
+    ],
+)
+def test_a_bare_name_works_where_the_settings_leave_one_provider(load, config, env, name, provider):
+    assert load(config, name, **env).model.label == f"{provider}:{name}"
+    assert load(f'model = "{name}"\n{config}', **env).model.label == f"{provider}:{name}"
+
+
+@pytest.mark.parametrize(
+    ("env", "name", "message"),
+    [
+        (TWO_KEYS, "big", "Cannot tell which provider"),
+        ({}, "big", "as in ollama:big"),
+        ({"OPENAI_API_KEY": "o"}, "claude-haiku-5-5", "No key for anthropic"),
+        ({"OPENAI_API_KEY": "o"}, "antropic", "Did you mean 'anthropic'"),
+        ({**TWO_KEYS, "OPENAI_MODEL": "m", "ANTHROPIC_MODEL": "m"}, "m", "openai:m or anthropic:m"),
+    ],
+)
+def test_a_bare_name_is_never_guessed(load, env, name, message):
+    with pytest.raises(UsageError, match=message):
+        load("", name, **env)

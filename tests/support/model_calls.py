@@ -73,3 +73,8 @@ class Caller(Watcher):
     def __exit__(self, *exc_info):
         self.run(self.models.close())
         self._runner.close()
+
+
+def answered(reply, output="result"):
+    """The reply, and a result for each of its calls."""
+    return [reply, *(ChatMessage("tool", output, tool_call_id=call.id) for call in reply.tool_calls)]

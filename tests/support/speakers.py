@@ -11,11 +11,14 @@ class Chat:
         pass
 
     def delta(self, finish=None, **delta):
-        self.exchange.event({"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]})
+        self._send(choices=[{"index": 0, "delta": delta, "finish_reason": finish}])
+
+    def _send(self, **fields):
+        self.exchange.event({"id": "chat_1", "object": "chat.completion.chunk", **fields})
 
     def finish(self, reason):
         self.delta(reason)
-        self.exchange.event({"choices": [], "usage": {"prompt_tokens": 11, "completion_tokens": 7}})
+        self._send(choices=[], usage={"prompt_tokens": 11, "completion_tokens": 7})
         self.exchange.write(b"data: [DONE]\n\n")
 
     @staticmethod

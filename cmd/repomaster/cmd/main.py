@@ -24,6 +24,8 @@ COMMANDS = (
     "repo",
     "mcp",
     "daemon",
+    "models",
+    "usage",
     "doctor",
     "keys",
     "completion",

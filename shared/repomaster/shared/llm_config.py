@@ -7,7 +7,7 @@ from repomaster.shared.config import load_providers, load_settings
 from repomaster.shared.config.providers import endpoint_at
 from repomaster.shared.errors import UsageError
 from repomaster.shared.paths import locate
-from repomaster.shared.settings import APIS, ModelChoice
+from repomaster.shared.settings import APIS, EMBEDDED, ModelChoice
 
 _TUNING = ("temperature", "max_tokens", "context_window", "tools", "timeout")
 
@@ -38,7 +38,7 @@ def model_from(llm_config: Mapping[str, Any]) -> ModelChoice:
     providers = load_providers(locate())
     provider = providers.named(entry.get("api_type") or "openai")
     key, url = entry.get("api_key") or "", entry.get("base_url") or ""
-    if provider == "local" or not (key or url):
+    if provider == EMBEDDED or not (key or url):
         # A key from the environment goes only to the endpoint that the environment names.
         choice = load_settings(locate(), f"{provider}:{entry['model']}").model
     else:

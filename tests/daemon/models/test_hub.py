@@ -3,14 +3,17 @@
 import asyncio
 import hashlib
 import json
+import sys
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from types import SimpleNamespace
 
 import gguf
 import numpy as np
 import pytest
+from huggingface_hub.utils._xet_progress_reporting import XetDownloadProgressReporter
 
-from repomaster.daemon.models.downloads import hub
+from repomaster.daemon.models.downloads import hub, worker
 from repomaster.daemon.models.embedded import source
 from repomaster.daemon.models.protocol import ModelError
 from support.model_calls import Watcher
@@ -117,6 +120,27 @@ def test_every_part_of_a_split_gguf_is_fetched(server, tmp_path):
     found = source.locate("me/tiny:m-00001-of-00002.gguf", str(tmp_path))
     asyncio.run(source.obtain(found, server.network, Watcher()))
     assert sorted(path.name for path in found.gguf.parent.glob("*.gguf")) == list(server.files)
+
+
+def test_progress_under_xet_only_grows(monkeypatch):
+    # No Xet server can be had here, so the hub's own reporter is fed the counts that one would cause.
+    reports = []
+    monkeypatch.setattr(worker, "report", reports.append)
+    monkeypatch.setattr(worker, "_REPORT_SECONDS", -1)
+    bar = worker.progress_bar("x")
+    with XetDownloadProgressReporter(reconstruction_desc="", total=100, log_level=0, tqdm_class=bar) as xet:
+        for received, written in [(30, 0), (60, 10), (105, 20), (105, 100)]:
+            rates = {"total_bytes_completion_rate": 1, "total_transfer_bytes_completion_rate": 1}
+            counts = {"total_transfer_bytes_completed": received, "total_bytes_completed": written}
+            xet.update_progress(SimpleNamespace(total_bytes=100, **counts, **rates))
+    assert [report[1:] for report in reports] == [(done, 100) for done in (30, 30, 60, 60, 99, 100)]
+
+
+def test_without_llama_cpp_nothing_is_downloaded(server, tmp_path, monkeypatch):
+    monkeypatch.setitem(sys.modules, "xllamacpp", None)
+    with pytest.raises(ModelError, match=r"needs xllamacpp.*Ollama"):
+        asyncio.run(source.obtain(source.locate("me/tiny", str(tmp_path)), server.network, Watcher()))
+    assert server.seen == []
 
 
 def safetensors(name, values):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from repomaster.daemon.models.protocol import ChatMessage, ContextOverflow, Prompt, ToolCall
+from repomaster.daemon.models.protocol import ChatMessage, ContextOverflow, Image, Prompt, ToolCall
 from repomaster.shared.settings import ModelChoice
 from support import real_servers
 from support.model_calls import READ_FILE, Caller, question
@@ -82,6 +82,19 @@ def test_ollama_says_beforehand_which_models_take_tools(caller):
     assert caller.open().uses_tools
     caller.use(name="plain")
     assert not caller.open().uses_tools
+
+
+@everywhere
+def test_a_schema_binds_the_answer(caller):
+    schema = {"type": "object", "properties": {"city": {"enum": ["Paris", "Rome"]}}, "required": ["city"]}
+    reply = caller.ask(Prompt(CAPITAL.messages, schema=schema | {"additionalProperties": False}))
+    assert json.loads(reply.message.content)["city"] in ("Paris", "Rome")
+
+
+@everywhere
+def test_a_model_that_cannot_see_says_so(caller):
+    asked = ChatMessage("user", "What is this?", images=(Image("image/png", b"\x89PNG"),))
+    assert "cannot see images" in caller.failure(Prompt([asked]))
 
 
 @on_ollama

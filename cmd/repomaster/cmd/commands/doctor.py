@@ -1,5 +1,7 @@
 """`repomaster doctor`."""
 
+import functools
+import importlib.util
 import os
 import shutil
 from collections.abc import Callable
@@ -14,10 +16,12 @@ from repomaster.cmd.workspace.checkout import redact
 from repomaster.shared.config import config_of, load_settings
 from repomaster.shared.errors import EXIT_FAILED, RepoMasterError
 from repomaster.shared.identity import current_user_id
+from repomaster.shared.messages import clip
 from repomaster.shared.naming import stored_addresses
 from repomaster.shared.paths import Paths, locate, make_private
+from repomaster.shared.protocol.mcp import CheckMcp
 from repomaster.shared.protocol.requests import CheckModel
-from repomaster.shared.settings import Settings
+from repomaster.shared.settings import McpServer, Settings
 
 _LOW_SPACE_BYTES = 50e6
 
@@ -47,6 +51,9 @@ def doctor(ctx: click.Context, model: str | None, as_json: bool) -> None:
         settings = load_settings(paths, model)
         check("Answers", lambda: str(options.send(CheckModel(settings))))
         check("Web", lambda: _web(settings))
+        check("Recall", lambda: _recall(settings))
+        for server in settings.mcp:
+            check("MCP", functools.partial(_mcp_server, server, settings))
     check("Daemon", lambda: "running, pid {pid}, version {version}".format(**control.start(paths)))
     check("Units", lambda: _units(paths))
     check("Data", lambda: _data(paths))
@@ -62,7 +69,7 @@ def _config(paths: Paths) -> str:
 
 def _model(settings: Settings) -> str:
     model = settings.model
-    if model.provider == "local":
+    if model.is_embedded:
         other = "For tools and stronger answers, run `repomaster keys set PROVIDER` or set OPENAI_BASE_URL."
         return f"{model.label} ({model.reason}). {other}"
     return f"{model.label} at {redact(model.base_url)} ({model.reason})"
@@ -75,6 +82,22 @@ def _web(settings: Settings) -> str:
     if web.searxng_url:
         return f"search through SearXNG at {redact(web.searxng_url)}"
     return "search through Serper" if web.serper_key else "search through ddgs"
+
+
+def _recall(settings: Settings) -> str:
+    if not importlib.util.find_spec("onnxruntime"):
+        return "by keywords only, since onnxruntime is not installed"
+    return (
+        "by keywords and by meaning" if settings.embeddings else "by keywords only, since embeddings are off"
+    )
+
+
+def _mcp_server(server: McpServer, settings: Settings) -> str:
+    [found] = options.send(CheckMcp((server,), settings.network))
+    if found["problem"]:
+        raise RepoMasterError(f"{server.name}: {found['problem']}")
+    tools = f"{options.count(len(found['tools']), 'tool')} ({clip(', '.join(found['tools']), 200)})"
+    return f"{server.name}: {tools}, protocol {found['protocol']}"
 
 
 def _units(paths: Paths) -> str:

@@ -10,6 +10,7 @@ from repomaster.shared.config.keys import read_keys, store_key
 from repomaster.shared.config.providers import PROVIDERS, checked_key
 from repomaster.shared.errors import UsageError
 from repomaster.shared.paths import locate
+from repomaster.shared.settings import EMBEDDED
 
 _SEARCH_SERVICE = "serper"
 _MAX_KEY_BYTES = 8192
@@ -63,6 +64,6 @@ def remove(provider: str) -> None:
 
 def _holder(typed: str) -> str:
     name = _SEARCH_SERVICE if typed.lower() == _SEARCH_SERVICE else load_providers(locate()).named(typed)
-    if name == "local":
+    if name == EMBEDDED:
         raise UsageError("The embedded model needs no key.")
     return name

@@ -14,6 +14,7 @@ from repomaster.daemon.handlers import (
     journal,
     mcp,
     memory,
+    models,
     reading,
     renaming,
     repo,
@@ -26,6 +27,7 @@ from repomaster.shared.protocol.attachments import ReadPdf, ReadUrl
 from repomaster.shared.protocol.journal import Rescue, ShowSteps, Undone, UserCommand
 from repomaster.shared.protocol.mcp import CheckMcp
 from repomaster.shared.protocol.memory import MemorySearch, ReadConversation, ReindexAll
+from repomaster.shared.protocol.models import ListModels, ShowUsage
 from repomaster.shared.protocol.sources import AddSource, ListSources, RemoveSource, SyncSources
 from repomaster.shared.protocol.transfer import Export
 from repomaster.shared.protocol.turn import Ask
@@ -36,6 +38,8 @@ HANDLERS: dict[type, Callable[[Any, Call, Services], Awaitable[Any]]] = {
     ReadUrl: attachments.read_url,
     ReadPdf: attachments.read_pdf,
     CheckMcp: mcp.check,
+    ListModels: models.list_models,
+    ShowUsage: models.show_usage,
     Rescue: journal.rescue,
     ShowSteps: journal.show_steps,
     Undone: journal.undone,

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from repomaster.shared.errors import UsageError, did_you_mean
-from repomaster.shared.settings import ModelChoice
+from repomaster.shared.settings import EMBEDDED, ModelChoice
 
 
 class Provider(NamedTuple):
@@ -35,7 +35,7 @@ PROVIDERS = {
         "MISTRAL", "https://api.mistral.ai/v1", "mistral-small-latest", chosen_by_variable=False
     ),
     "lmstudio": Provider("LMSTUDIO", "http://127.0.0.1:1234/v1", needs_key=False, chosen_by_variable=False),
-    "local": Provider("REPOMASTER_LOCAL", model="HuggingFaceTB/SmolLM2-1.7B-Instruct", needs_key=False),
+    EMBEDDED: Provider("REPOMASTER_LOCAL", model="HuggingFaceTB/SmolLM2-1.7B-Instruct", needs_key=False),
 }
 _SPELLINGS = {"claude": "anthropic", "azure_openai": "azure", "google": "gemini", "lm_studio": "lmstudio"}
 _OTHER_VARIABLES = {
@@ -104,6 +104,22 @@ class Providers:
             or pasted_deployment(self.url(provider))
             or self.all[provider].model
         )
+
+    def configured(self) -> list[str]:
+        """As `provider:model`: the default of each provider that is set up, and what config.toml names."""
+        labels = [f"{name}:{self.default_model(name)}" for name in (*self.set_up(), EMBEDDED)]
+        labels += [table.get("model", "") for table in (self.config, *self.config.get("roles", {}).values())]
+        parts = [
+            (canonical_name(typed), name.strip())
+            for typed, _, name in (each.partition(":") for each in labels)
+        ]
+        return list(
+            dict.fromkeys(f"{provider}:{name}" for provider, name in parts if name and provider in self.all)
+        )
+
+    def configured_for(self, model: str) -> list[str]:
+        """The providers for which the user has named that model."""
+        return [label.partition(":")[0] for label in self.configured() if label.partition(":")[2] == model]
 
     def url(self, provider: str) -> str:
         return self.setting(provider, "base_url") or self.all[provider].url

@@ -17,6 +17,8 @@ from repomaster.daemon.child import read_job, report
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.paths import make_private
 
+_REPORT_SECONDS = 0.2
+
 
 def fetch(repo: str, files: Sequence[str], folder: Path) -> None:
     """Each file appears whole or not at all."""
@@ -27,21 +29,36 @@ def fetch(repo: str, files: Sequence[str], folder: Path) -> None:
             # With no network this fails at once, where the download would first retry for half a minute.
             get_hf_file_metadata(hf_hub_url(repo, name), timeout=constants.HF_HUB_ETAG_TIMEOUT)
             hf_hub_download(
-                repo, name, local_dir=folder, tqdm_class=_progress(f"Downloading {repo} ({name})")
+                repo, name, local_dir=folder, tqdm_class=progress_bar(f"Downloading {repo} ({name})")
             )
 
 
-def _progress(label: str) -> type[tqdm]:
+def progress_bar(label: str) -> type[tqdm]:
     class Progress(tqdm):
+        """Xet counts bytes received and bytes written, on two bars unless one has `update_transfer`."""
+
         def __init__(self, *, total: int | None = None, initial: int = 0, **_: Any) -> None:
             super().__init__(total=total, disable=True)  # type: ignore[no-untyped-call]
-            self.n, self._told = initial, 0.0
+            self.n = self._received = self._done = initial
+            self._reported_at = 0.0
 
         def update(self, n: float | None = 1) -> None:
             self.n += int(n or 0)
-            if time.monotonic() - self._told > 0.2 or self.n == self.total:
-                self._told = time.monotonic()
-                report((label, self.n, self.total or 0))
+            self._report()
+
+        def update_transfer(self, n: float | None = 1) -> None:
+            self._received += int(n or 0)
+            self._report()
+
+        def set_transfer_postfix_str(self, *_: Any, **__: Any) -> None:
+            pass
+
+        def _report(self) -> None:
+            total = int(self.total or 0)
+            self._done = max(self._done, self.n, min(self._received, total - 1))
+            if time.monotonic() - self._reported_at > _REPORT_SECONDS or self.n == total:
+                self._reported_at = time.monotonic()
+                report((label, self._done, total))
 
     return Progress
 

@@ -72,7 +72,7 @@ class Embedded:
 
     def check(self, choice: ModelChoice) -> str:
         found = source.locate(choice.name, self.models_dir)
-        source.require_own_file(found)
+        source.require_usable(found)
         if not found.ready:
             return f"{choice.label} is not downloaded yet; the first question fetches {found.download}"
         try:

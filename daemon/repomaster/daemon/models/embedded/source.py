@@ -1,5 +1,6 @@
 """What a `local:` name stands for, and how its GGUF file gets onto the disk."""
 
+import importlib.util
 import os
 import re
 from collections.abc import Mapping
@@ -69,13 +70,17 @@ def _shards(file: str) -> tuple[str, ...]:
     return tuple(f"{split[1]}-{number:05}-of-{split[2]}.gguf" for number in range(1, int(split[2]) + 1))
 
 
-def require_own_file(source: Source) -> None:
+def require_usable(source: Source) -> None:
+    if not importlib.util.find_spec("xllamacpp"):  # it has no wheel for musl
+        raise ModelError(
+            f"The embedded model needs xllamacpp, which is not installed; use Ollama, or {USE_A_KEY}."
+        )
     if not (source.repo or source.ready):
         raise ModelError(f"There is no file {source.gguf}; check the path after `local:`.")
 
 
 async def obtain(source: Source, network: Mapping[str, str], reporter: Reporter) -> None:
-    require_own_file(source)
+    require_usable(source)
     if source.ready:
         return
     reporter.notice(
