@@ -70,7 +70,7 @@ def test_a_copy_is_continued_and_renamed_while_its_source_grows(app, model, tran
     session = ClaudeSession()
     name = follow(app, transcript, session.turns("Which port?", "6543"))
     app.run("ask", "-c", name, "Sure?")
-    assert [m["content"] for m in model.requests[0].body["messages"][1:3]] == ["Which port?", "6543"]
+    assert model.requests[0].text.endswith("Which port?\n6543\nSure?")
     app.run("history", "rename", "ports", "-c", name)
     append(transcript, session.turns("And live?", "5432"))
     app.request(SyncSources())
@@ -152,3 +152,22 @@ def test_a_place_that_is_missing_or_not_followed_gets_one_line(app):
         error = app.run("sources", arguments, "codex", status=1).stderr
         assert cause in error and len(error.splitlines()) == 1
     assert json.loads(app.run("sources", "list", "--json").stdout) == []
+
+
+def test_a_copy_is_recalled_as_soon_as_sync_returns_unless_it_is_private(app, model, transcript):
+    name = follow(
+        app, transcript, ClaudeSession().turns("Move the staging database", "Staging uses port 6543.")
+    )
+    (hit, *_) = app.json("memory", "search", "staging port", "--json")
+    assert (hit["conversation"], hit["time"][:10]) == (name, "2026-03-02")
+    question = "Which port does the staging database use?"
+    assert "6543" in app.run("ask", "--dry-run", question).stdout
+    app.run("history", "private", "-c", name)
+    assert "6543" not in app.run("ask", "--dry-run", question).stdout
+
+
+def test_reindex_all_takes_every_conversation_and_no_name(app, transcript):
+    follow(app, transcript, ClaudeSession().turns("a", "b"))
+    app.seed(["c"], "other", "deepsearch")
+    assert app.run("history", "reindex", "--all").stdout == "Indexed 3 messages.\n"
+    app.run("history", "reindex", "--all", "-c", "other", status=2)

@@ -2,9 +2,9 @@ import json
 
 import pytest
 
-from repomaster.shared import transfer
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.report import Silent
+from repomaster.shared.transfer import reader
 
 
 @pytest.fixture
@@ -23,7 +23,7 @@ def read(tmp_path, monkeypatch, notices):
         if not isinstance(content, str | bytes):
             content = json.dumps(content, indent=1)
         (tmp_path / "file").write_bytes(content.encode() if isinstance(content, str) else content)
-        return transfer.read("file", reporter)
+        return reader.read("file", reporter)
 
     return run
 

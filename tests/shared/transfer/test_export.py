@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from repomaster.cmd.render import safe
 from repomaster.shared.errors import UsageError
-from repomaster.shared.transfer import EXPORT_FORMATS, export
+from repomaster.shared.transfer.exporters import EXPORT_FORMATS, export
 
 PIECES = [
     "\n",

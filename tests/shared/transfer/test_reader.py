@@ -8,10 +8,9 @@ import sys
 import joblib
 import pytest
 
-from repomaster.shared import transfer
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.report import Silent
-from repomaster.shared.transfer import documents
+from repomaster.shared.transfer import documents, reader
 
 CLEAN = [{"role": "user", "content": "café?"}, {"role": "assistant", "content": "one\ntwo"}]
 QUESTION, REPLY = map(json.dumps, CLEAN)
@@ -94,7 +93,7 @@ def test_a_fault_is_one_line_that_names_its_place(refusal, content, message):
 def test_a_missing_file_or_a_folder_is_named(tmp_path):
     for path, cause in ((tmp_path / "gone", "gone: No such file"), (tmp_path, "it is a folder")):
         with pytest.raises(RepoMasterError, match=cause):
-            transfer.read(str(path))
+            reader.read(str(path))
 
 
 def test_the_size_limit_holds(refusal, monkeypatch):
@@ -110,7 +109,7 @@ def test_stdin_is_read_and_progress_is_reported(monkeypatch):
             steps.append((done, total))
 
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(f"{QUESTION}\n{REPLY}\n".encode() * 600)))
-    assert transfer.read("-", Watcher()) == ([("", CLEAN * 600)], {}, "JSON Lines")
+    assert reader.read("-", Watcher()) == ([("", CLEAN * 600)], {}, "JSON Lines")
     assert (1000, 1200) in steps
 
 

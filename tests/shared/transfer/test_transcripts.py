@@ -10,8 +10,8 @@ import zstandard
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from repomaster.shared import transfer
 from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.transfer import reader
 from repomaster.shared.transfer.faults import Fault
 from repomaster.shared.transfer.transcripts import READERS, json_lines
 from repomaster.shared.transfer.transcripts.entries import as_message, turns
@@ -162,7 +162,7 @@ def test_opencode_is_read_without_a_trace_in_its_folder(tmp_path, version):
     database.add("s", "assistant", "Dramatiq.", version=version, model={"providerID": "ollama", "id": "qwen"})
     database.add("child", "user", "SUB-AGENT", parent="s", version=version)
     before = database.path.read_bytes()
-    imported = transfer.read(str(database.path))
+    imported = reader.read(str(database.path))
     assert essence(imported) == [[QUESTION, ANSWER]]
     assert imported.conversations[0].messages[1]["model"] == "ollama:qwen"
     assert (os.listdir(database.path.parent), database.path.read_bytes()) == (["opencode.db"], before)

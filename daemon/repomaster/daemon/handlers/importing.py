@@ -1,4 +1,4 @@
-"""Requests that fill a conversation or its indexes."""
+"""Requests that fill a conversation: `fork` and `import`."""
 
 import asyncio
 import contextlib
@@ -15,6 +15,7 @@ from repomaster.shared.messages import ROLES, Message
 from repomaster.shared.naming import Address, check_name
 from repomaster.shared.privacy import is_private, set_private
 from repomaster.shared.protocol.requests import Batch, Fork, Import
+from repomaster.shared.transfer import merging, portions
 
 
 async def fork(request: Fork, call: Call, services: Services) -> int:
@@ -38,8 +39,6 @@ async def fork(request: Fork, call: Call, services: Services) -> int:
 
 async def import_threads(request: Import, call: Call, services: Services) -> list[dict[str, Any]]:
     """All or nothing: what was added is taken out again when a later conversation cannot be written."""
-    from repomaster.shared.transfer import merging  # its package is too slow for the daemon's start
-
     targets = await _receive(request, call)
     carried = {address: await asyncio.to_thread(exporting.detach, each) for address, each in targets.items()}
     added: dict[Address, list[Message]] = {}
@@ -71,8 +70,6 @@ async def import_threads(request: Import, call: Call, services: Services) -> lis
 
 
 async def _receive(request: Import, call: Call) -> dict[Address, list[list[Message]]]:
-    from repomaster.shared.transfer import portions
-
     threads: dict[tuple[str, int], list[Message]] = defaultdict(list)
     for _ in range(request.batches):
         batch = await call.receive(Batch)

@@ -13,7 +13,13 @@ from repomaster.shared.paths import Paths
 from repomaster.shared.store import Store
 from repomaster.shared.transfer.masking import mask
 from repomaster.shared.transfer.transcripts import READERS
-from repomaster.shared.transfer.transcripts.entries import Entry, as_message, is_unusable, turns, with_project
+from repomaster.shared.transfer.transcripts.entries import (
+    Entry,
+    as_message,
+    is_unusable,
+    turns,
+    with_projects,
+)
 
 _USER_TEXT = ("content", "actions", "cwd", "model")
 
@@ -90,8 +96,8 @@ class Copier:
         for group in groups:
             number += len(group)
             message = as_message(group, kind, mask, None if messages else grown)
-            messages.append(with_project(message, self._paths) | {"entry": str(number)})
-        messages = self._without_forgotten(messages, entries)
+            messages.append(message | {"entry": str(number)})
+        messages = self._without_forgotten(with_projects(messages, self._paths), entries)
         if not recorded:  # a resumed session may begin with a repetition of an earlier one
             messages = [message for message in messages if not self._ledger.was_deleted(message)]
 

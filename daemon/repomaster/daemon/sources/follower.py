@@ -1,6 +1,7 @@
 """Decides when transcripts are copied, and keeps the copies in step with what the user erases."""
 
 import asyncio
+import contextlib
 import functools
 import json
 import logging
@@ -23,6 +24,7 @@ T = TypeVar("T")
 
 _IDLE_SHARE = 0.002  # of one core, at most, goes to looking for changes
 _MAX_PAUSE_SECONDS = 300
+_INDEX_PAUSE_SECONDS = 1
 _WORKER_IDLE_SECONDS = 60
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 5, 3600
 _WORKER_ENV = ("PATH", "HOME")  # for git, which tells a folder's project
@@ -159,6 +161,20 @@ class Sources:
         return not failure or failure.transcript != transcript or time.monotonic() >= failure.retry_at
 
     async def _copy(self, transcripts: list[Transcript], reporter: Reporter) -> None:
+        indexing = asyncio.create_task(self._index_meanwhile())
+        try:
+            await self._copy_each(transcripts, reporter)
+        finally:
+            indexing.cancel()
+
+    async def _index_meanwhile(self) -> None:
+        """So that a long first copy and its indexing use two cores. A failure shows at the copy's end."""
+        with contextlib.suppress(OSError, RepoMasterError):
+            while True:
+                await asyncio.sleep(_INDEX_PAUSE_SECONDS)
+                await self._index(Silent())
+
+    async def _copy_each(self, transcripts: list[Transcript], reporter: Reporter) -> None:
         for done, transcript in enumerate(transcripts):
             if transcript.source in self._removed:
                 continue

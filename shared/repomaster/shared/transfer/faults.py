@@ -54,6 +54,7 @@ def object_at(value: object, *keys: str) -> Record:
     return value if isinstance(value, dict) else {}
 
 
-def text_at(record: object, *keys: str) -> str:
-    value = object_at(record, *keys[:-1]).get(keys[-1])
+def text_at(value: object, *keys: str) -> str:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, str) else ""

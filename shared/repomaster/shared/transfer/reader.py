@@ -12,7 +12,7 @@ from repomaster.shared.transfer.faults import Fault, Record, as_record, at
 from repomaster.shared.transfer.formats import FORMATS
 from repomaster.shared.transfer.syntax import UNKNOWN, Document, parse
 from repomaster.shared.transfer.transcripts import READERS, Reader
-from repomaster.shared.transfer.transcripts.entries import as_message, turns, with_project
+from repomaster.shared.transfer.transcripts.entries import as_message, turns, with_projects
 
 _PROGRESS_STEP = 500
 _MAX_WARNINGS = 10
@@ -51,9 +51,8 @@ def _collect_transcript(reader: Reader, data: bytes, path: str, collector: Colle
     reading = reader.read(io.BytesIO(data), path, None)
     collector.skipped += reading.skipped
     for entries in reading.chats.values():
-        collector.thread().messages.extend(
-            with_project(as_message(g, reader.KIND, mask)) for g in turns(entries)
-        )
+        messages = [as_message(group, reader.KIND, mask) for group in turns(entries)]
+        collector.thread().messages.extend(with_projects(messages))
     return reader.NAME
 
 

@@ -3,12 +3,12 @@
 import contextlib
 from collections import Counter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from repomaster.cmd import client, render
 from repomaster.cmd.commands import options
-from repomaster.shared import transfer
 from repomaster.shared.config import load_settings
 from repomaster.shared.errors import UsageError
 from repomaster.shared.naming import derived_name
@@ -16,7 +16,10 @@ from repomaster.shared.paths import locate
 from repomaster.shared.protocol.memory import ReindexAll
 from repomaster.shared.protocol.requests import Batch, Fork, Import, Reindex
 from repomaster.shared.protocol.transfer import Export
-from repomaster.shared.transfer import portions
+from repomaster.shared.transfer import exporters, portions
+
+if TYPE_CHECKING:
+    from repomaster.shared.transfer.collector import Thread
 
 _LISTED = 10
 
@@ -33,7 +36,10 @@ def fork(new_name: str, mode: str | None, name: str | None) -> None:
 @click.command()
 @options.conversation_options
 @click.option(
-    "--format", "form", type=click.Choice(list(transfer.EXPORT_FORMATS), case_sensitive=False), default="json"
+    "--format",
+    "form",
+    type=click.Choice(list(exporters.EXPORT_FORMATS), case_sensitive=False),
+    default="json",
 )
 @click.option("--steps", is_flag=True, help="Also the tool calls, their results and the images.")
 def export(mode: str | None, name: str | None, form: str, steps: bool) -> None:
@@ -43,7 +49,7 @@ def export(mode: str | None, name: str | None, form: str, steps: bool) -> None:
             "--steps needs --format json or jsonl; `repomaster history show --steps` is for reading."
         )
     messages = options.send(Export(options.existing_address(mode, name), steps))
-    if text := "".join(transfer.export(messages, form)):
+    if text := "".join(exporters.export(messages, form)):
         render.echo(text.removesuffix("\n"))
 
 
@@ -57,9 +63,11 @@ def import_file(files: tuple[str, ...], mode: str | None, name: str | None) -> N
     files, and the histories of llm, aichat, shell-gpt, Claude Code, Codex, opencode and aider.
     Many conversations, in one file or in several, stay many unless -c names one.
     """
+    from repomaster.shared.transfer import reader  # too slow to import for every `history` command
+
     address = options.address_for(mode, name)
     with contextlib.closing(render.open_display(answer=False)) as display:
-        read = {file: transfer.read(file, display) for file in files}
+        read = {file: reader.read(file, display) for file in files}
         threads = [
             thread._replace(title=thread.title or Path(file).stem) if len(read) > 1 else thread
             for file, imported in read.items()
@@ -103,7 +111,7 @@ def reindex(mode: str | None, name: str | None, everything: bool) -> None:
     render.echo(f"Indexed {options.count(total, 'message')}.")
 
 
-def _name_of(thread: transfer.Thread) -> str:
+def _name_of(thread: "Thread") -> str:
     """Titles repeat, so the first message tells threads apart, in a later export too."""
     first = thread.messages[0]
     identity = ascii(f"{first.get('time', '')} {first['content'][:200]}")

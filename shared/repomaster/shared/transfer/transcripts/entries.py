@@ -107,10 +107,13 @@ def as_message(
     return message
 
 
-def with_project(message: Message, paths: Paths | None = None) -> Message:
-    cwd = message.get("cwd", "")
-    project = project_id(cwd, paths) if os.path.isabs(cwd) and cwd.isprintable() else ""
-    return message | {"project": project} if project else message
+def with_projects(messages: list[Message], paths: Paths | None = None) -> list[Message]:
+    cwds = {message.get("cwd", "") for message in messages}
+    projects = {cwd: project_id(cwd, paths) for cwd in cwds if os.path.isabs(cwd) and cwd.isprintable()}
+    return [
+        message | {"project": project} if (project := projects.get(message.get("cwd", ""))) else message
+        for message in messages
+    ]
 
 
 def _shorten(action: str) -> str:

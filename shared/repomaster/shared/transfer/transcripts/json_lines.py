@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import BinaryIO
 
+import msgspec
+
 from repomaster.shared.transfer.faults import Fault, Record
 from repomaster.shared.transfer.transcripts.entries import DAMAGED, TOO_LONG, Cursor
 
@@ -89,7 +91,10 @@ def first_records(data: bytes) -> list[Record]:
 
 def _parse(line: bytes) -> Record | None:
     try:
-        value = json.loads(line.decode("utf-8-sig", "replace"))
+        try:
+            value = msgspec.json.decode(line)
+        except (msgspec.DecodeError, UnicodeError):  # it is faster, but refuses a BOM and broken Unicode
+            value = json.loads(line.decode("utf-8-sig", "replace"))
     except (ValueError, RecursionError):
         return None
     return value if isinstance(value, dict) else None
