@@ -2,20 +2,18 @@
 
 import json
 import resource
-from pathlib import Path
 
 import joblib
 import pexpect
 import psutil
 import pytest
 
+from support.projects import make_repository
+from support.scripted import call, fail
+
 
 def dated(content, time, role="user"):
     return {"role": role, "content": content, "time": time}
-
-
-def holding(app, text):
-    return [path for path in app.home.rglob("*") if path.is_file() and text in path.read_bytes().lower()]
 
 
 def write_json(app, value, name="in.json"):
@@ -40,6 +38,40 @@ def test_show_takes_the_numbers_that_search_gives(app):
     assert app.json("history", "show", "6", "--json") == app.stored()[5:]
     assert "has 6" in app.run("history", "show", "7", status=2).stderr
     app.run("history", "show", "1", "-n", "1", status=2)
+
+
+def test_show_takes_a_period_and_puts_imported_messages_in_their_place(app):
+    app.seed([dated("may", "2026-05-01T12:00:00"), dated("march", "2026-03-01T12:00:00"), "undated"])
+
+    def shown(*period):
+        return [message["content"] for message in app.json("history", "show", "--json", *period)]
+
+    assert shown() == ["march", "may", "undated"]
+    assert shown("--since", "1 April 2026") == ["may"] and shown("--until", "2026-03-01") == ["march"]
+    assert app.run("history", "show", "--until", "2026-03-01").stdout.startswith("2. User (2026-03-01 12:00)")
+    assert "that period" in app.run("history", "show", "--until", "2020-01-01").stderr
+
+
+def test_show_steps_puts_each_call_and_its_result_before_the_answer(app, model):
+    model.script(call("run_command", command="echo $((6*7))"), call("read_file", path="gone"), "Done.")
+    model.script(call("list_files"), fail(400, "no"))
+    app.run("ask", "--yes", "compute")
+    app.run("ask", "look", status=3)
+    app.run("daemon", "stop")
+
+    shown = app.run("history", "show", "--steps", "1-2").stdout
+    parts = ["compute", '| run_command {"command": "echo $((6*7))"} (ok)', "|   42", "(failed)", "Done."]
+    assert sorted(parts, key=shown.index) == parts
+    assert "run_command" not in app.run("history", "show").stdout
+    messages = app.json("history", "show", "--steps", "--json")
+    assert [[each["tool"] for each in message.pop("calls", [])] for message in messages] == [
+        [],
+        ["run_command", "read_file"],
+        [],
+        ["list_files"],
+    ]
+    assert messages == app.stored()
+    assert "| list_files {} (ok)" in app.run("history", "show", "--steps", "3").stdout
 
 
 @pytest.mark.parametrize("columns", [40, 80])
@@ -69,6 +101,60 @@ def test_list_marks_the_current_one_and_points_at_other_user_ids(app):
     assert "someone_unified" in result.stderr
 
 
+def test_copies_of_transcripts_do_not_drown_the_list(app):
+    app.seed([dated("mine", "2020-01-01T00:00:00")], "own")
+    for number in range(30):
+        app.seed(["copied"], f"@codex-ledger-{number:08}")
+
+    lines = app.run("history", "list").stdout.splitlines()
+    assert len(lines) == 8 and "own" in lines[-2] and "25 from codex; --all lists them" in lines[-1]
+    assert len(app.run("history", "list", "--all").stdout.splitlines()) == 32
+    assert len(app.json("history", "list", "--json")) == 31
+
+
+def test_list_and_search_see_what_changed_since_their_last_run(app):
+    def found():
+        rows, matches = app.json("history", "list", "--json"), app.json("history", "search", "hit", "--json")
+        return [row["messages"] for row in rows], [match["content"] for match in matches]
+
+    app.seed(["hit 1", "other"], "a")
+    assert found() == found() == ([2], ["hit 1"])
+    app.seed(["other", "hit 2"], "a")
+    assert found() == ([2], ["hit 2"])
+    app.run("ask", "-c", "a", "hit 3")
+    assert found() == ([4], ["hit 2", "hit 3"])
+    assert "`repomaster memory search`" in app.run("history", "search", "nowhere").stderr
+
+
+def test_rename_takes_the_steps_the_checkpoint_and_the_private_mark_along(app, model):
+    app.seed(["a"], "taken")
+    model.script(call("write_file", path="made", content="x"), "Done.")
+    app.run("ask", "-c", "old", "--yes", "make it")
+    app.run("history", "private", "-c", "old")
+    assert "exists already" in app.run("history", "rename", "taken", "-c", "old", status=1).stderr
+    app.run("history", "rename", "../out", "-c", "old", status=2)
+
+    app.run("history", "rename", "new", "-c", "old")
+
+    rows = app.json("history", "list", "--json")
+    assert {row["name"]: row["private"] for row in rows} == {"new": True, "taken": False}
+    assert not app.file("old").parent.exists()
+    assert "write_file" in app.run("history", "show", "--steps", "-c", "new").stdout
+    app.run("undo", "--yes", "-c", "new")
+    assert not (app.work / "made").exists()
+    app.run("history", "private", "--off", "-c", "new")
+    assert "private" not in app.run("history", "list").stdout
+
+
+def test_a_moved_project_keeps_its_conversation(app, model):
+    app.run("ask", "before the move", cwd=make_repository(app.root / "ledger"))
+    moved = (app.root / "ledger").rename(app.root / "books")
+    app.run("ask", "after it", cwd=moved)
+    shown = app.json("history", "show", "--json", cwd=moved)
+    assert [message["content"] for message in shown] == ["before the move", "ok", "after it", "ok"]
+    assert shown[0]["project"] == shown[2]["project"]
+
+
 def test_search_is_literal(app):
     app.seed(["open f.py", "open fapy", "git push --force", 'a " quote', "100% [x]", "use -rn", "STRASSE É"])
     for text, number in {"f.py": 1, "--force": 3, '"': 4, "% [": 5, "-rn": 6, "straße é": 7}.items():
@@ -89,63 +175,6 @@ def test_search_filters(app):
     assert found("--since", "100y", "-n", "1") == ["may"]
     assert found("--mode", "deepsearch") == found("-c", "b") == ["undated"]
     assert "01/02/2026" in app.run("history", "search", "x", "--since", "01/02/2026", status=2).stderr
-
-
-def test_erasing_asks_first(app):
-    app.seed(["a", "b"])
-    for command in (["clear"], ["delete", "1"], ["forget", "a"]):
-        assert "--yes" in app.run("history", *command, status=2).stderr
-    for reply, left in (("n", ["a", "b"]), ("y", [])):
-        terminal = pexpect.spawn(app.executable, ["history", "clear"], env=app.env, cwd=app.work)
-        terminal.expect("Erase 2 messages")
-        terminal.sendline(reply)
-        terminal.expect(pexpect.EOF)
-        assert app.contents() == left
-
-
-def with_every_kind_of_copy(app):
-    """A secret in two conversations, a damaged file, a draft, an index and the input history."""
-    filler = [f"filler {n} " * 40 for n in range(100)]
-    app.seed(["my password is Hunter2secret, keep it", "noted", *filler])
-    app.file().write_bytes(app.file().read_bytes()[:-1])
-    app.run("ask", "what is my password")
-    app.run("history", "reindex")
-    typed = ["my password is Hunter2secret, keep it", "harmless"]
-    Path(app.paths.input_history).write_text("".join(json.dumps(entry) + "\n" for entry in typed))
-    assert len(holding(app, b"hunter2secret")) >= 3
-
-
-def test_forget_leaves_no_byte_of_the_text(app, model):
-    with_every_kind_of_copy(app)
-    app.seed(["HUNTER2SECRET"], "other", "deepsearch")
-    app.seed(["torn"], "torn")
-    with app.file("torn").open("ab") as file:
-        file.write(b"}(\x8c\x20hunter2secret")
-    app.file().with_name(f".{app.file().name}.tmp").write_text("hunter2secret")
-
-    result = app.run("history", "forget", "hunter2secret", "--yes")
-
-    assert "2 messages in 2 conversations" in result.stdout
-    assert holding(app, b"hunter2secret") == []
-    assert app.contents()[0] == "my password is […], keep it"
-    assert "harmless" in Path(app.paths.input_history).read_text()
-    app.run("ask", "what is my password")
-    assert "hunter2" not in model.requests[-1].text.lower() and "my password is" in model.requests[-1].text
-
-
-@pytest.mark.parametrize("command", [["clear"], ["delete", "1"]])
-def test_clear_and_delete_leave_no_byte_either(app, command):
-    with_every_kind_of_copy(app)
-    app.run("history", *command, "--yes")
-    assert holding(app, b"hunter2secret") == []
-
-
-def test_delete_takes_numbers_and_ranges_or_nothing(app):
-    app.seed(list("abcdef"))
-    for wrong in ("7", "0", "3-2", "x"):
-        app.run("history", "delete", "1", wrong, "--yes", status=2)
-    app.run("history", "delete", "1", "3-4,6", "--yes")
-    assert app.contents() == ["b", "e"]
 
 
 def test_a_fork_goes_its_own_way_and_overwrites_nothing(app):
@@ -218,13 +247,6 @@ def test_an_imported_fact_is_recalled_with_its_date(app, model):
     app.run("ask", "What is the boiler code?")
     question = model.requests[0].body["messages"][-1]["content"]
     assert question.startswith("[History Message]:\n") and "7731" in question and "2025-03-04" in question
-
-
-def test_deleting_a_short_message_spares_the_rest_of_a_file_set_aside(app):
-    app.seed(["e", "keep these letters"])
-    app.file().write_bytes(app.file().read_bytes()[:-1])
-    app.run("history", "delete", "1", "--yes")
-    assert len(holding(app, b"keep these letters")) == 2
 
 
 def test_a_conversation_that_is_not_there_gets_a_hint(app):

@@ -63,7 +63,9 @@ class Server:
         self._socket.setsockopt(zmq.SNDHWM, 0)  # an unbounded queue per client: an answer's size bounds it
         self._socket.setsockopt(zmq.LINGER, 1000)
         self._socket.setsockopt(zmq.MAXMSGSIZE, MAX_REQUEST_BYTES)
-        self._socket.setsockopt(zmq.IPC_FILTER_UID, os.getuid())  # by SO_PEERCRED, or LOCAL_PEERCRED on macOS
+        # Beside the socket's private folder. A libzmq that cannot ask for a peer's uid lacks the option.
+        with contextlib.suppress(zmq.ZMQError):
+            self._socket.setsockopt(zmq.IPC_FILTER_UID, os.getuid())
         self._socket.setsockopt(zmq.USE_FD, listener)
         self._socket.bind(f"ipc://{paths.version_socket}")
         self._signal = self._socket.fileno()

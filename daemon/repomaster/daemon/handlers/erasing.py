@@ -19,9 +19,9 @@ from repomaster.shared.phrase import Phrase
 from repomaster.shared.protocol.requests import Clear, Delete, Forget, digest_of
 from repomaster.shared.store.reading import read_bytes
 
-# Ours rather than the user's, and unreadable once edited.
+# Ours rather than the user's, and unreadable once edited. `model` decides what may be recalled to whom.
 _STRUCTURAL = frozenset(
-    {"role", "time", "status", "turn", "project", "images", "source", "entry"}
+    {"role", "time", "status", "model", "turn", "project", "images", "source", "entry"}
     | {"attached", "named", "local", "wordless", "command", "topic"}  # flags
 )
 _WRITERS = 8  # conversations rewritten side by side, so that a locked one holds up no other
@@ -74,14 +74,17 @@ async def forget(request: Forget, call: Call, services: Services) -> dict[str, A
 
 
 async def in_every_store(services: Services, action: Callable[[Erasable], Awaitable[None]]) -> list[str]:
-    """Returns the failures: one store's must not spare the others."""
+    """Returns the failures. A store that fails, or waits for a lock, holds up no other."""
     own: list[Erasable] = [SetAsideFiles(services.paths), InputHistory(services.paths)]
     failures = []
-    for store in (*own, *services.stores):
+
+    async def attempt(store: Erasable) -> None:
         try:
             await action(store)
         except (OSError, RepoMasterError) as error:
             failures.append(_describe(error))
+
+    await asyncio.gather(*map(attempt, (*own, *services.stores)))
     return failures
 
 

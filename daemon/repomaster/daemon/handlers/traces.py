@@ -3,16 +3,18 @@
 import asyncio
 import json
 import os
+import re
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from repomaster.shared.disk import draft_of, locked, remove, replacing
-from repomaster.shared.exchange import typed_text
 from repomaster.shared.messages import Message
 from repomaster.shared.naming import SUFFIX, Address
 from repomaster.shared.paths import Paths
 from repomaster.shared.phrase import Phrase
 from repomaster.shared.store import set_aside_files
+
+_LABEL = re.compile(r"^(Task:|\$|The user adds, while you work:) ")
 
 
 class InputHistory:
@@ -25,8 +27,14 @@ class InputHistory:
         await asyncio.to_thread(self._drop, phrase.found_in)
 
     async def erase(self, address: Address, removed: Sequence[Message], kept: Sequence[Message]) -> None:
-        typed = {entry for message in removed if message["role"] == "user" for entry in _entries_of(message)}
-        await asyncio.to_thread(self._drop, lambda entry: entry.strip() in typed)
+        """An entry goes when these messages hold its lines, which they may surround with labels or files."""
+
+        def drop_typed() -> None:
+            typed = {line for message in removed for line in _typed_lines(message)}
+            self._drop(lambda entry: _lines(entry) <= typed or _lines(entry.removeprefix("!")) <= typed)
+
+        if self._file.exists():
+            await asyncio.to_thread(drop_typed)
 
     async def rename(self, old: Address, new: Address) -> None:
         """Entries belong to no conversation."""
@@ -88,10 +96,14 @@ class SetAsideFiles:
                 path.unlink()
 
 
-def _entries_of(question: Message) -> set[str]:
-    """Format 1 has no key that says whether labels were put around the typed text."""
-    unlabelled = question["content"].removeprefix("Task: ").rpartition("\nRepository: ")[0]
-    return {typed_text(question).strip(), unlabelled.strip()}
+def _typed_lines(message: Message) -> set[str]:
+    """What was typed while a turn ran is among its answer's actions."""
+    lines = _lines(message["content"] if message["role"] == "user" else message.get("actions", ""))
+    return lines | {_LABEL.sub("", line) for line in lines}
+
+
+def _lines(text: str) -> set[str]:
+    return {line.strip() for line in text.strip().splitlines()}
 
 
 def _remove_draft(draft: str) -> None:

@@ -9,6 +9,7 @@ import click
 
 from repomaster.cmd import render
 from repomaster.cmd.commands import options
+from repomaster.cmd.commands.history import steps
 from repomaster.cmd.commands.history.dates import parse_moment
 from repomaster.cmd.commands.history.numbers import parse_numbers
 from repomaster.cmd.render.streams import is_terminal
@@ -35,6 +36,7 @@ _until_option = click.option(
 @click.option("-n", "--last", type=click.IntRange(1), help="Only the last N messages.")
 @_since_option
 @_until_option
+@click.option("--steps", "with_steps", is_flag=True, help="With each tool call and its result.")
 @options.json_option
 def show(
     numbers: tuple[str, ...],
@@ -43,6 +45,7 @@ def show(
     last: int | None,
     since: str | None,
     until: str | None,
+    with_steps: bool,
     as_json: bool,
 ) -> None:
     """Print whole messages with their numbers, oldest first: all, or those named, such as 3 4 or 3-8."""
@@ -54,15 +57,17 @@ def show(
     if numbers:
         named = set(parse_numbers(numbers, found["total"]))
         numbered = {number: message for number, message in numbered.items() if number in named}
+    calls = steps.calls_by_message(address, numbered) if with_steps else {}
     if as_json:
-        options.print_json(list(numbered.values()))
+        options.print_json([m | {"calls": calls[n]} if n in calls else m for n, m in numbered.items()])
     elif not numbered and found["total"]:
         render.echo("No message is from that period.", err=True)
     elif not numbered:
         render.echo("📝 No conversation history")
     else:
+        texts = (steps.describe(m, calls.get(n)) if with_steps else m["content"] for n, m in numbered.items())
         render.echo(
-            "\n\n".join(f"{heading(n, message)}\n{message['content']}" for n, message in numbered.items())
+            "\n\n".join(f"{heading(n, numbered[n])}\n{text}" for n, text in zip(numbered, texts, strict=True))
         )
 
 
