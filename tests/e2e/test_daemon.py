@@ -156,6 +156,30 @@ def test_an_upgrade_replaces_the_daemon_without_cutting_off_a_turn(app, model):
     assert app.contents() == ["old", "before after", "queued", "ok"]
 
 
+def test_clients_of_two_installed_versions_are_all_answered(app):
+    app.run_from_a_copy().write_text('VERSION = "99.0.0"\n')
+    environments = [{"PYTHONPATH": app.env.pop("PYTHONPATH")}, {}]
+    clients = [app.spawn("ask", f"q{n}", env=environments[n % 2]) for n in range(8)]
+    try:
+        assert [(client.communicate()[0], client.returncode) for client in clients] == [(b"ok\n", 0)] * 8
+        versions = {app.json("daemon", "status", "--json", env=env)["version"] for env in environments}
+    finally:
+        for env in environments:
+            app.run("daemon", "stop", env=env)
+    assert versions == {"99.0.0", repomaster.__version__}
+    assert sorted(app.contents()[::2]) == [f"q{n}" for n in range(8)] and app.contents()[1::2] == ["ok"] * 8
+    assert Path(app.paths.log_file).read_text().count("listens on") == 2
+
+
+def test_a_client_of_the_first_release_is_given_the_common_socket(app):
+    """It knows no other, and starts its own daemon there once it is free."""
+    app.run("daemon", "start")
+    pid = app.pid
+    assert exchange(app, encode("1", Show(Address(USER_ID, "unified")), "0.1.0"))["type"] == "Retiring"
+    assert not os.path.lexists(app.paths.socket)
+    assert app.run("ask", "q").stdout == "ok\n" and app.request(Status())["pid"] == pid
+
+
 def test_bad_requests_and_failing_handlers_leave_it_running(app):
     app.run("daemon", "start")
     pid = app.pid

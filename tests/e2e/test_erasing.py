@@ -85,6 +85,9 @@ def test_deleting_a_short_message_spares_the_rest_of_a_file_set_aside(app):
 def test_no_clipped_copy_survives(app, model):
     command = f"true {'x' * 39} {TOKEN} {'y' * 200}"
     app.seed(["deploy", f"Done.\n\n[Actions: ran `{command[:77]}...` (exit 0)]"], "format-1")
+    app.seed(
+        ["say it", {"role": "assistant", "content": f"It is {TOKEN[:30]}", "status": "interrupted"}], "cut"
+    )
     model.script(call("run_command", command=command), "Done.")
     app.run("ask", "--yes", "deploy")
 
@@ -92,6 +95,7 @@ def test_no_clipped_copy_survives(app, model):
 
     assert holding(app, TOKEN[:8]) == []
     assert app.contents("format-1")[1].endswith("x […]...` (exit 0)]")
+    assert app.contents("cut")[1] == "It is […]"
 
 
 @pytest.mark.parametrize(
@@ -157,6 +161,7 @@ def test_forget_does_not_wait_for_a_suspended_client_and_clear_says_that_it_does
         finally:
             suspended.send_signal(signal.SIGCONT)
             hold.release.set()
+        assert suspended.wait() == 0
     assert app.contents() == ["repeat […]", "[…]"]
 
 

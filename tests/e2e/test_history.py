@@ -56,7 +56,7 @@ def test_show_steps_puts_each_call_and_its_result_before_the_answer(app, model):
     model.script(call("run_command", command="echo $((6*7))"), call("read_file", path="gone"), "Done.")
     model.script(call("list_files"), fail(400, "no"))
     app.run("ask", "--yes", "compute")
-    app.run("ask", "look", status=3)
+    app.run("ask", "look", status=1)
     app.run("daemon", "stop")
 
     shown = app.run("history", "show", "--steps", "1-2").stdout

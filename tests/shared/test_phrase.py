@@ -73,6 +73,13 @@ def test_what_is_found_is_gone_once_redacted(typed, text, padding, clipped):
     assert phrase.may_be_in(pickle.dumps([text])) or not phrase.found_in(text)
 
 
+@pytest.mark.parametrize(
+    ("text", "left"), [("a correct horse b", "a […]"), ("a correct", "a correct"), ("so…", "so…")]
+)
+def test_an_unfinished_text_may_end_in_the_phrase(text, left):
+    assert Phrase("correct horse battery").redact_unfinished(text) == left
+
+
 def test_bytes_without_the_phrase_are_ruled_out():
     assert not Phrase("kumquat jam").may_be_in(pickle.dumps(["kumquat — “tea” 日本", "jam..."]))
 

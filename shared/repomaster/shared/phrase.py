@@ -99,6 +99,15 @@ class Phrase:
             kept
         )
 
+    def redact_unfinished(self, text: str) -> str:
+        """As `redact`, for a text that was cut off, perhaps in the middle of the phrase."""
+        return self.redact(f"{text}…").removesuffix("…")
+
+    @functools.cached_property
+    def start(self) -> "Phrase":
+        """The least that a clipped copy has."""
+        return Phrase(self.folded[:_MIN_CLIPPED], clipped=False)
+
     def _found_in_folded(self, folded: str) -> bool:
         possible = self._longest_word in folded or (
             self._clipped

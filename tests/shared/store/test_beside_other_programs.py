@@ -45,13 +45,13 @@ def test_a_hard_link_that_keeps_the_messages_is_mentioned(tmp_path, file, backup
     assert "hard links" in capsys.readouterr().err
 
 
-def test_reading_a_damaged_file_changes_nothing_and_warns_once(tmp_path, file, backup, capsys):
+def test_reading_a_damaged_file_changes_nothing_and_warns_each_time(tmp_path, file, backup, capsys):
     file.write_bytes(half := backup.read_bytes()[:5000])
     conversation = manager(tmp_path)
     conversation.show_history()
     assert 100 < len(conversation.messages) < 500 and read_messages(file) == conversation.messages
     assert file.read_bytes() == half and list(tmp_path.iterdir()) == [file]
-    assert capsys.readouterr().err.count("Warning") == 1
+    assert capsys.readouterr().err.count("Warning") == 2
 
 
 @pytest.mark.parametrize("copied", [0, 5000])

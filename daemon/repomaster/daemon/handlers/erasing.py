@@ -115,7 +115,7 @@ class _Forgetting:
         addresses = await scan.addresses()
         self.names = {address.name for address in addresses if self._phrase.found_in(address.name)}
         # By their bytes: an append that a crash tore is in the file, although in no message.
-        suspects = {address async for address in scan.read("Searching", addresses, self._if_in_file)}
+        suspects = dict([pair async for pair in scan.read("Searching", addresses, self._suspect)])
         self.failures += scan.problems
         waiting = [a for a in addresses if a in suspects or (a in scan.loaded and scan.loaded[a].is_needed)]
         total = len(waiting)
@@ -126,22 +126,25 @@ class _Forgetting:
                     self._call.progress("Erasing", total - len(waiting), total)
                 conversation = self._services.conversations.peek(waiting.pop())
                 try:
-                    await self._redact(conversation, conversation.address in suspects)
+                    await self._redact(conversation, suspects.get(conversation.address, False))
                 except OSError as error:
                     self.failures.append(_describe(error, conversation.file))
 
         await asyncio.gather(*(work() for _ in range(_WRITERS)))
         return self.counts.total() > before
 
-    def _if_in_file(self, address: Address, file: str) -> Address | None:
-        return address if self._phrase.may_be_in(read_bytes(file)) else None
+    def _suspect(self, address: Address, file: str) -> tuple[Address, bool] | None:
+        """With True if the bytes may hold the text, and False if only an unfinished answer may end in it."""
+        if self._phrase.may_be_in(data := read_bytes(file)):
+            return address, True
+        return (address, False) if b"\x06status" in data and self._phrase.start.may_be_in(data) else None
 
     async def _redact(self, conversation: Conversation, in_file: bool) -> None:
         changed = 0
 
         def redact_all(messages: list[Message]) -> list[Message]:
             nonlocal changed
-            redacted = [self._redacted(message) if self._is_in(message) else message for message in messages]
+            redacted = list(map(self._redacted, messages))
             changed = sum(map(operator.is_not, messages, redacted))
             return redacted
 
@@ -150,9 +153,11 @@ class _Forgetting:
             self.counts[conversation.address] += changed
 
     def _is_in(self, message: Message) -> bool:
-        return any(self._phrase.found_in(text) for key, text in message.items() if key not in _STRUCTURAL)
+        return self._redacted(message) is not message
 
     def _redacted(self, message: Message) -> Message:
-        return {
-            key: text if key in _STRUCTURAL else self._phrase.redact(text) for key, text in message.items()
-        }
+        """The same object when it lacks the text."""
+        texts = {key: self._phrase.redact(text) for key, text in message.items() if key not in _STRUCTURAL}
+        if "status" in message:
+            texts["content"] = self._phrase.redact_unfinished(message["content"])
+        return message if texts.items() <= message.items() else message | texts

@@ -62,13 +62,8 @@ class Store:
         return len(messages) != len(self._stored) or not self._only_grew(messages)
 
     def is_current(self) -> bool:
-        """Whether nobody touched the file since we did. One stat, no lock."""
-        try:
-            info = os.stat(self.path)
-        except OSError:
-            return False
-        seen = self._position[:3] if self._position else self._unfinished and self._unfinished.signature
-        return _signature(info) == seen
+        """Whether the file is whole, and nobody touched it since we did. One stat, no lock."""
+        return not (self._unfinished and self._unfinished.data) and self._is_untouched()
 
     def refresh(self, messages: list[Message]) -> None:
         """Take in what others wrote, keeping what the list holds unsaved. Never changes the file."""
@@ -76,8 +71,9 @@ class Store:
             self._position = self._unfinished = None
             self._merge(messages, [])
             return
-        with locked(self._folder):
-            self._catch_up(messages)
+        if not (self._unfinished and self._is_untouched()):
+            with locked(self._folder):
+                self._catch_up(messages)
         if self._unfinished and self._unfinished.data:
             self._warn(
                 f"{self.path} is damaged or still being copied; {len(self._stored)} messages can be read."
@@ -117,14 +113,22 @@ class Store:
             self._catch_up(messages)
             if self._unfinished:
                 waiting.enter_context(reported_wait(f"Waiting for another program to finish {self.path}"))
-            while self._unfinished and (is_being_written(self.path) or not self.is_current()):
+            while self._unfinished and (is_being_written(self.path) or not self._is_untouched()):
                 if time.monotonic() > deadline:
                     raise OSError(errno.EBUSY, "Another program is still writing it", str(self.path))
                 time.sleep(0.05)
-                if not self.is_current():
+                if not self._is_untouched():
                     self._catch_up(messages)
             waiting.close()
             yield
+
+    def _is_untouched(self) -> bool:
+        try:
+            info = os.stat(self.path)
+        except OSError:
+            return False
+        seen = self._position[:3] if self._position else self._unfinished and self._unfinished.signature
+        return _signature(info) == seen
 
     def _only_grew(self, messages: list[Message]) -> bool:
         # Comparing every message would make an append slower as the history grows.
