@@ -64,6 +64,6 @@ def test_the_history_commands_work_on_a_damaged_file_too(mac):
     mac.run("history", "rename", "b", "-c", "a")
     mac.run("history", "delete", "2", "-c", "b", "--yes")
     mac.run("history", "import", "-", "-c", "c", input=mac.run("history", "export", "-c", "b").stdout)
-    mac.run("history", "reindex", "--all")
+    mac.run("history", "reindex", "-c", "c")
     mac.run("history", "clear", "-c", "b", "--yes")
     assert [match["content"] for match in mac.json("history", "search", "my", "--json")] == ["my […]"]

@@ -53,13 +53,14 @@ def plant(app, model, site):
     (app.work / "attached.txt").write_text(planted("attachment"))
     main = ("-c", "main")
 
+    model.script(call("remember", text=planted("remembered")), "Noted.")
+    app.run("ask", *main, "remember it")
     model.script(f"I see {planted('answer')}")
     app.run("ask", *main, "-f", "attached.txt", f"keep {planted('question')}", input=planted("stdin"))
     model.script(
         call("run_command", command=f"cat data.txt # {planted('command')}"),
         call("edit_file", path="settings.txt", old=planted("overwritten"), new=planted("written")),
         call("fetch_page", url=f"{site.url}/page"),
-        call("remember", text=planted("remembered")),
         "Done.",
     )
     app.run("ask", *main, "--yes", f"work, with {site.url}/page")
@@ -92,7 +93,7 @@ def plant(app, model, site):
     model.script("ok")
     app.run("ask", "-c", "long", "go on", env={"REPOMASTER_SUMMARIES": "on"})
     wait_for(lambda: holding(app, planted("summary")))
-    app.run("history", "reindex", "--all")
+    app.run("history", "reindex", "-c", "long")
     app.run("history", "search", SECRET)
 
 

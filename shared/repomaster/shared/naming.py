@@ -12,7 +12,6 @@ from repomaster.shared.paths import short_hash
 SUFFIX = "_conversation.pkl"
 COPIED_PREFIX = "@"
 SOURCE_KINDS = ("claude-code", "codex", "opencode", "aider")
-_MODE_SUFFIXES = [(mode, f"_{mode}{SUFFIX}") for mode in MODES]
 _MAX_NAME_BYTES = 120
 
 
@@ -44,7 +43,9 @@ def check_name(name: str) -> str:
     return name
 
 
-def stored_addresses(folder: str, unreadable: Callable[[OSError], None] = lambda _: None) -> list[Address]:
+def stored_addresses(
+    folder: str, unreadable: Callable[[OSError], None] = lambda _: None, suffix: str = SUFFIX
+) -> list[Address]:
     """Every conversation on disk, whichever user id it has. `unreadable` hears of each folder left out."""
 
     def listing(path: str) -> list[str]:
@@ -57,14 +58,14 @@ def stored_addresses(folder: str, unreadable: Callable[[OSError], None] = lambda
                 unreadable(error)
             return []
 
-    top = listing(folder)
+    top, endings = listing(folder), [(mode, f"_{mode}{suffix}") for mode in MODES]
     names = (name for name in top if not name.startswith(".") and name.isprintable())
     return [
-        Address(file.removesuffix(suffix), mode, name)
+        Address(file.removesuffix(ending), mode, name)
         for name, files in itertools.chain([("", top)], ((n, listing(f"{folder}/{n}")) for n in names))
         for file in files
-        for mode, suffix in _MODE_SUFFIXES
-        if file.endswith(suffix)
+        for mode, ending in endings
+        if file.endswith(ending)
     ]
 
 

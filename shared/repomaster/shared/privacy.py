@@ -3,8 +3,10 @@
 import os
 
 from repomaster.shared.disk import locked, remove, replacing
-from repomaster.shared.naming import Address, stored_addresses
+from repomaster.shared.naming import SUFFIX, Address, stored_addresses
 from repomaster.shared.paths import Paths, make_private
+
+_MARK_SUFFIX = ".private"
 
 
 def is_private(paths: Paths, address: Address) -> bool:
@@ -17,7 +19,7 @@ def is_private(paths: Paths, address: Address) -> bool:
 
 def private_addresses(paths: Paths) -> set[Address]:
     """Cheap enough for every question. Raises OSError when the marks cannot be read."""
-    return set(stored_addresses(paths.private_marks, unreadable=_raise))
+    return set(stored_addresses(paths.private_marks, unreadable=_raise, suffix=_MARK_SUFFIX))
 
 
 def set_private(paths: Paths, address: Address, private: bool) -> None:
@@ -37,7 +39,7 @@ def set_private(paths: Paths, address: Address, private: bool) -> None:
 
 
 def _mark(paths: Paths, address: Address) -> str:
-    return os.path.join(paths.private_marks, address.relative_path)
+    return os.path.join(paths.private_marks, address.relative_path.removesuffix(SUFFIX) + _MARK_SUFFIX)
 
 
 def _raise(error: OSError) -> None:
