@@ -93,7 +93,7 @@ def plant(app, model, site):
     model.script("ok")
     app.run("ask", "-c", "long", "go on", env={"REPOMASTER_SUMMARIES": "on"})
     wait_for(lambda: holding(app, planted("summary")))
-    app.run("history", "reindex", "-c", "long")
+    app.run("history", "reindex", "--all")
     app.run("history", "search", SECRET)
 
 
@@ -126,6 +126,7 @@ def check_that_it_stays_gone(app, model, but=frozenset()):
     assert set(left(app)) == but, left(app)
     append(app.root / "claude/project/session.jsonl", ClaudeSession(start=100).turns("later", "Fine."))
     app.run("sources", "sync")
+    model.requests.clear()
     for name in ("main", "long"):
         app.run("ask", "-c", name, "--recall", "all", "what was I to keep, first of all?")
     sent = "".join(request.text for request in model.requests)

@@ -93,7 +93,7 @@ def test_format_2_keeps_its_journals_notes_and_private_marks(app, model):
 
     (request,) = model.requests
     assert "first step" in tool_outputs(request)[0] and "British English" in request.text
-    assert "uses tabs" not in request.text and app.contents("unfinished") == ["Take two steps", "ok"]
+    assert "uses tabs" in request.text and app.contents("unfinished") == ["Take two steps", "ok"]
 
 
 def test_a_checkpoint_of_format_2_is_undone(app):
