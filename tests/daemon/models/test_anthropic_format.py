@@ -54,7 +54,7 @@ def test_a_turn_streams_and_marks_its_stable_prefix_for_the_cache(caller, model)
     reply = caller.ask(Prompt([*map(ChatMessage, roles, roles.values()), ChatMessage("user", "now")]))
     assert (caller.chunks, reply.usage) == (["Hel", "lo"], Usage(100, 12, 90))
     sent = model.requests[0]
-    assert (sent.path, sent.headers["anthropic-version"]) == ("/v1/messages", "2023-06-01")
+    assert (sent.path, sent.headers["anthropic-version"]) == ("/v1/messages", "2026-10-21")
     assert sent.body["max_tokens"] > 0
     assert sent.body["system"] == [{"type": "text", "text": "rules", **CACHED}]
     assert sent.body["messages"][1:] == [
@@ -123,6 +123,16 @@ def test_a_gateway_that_refuses_cache_marks_gets_none(caller, model):
     model.script(fail(400, "cache_control: Extra inputs are not permitted"))
     caller.ask(question(tools=[READ_FILE]))
     assert ["cache_control" in str(sent.body) for sent in model.requests] == [True, False]
+
+
+def test_the_older_version_serves_a_temperature_and_a_gateway_that_knows_no_other(caller, model):
+    caller.use(temperature=0.5)
+    caller.ask()
+    caller.use(temperature=None)
+    model.script(fail(400, 'anthropic-version: "2026-10-21" is not a valid version'))
+    caller.ask()
+    sent = [(each.headers["anthropic-version"], each.body.get("temperature")) for each in model.requests]
+    assert sent == [("2023-06-01", 0.5), ("2026-10-21", None), ("2023-06-01", None)]
 
 
 def test_an_unknown_model_names_the_nearest(caller, model):

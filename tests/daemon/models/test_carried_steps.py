@@ -81,7 +81,7 @@ def test_interleaved_blocks_go_back_in_their_order(caller, model):
     assert said == ["thought 1", "text 1", "1", "thought 2", "text 2", "2"]
 
 
-@pytest.mark.parametrize(("first", "then"), itertools.product(APIS, APIS))
+@pytest.mark.parametrize(("first", "then"), list(itertools.product(APIS, APIS)))
 @pytest.mark.parametrize("name", ["mock-1", "another"])
 def test_reasoning_goes_back_only_to_its_maker(caller, model, first, then, name):
     model.script(THINK_AND_CALL)

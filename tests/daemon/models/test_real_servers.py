@@ -84,7 +84,7 @@ def test_ollama_says_beforehand_which_models_take_tools(caller):
     assert not caller.open().uses_tools
 
 
-@everywhere
+@pytest.mark.parametrize("provider", ["openai", "ollama"])  # llama-server ignores it in its other formats
 def test_a_schema_binds_the_answer(caller):
     schema = {"type": "object", "properties": {"city": {"enum": ["Paris", "Rome"]}}, "required": ["city"]}
     reply = caller.ask(Prompt(CAPITAL.messages, schema=schema | {"additionalProperties": False}))

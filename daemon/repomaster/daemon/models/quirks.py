@@ -59,6 +59,7 @@ _BAD_SCHEMA = any_of(
 _BAD_ECHO = any_of(
     r"signature|encrypted.content|thinking.{0,3} block|reasoning_(content|details)|\brs_\w|reasoning.{0,3} item"
 )
+_VERSION = any_of(r"(anthropic|api)[-_ ]version")
 _CAP = re.compile(r"max_(completion_|output_)?tokens|(in|for) the (completion|output)|output tokens")
 _TOO_LARGE = any_of(r"too large|at most|maximum|valid range|less than|>")
 
@@ -128,6 +129,8 @@ class Quirks:
                 return self._refuse(name)
         if "cache_control" in fault.raw and '"cache_control":' in json.dumps(body):
             return self._refuse("cache_control")
+        if self.api == "anthropic" and "anthropic-version" not in self.refused and _VERSION.search(fault.raw):
+            return self._refuse("anthropic-version")
         return False
 
     def _refuse(self, name: str) -> bool:

@@ -29,7 +29,8 @@ if TYPE_CHECKING:
     Turn = tuple[str, list[Block]]
 
 _MAX_TOKENS = 32_000  # the API demands a cap; a model that allows less says so, and we ask again
-_HEADERS = {"anthropic-version": "2023-06-01"}
+_VERSION = {"anthropic-version": "2026-10-21"}
+_OLD_VERSION = {"anthropic-version": "2023-06-01"}  # the last with a temperature, and known to every server
 _REASONING = ("thinking", "redacted_thinking")
 _INPUT_COUNTS = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
 
@@ -69,10 +70,10 @@ def request(choice: ModelChoice, prompt: Prompt, quirks: Quirks) -> Request:
             body["tool_choice"] = {"type": "none"}
     if prompt.schema is not None:
         body["output_config"] = {"format": {"type": "json_schema", "schema": prompt.schema}}
-    # The SDK has dropped the temperature, which older models and other servers of this format still take.
-    takes_temperature = choice.temperature is not None and "temperature" not in quirks.refused
-    temperature = {"temperature": choice.temperature} if takes_temperature else {}
-    return Request(_path(choice, "messages"), {**body, **temperature}, _HEADERS)
+    if choice.temperature is not None and "temperature" not in quirks.refused:
+        return Request(_path(choice, "messages"), {**body, "temperature": choice.temperature}, _OLD_VERSION)
+    version = _OLD_VERSION if "anthropic-version" in quirks.refused else _VERSION
+    return Request(_path(choice, "messages"), body, version)
 
 
 def _turn(role: str, blocks: list[Block]) -> types.MessageParam:
@@ -215,7 +216,7 @@ class MessagesDraft(Draft):
 
 
 def _list_models(choice: ModelChoice) -> Request:
-    return Request(_path(choice, "models?limit=1000"), None, _HEADERS)
+    return Request(_path(choice, "models?limit=1000"), None, _OLD_VERSION)
 
 
 MESSAGES = WireFormat(request, MessagesDraft, _list_models, _MAX_TOKENS)
