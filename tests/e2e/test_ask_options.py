@@ -3,11 +3,13 @@
 import base64
 import json
 import shutil
+import subprocess
+import sys
 
 import pytest
 
 from support.product import Product
-from support.scripted import cut
+from support.scripted import APIS, cut, fail
 from support.website import Reply, Website, article, pdf
 
 PNG = base64.b64decode(
@@ -46,6 +48,64 @@ def test_a_pdf_a_page_and_images_are_attached_by_what_they_hold(app, model):
     assert "Revenue rose by 12 percent" in request.text and "The bridge opens in May." in request.text
     assert app.stored()[0]["images"].count("image/png") == 2
     assert "Cannot read Standard input" in app.run("ask", "q", input=b"%PDF-1.4 torn", status=1).stderr
+
+
+@pytest.mark.parametrize("api", APIS)
+def test_an_image_goes_natively_stays_for_a_follow_up_and_is_erased_with_its_message(app, model, api):
+    app, encoded = Product(app.root, model.url_for(api)), base64.b64encode(PNG).decode()
+
+    def copies():
+        return [path for path in app.home.rglob("*") if path.is_file() and path.read_bytes() == PNG]
+
+    (app.work / "dot.png").write_bytes(PNG)
+    app.run("ask", "-f", "dot.png", "What is this?")
+    (app.work / "dot.png").unlink()
+    app.run("ask", "And its colour?")
+    assert copies()
+    app.run("history", "delete", "1", "--yes")
+    app.run("ask", "Anything else?")
+    assert [json.dumps(request.body).count(encoded) for request in model.requests] == [1, 1, 0]
+    assert not copies()
+
+
+def test_a_model_that_cannot_see_says_so(app, model):
+    model.script(fail(400, "Invalid content type. image_url is only supported by certain models."))
+    assert "cannot see images" in app.run("ask", "-m", "openai:blind", "What?", input=PNG, status=1).stderr
+
+
+def test_new_drops_the_recent_turns_and_recall_chooses_where_to_look(app):
+    app.run("ask", "-c", "garden", "The zucchini greenhouse padlock code is 4711")
+    app.run("ask", "Tell me about sailing knots")
+
+    def sent(*flags):
+        preview = app.json("ask", "--dry-run", *flags, "What is the zucchini greenhouse padlock code?")
+        return {word for word in ("sailing", "4711") if word in json.dumps(preview["messages"])}
+
+    assert sent() == {"sailing", "4711"}
+    assert sent("--new") == {"4711"}
+    assert sent("--recall", "conversation") == {"sailing"}
+    assert sent("-c", "other") == set()
+    assert sent("-c", "other", "--recall", "ALL") == {"4711"}
+
+
+def test_a_plain_question_loads_little_more_than_click_and_zmq(app):
+    def imported(report):
+        return {line.rpartition("|")[2].strip() for line in report.splitlines()}
+
+    profile = {"PYTHONPROFILEIMPORTTIME": "1"}
+    (app.home / "config.toml").unlink()
+    app.run("ask", "start the daemon")
+    floor = subprocess.check_output(
+        [sys.executable, "-c", "import click, zmq, pkgutil"], env=app.env | profile, stderr=subprocess.STDOUT
+    )
+    added = imported(app.run("ask", "hello", env=profile).stderr) - imported(floor.decode())
+    ours = {name for name in added if name.startswith("repomaster")}
+    cheap = {"_locale", "_socket", "encodings.utf_8_sig", "gc", "locale", "pwd", "select", "signal"}
+    assert added - ours <= cheap
+    assert "repomaster.cmd.turn" in ours
+    assert not [
+        name for name in ours if any(part in name for part in (".workspace", ".store", "attachments."))
+    ]
 
 
 def test_extract_prints_the_first_code_block_and_never_half_of_one(app, model):

@@ -10,7 +10,7 @@ from support.product import Product
 from support.scripted import Hold, call, fail, tool_outputs
 from support.terminal import Chat, Terminal
 
-CTRL_C, BACKSPACE = "\x03", "\x7f"
+CTRL_C, CTRL_D, BACKSPACE = "\x03", "\x04", "\x7f"
 
 
 @pytest.fixture(scope="module")
@@ -79,16 +79,20 @@ def test_model_file_and_new_apply_from_the_next_message(app, model):
         "three",
         "four",
     ]
-    result = app.run("chat", "-s", "Be brief.", input="\n".join(lines))
+    result = app.run("chat", "-s", "Be brief.", input="\n".join([*lines, "/usage"]))
     assert [request.body["model"] for request in model.requests] == ["scripted", "other", "other", "other"]
     assert all("Be brief." in request.text for request in model.requests)
     assert questions(app) == ["one", "two\n\nFile my notes.txt:\n```\nbuy milk\n```", "three", "four"]
     assert [message.get("topic") for message in app.stored()[::2]] == [None, None, "new", None]
     assert "❌ Cannot read gone" in result.stderr
+    assert "openai:other" in result.stdout
 
 
 def test_tab_completes_commands_and_the_editor_writes_a_message(app, chat):
     (app.work / "notes.txt").write_text("buy milk")
+    chat.type("/model op\t")
+    chat.terminal.see("/model openai:scripted")
+    chat.terminal.type("\r")
     chat.type("/fi\t")
     chat.terminal.see("/file")
     chat.terminal.type(" no\t")
@@ -177,10 +181,10 @@ def test_diff_undo_and_resume_reach_the_conversations_task(app, model):
     assert (app.work / "a.txt").read_text() == "old\n"
 
 
-def test_undo_asks_on_a_terminal_and_ctrl_c_there_keeps_the_chat(app, model, chat):
+def test_undo_asks_on_a_terminal_and_ctrl_d_there_keeps_the_chat(app, model, chat):
     model.script(call("write_file", path="made", content="x"), "Finished")
     app.run("ask", "--yes", "make it")
-    for times, keys in enumerate([CTRL_C, "\r", "y\r"], 1):
+    for times, keys in enumerate([CTRL_D, "\r", "y\r"], 1):
         chat.type("/undo\r")
         chat.terminal.see("? [y/N]:", times)
         assert (app.work / "made").exists()

@@ -251,3 +251,9 @@ def test_globs_and_formulas_reach_the_screen_whole(app, model):
     model.script(answer := r"Ignore *.log and **/*.tmp, where $p\,q$ holds.")
     with run(app, "repomaster ask question") as terminal:
         assert (terminal.finish(), terminal.text) == (0, answer)
+
+
+def test_a_pipe_that_brought_nothing_is_mentioned_on_a_terminal_alone(app):
+    with run(app, "true | repomaster ask 'Review this'") as terminal:
+        assert (terminal.finish(), terminal.text) == (0, "Note: standard input was empty.\nok")
+    assert app.run("ask", "Review this", input="").stderr == ""

@@ -16,6 +16,7 @@ from repomaster.cmd.attachments.parts import (
     not_utf8_warning,
     text_part,
 )
+from repomaster.cmd.render.streams import is_terminal
 from repomaster.shared.config import load_settings
 from repomaster.shared.errors import UsageError
 from repomaster.shared.images import image_type
@@ -59,6 +60,8 @@ class Reader(NamedTuple):
             raise UsageError(f"{_STDIN_NAME} cannot be read: {error.strerror}.") from None
         part = self._interpret(data, _STDIN_NAME)
         if not part.text.strip():
+            if fence and is_terminal(sys.stderr):  # as after `git diff |`; a script's idle pipe needs no note
+                self.reporter.notice("Note: standard input was empty.")
             return None
         return Part(fenced(part.text)) if fence and not part.image else part
 

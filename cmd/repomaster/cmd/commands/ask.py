@@ -75,6 +75,8 @@ def ask(
         ):
             display.step(f"Starting a conversation named {chosen.name!r}")  # as in `ask -c and why not`
         composed = attachments.compose_question(question, chosen.files, not no_stdin, display, settings)
+        if not dry_run:
+            settings = chosen.after_first_run(paths, settings)
         request = chosen.request(paths, address, settings, composed, display)
         request = request._replace(history=not no_history, dry_run=dry_run, schema=shape)
         if dry_run:

@@ -12,6 +12,7 @@ import click
 from repomaster.cmd import client, render
 from repomaster.cmd.commands.free_text import FreeTextCommand as FreeTextCommand
 from repomaster.cmd.commands.free_text import LiteralCommand as LiteralCommand
+from repomaster.shared.config.providers import PROVIDERS
 from repomaster.shared.identity import current_user_id
 from repomaster.shared.messages import MODES
 from repomaster.shared.naming import (
@@ -52,8 +53,28 @@ def conversation_options(command: F) -> F:
     return mode(name(command))
 
 
+def with_provider(model: str | None) -> str | None:
+    """A bare name, such as gpt-4o, is looked up in the providers' lists."""
+    if not model or model.partition(":")[0].lower() in PROVIDERS:
+        return model
+    from repomaster.cmd.commands.models import qualified
+
+    return qualified(model)
+
+
+def _complete_model(ctx: click.Context, param: click.Parameter, typed: str) -> list[str]:
+    from repomaster.cmd.commands.models import known_names
+
+    return [name for name in known_names(locate()) if name.startswith(typed)]
+
+
 model_option = click.option(
-    "-m", "--model", metavar="PROVIDER:MODEL", help="The model, such as ollama:llama3.2."
+    "-m",
+    "--model",
+    metavar="PROVIDER:MODEL",
+    callback=lambda ctx, param, model: model if ctx.resilient_parsing else with_provider(model),
+    shell_complete=_complete_model,
+    help="The model, such as ollama:llama3.2; `repomaster models` lists them.",
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 consent_option = click.option("-y", "--yes", is_flag=True, help="Run commands and edit files without asking.")

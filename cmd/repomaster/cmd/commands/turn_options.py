@@ -16,7 +16,7 @@ from repomaster.shared.naming import Address
 from repomaster.shared.paths import Paths, locate
 from repomaster.shared.protocol.turn import Ask, Permissions
 from repomaster.shared.report import Reporter
-from repomaster.shared.settings import Settings
+from repomaster.shared.settings import NOTHING_SET_UP, Settings
 
 
 class TurnOptions(NamedTuple):
@@ -38,6 +38,14 @@ class TurnOptions(NamedTuple):
             paths, self.model, role=self.role, recall=self.recall, named=self.name is not None
         )
         return settings._replace(system="\n\n".join(filter(None, (settings.system, self.system))))
+
+    def after_first_run(self, paths: Paths, settings: Settings) -> Settings:
+        """With no provider set up, a terminal is first asked which model to use."""
+        if settings.model.reason != NOTHING_SET_UP:
+            return settings
+        from repomaster.cmd.first_run import ask_for_provider
+
+        return self.settings(paths) if ask_for_provider(paths) else settings
 
     def request(
         self, paths: Paths, address: Address, settings: Settings, question: Question, reporter: Reporter

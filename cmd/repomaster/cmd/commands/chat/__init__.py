@@ -27,6 +27,7 @@ def chat(chosen: TurnOptions) -> None:
     gc.enable()
     paths = locate()
     address, settings = options.address_for(chosen.mode, chosen.name), chosen.settings(paths)
+    settings = chosen.after_first_run(paths, settings)
     if is_terminal(sys.stdin):
         render.echo(f"{settings.model.label}, {address.name or 'default'} conversation", err=True)
         render.echo("Commands: history, clear, quit, /help", err=True)

@@ -14,6 +14,8 @@ from repomaster.cmd.commands import options
 from repomaster.cmd.commands.chat.own_command import run_own_command
 from repomaster.cmd.commands.chat.repository import typed_path
 from repomaster.cmd.commands.chat.session import Session
+from repomaster.cmd.commands.models import known_names
+from repomaster.cmd.commands.usage import show_usage
 from repomaster.cmd.render.streams import is_terminal
 from repomaster.shared.errors import UsageError, did_you_mean
 from repomaster.shared.messages import CLEARED, OVERVIEW_MESSAGES, clip, overview
@@ -68,7 +70,7 @@ def _new(session: Session, message: str) -> None:
 
 
 def _model(session: Session, name: str) -> None:
-    chosen = session.chosen._replace(model=name) if name else session.chosen
+    chosen = session.chosen._replace(model=options.with_provider(name)) if name else session.chosen
     label = chosen.settings(session.paths).model.label  # a name that is refused changes nothing
     session.chosen = chosen
     render.echo(f"Model: {label}", err=True)
@@ -118,6 +120,7 @@ _COMMANDS = {
     "resume": _Command(lambda session, _: session.ask_again(resume=True), "go on with the unfinished turn"),
     "diff": _Command(_diff, "show what the last task changed"),
     "undo": _Command(_undo, "take those changes back"),
+    "usage": _Command(lambda session, _: show_usage(), "show the tokens used, by day and model"),
     "history": _Command(_history, "show the latest messages; also history, h"),
     "clear": _Command(_clear, "erase the conversation; also clear, c"),
     "help": _Command(lambda session, _: render.echo(HELP, err=True), "list these"),
@@ -190,6 +193,8 @@ def complete(paths: Paths, text: str) -> list[str]:
     word, space, start = text.partition(" ")
     if not space:
         lines = [f"/{name}" for name in _COMMANDS] if text else []
+    elif word == "/model":
+        lines = [f"/model {name}" for name in known_names(paths)]
     elif word == "/file":
         real = os.path.expanduser(start)
         found = sorted(glob.glob(f"{glob.escape(real)}*"))
