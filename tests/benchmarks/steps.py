@@ -57,17 +57,20 @@ def cacheable(request):
     return json.dumps([request.body.get("tools"), request.body["messages"]]).encode()
 
 
-def prefix_reuse(root, turns=20, seed=0):
+def prefix_reuse(root, turns=20, seed=0, with_memory=False):
     """Each turn reads two of the standard library's files, edits one, runs a command and answers.
 
+    `with_memory` puts an old conversation about each file into the store, so that passages are recalled.
     Returns the share of bytes that repeat the request before: in each turn's first request, and in all.
     """
     pick, firsts = random.Random(seed), []
     library = sorted(path for path in Path(os.__file__).parent.glob("*.py") if path.stat().st_size > 8000)
     with ScriptedModel() as model, Product(root, model.url) as app:
-        for turn, (edited, other) in enumerate(
-            zip(*[iter(pick.sample(library, 2 * turns))] * 2, strict=True)
-        ):
+        chosen = pick.sample(library, 2 * turns)
+        for path in chosen if with_memory else ():
+            advice = f"To tidy {path.stem}, keep its comments: {path.read_text()[:600]}"
+            app.seed([f"How should we tidy {path.stem}?", advice], f"about-{path.stem.strip('_')}")
+        for turn, (edited, other) in enumerate(zip(chosen[::2], chosen[1::2], strict=True)):
             for path in (edited, other):
                 shutil.copy(path, app.work)
             line = next(
@@ -94,11 +97,10 @@ def prefix_reuse(root, turns=20, seed=0):
 def main():
     with tempfile.TemporaryDirectory() as folder:
         journal_cost(Path(folder, "cost"))
-        for seed in range(3):
-            first, every = prefix_reuse(Path(folder, f"prefix{seed}"), seed=seed)
-            print(
-                f"repeated prefix over 20 turns: {first:.1%} of each turn's first request, {every:.1%} of all"
-            )
+        for with_memory in (False, True):
+            first, every = prefix_reuse(Path(folder, f"prefix{with_memory}"), with_memory=with_memory)
+            store = "beside 40 related conversations" if with_memory else "in an empty store"
+            print(f"repeated prefix, {store}: {first:.1%} of each turn's first request, {every:.1%} of all")
 
 
 if __name__ == "__main__":

@@ -4,6 +4,8 @@ import base64
 import json
 import re
 
+import pytest
+
 from repomaster.shared.protocol.journal import Undone, UserCommand
 from repomaster.shared.protocol.turn import Attachment
 from support.scripted import call, calls, tool_outputs
@@ -126,3 +128,24 @@ def test_an_answer_of_the_wrong_shape_is_asked_for_once_more_and_is_no_success(a
     assert "$.n" in model.requests[-1].text
     failed = app.request(app.question("q", schema=schema))
     assert (failed["status"], failed["answer"]) == ("failed", "")
+
+
+@pytest.mark.parametrize(
+    "change", [None, ("private",), ("clear", "--yes"), ("delete", "--yes", "1"), "narrow", "forget"], ids=str
+)
+def test_a_tasks_passages_stay_in_the_prefix_only_while_they_may_be_recalled(app, model, change):
+    app.seed(["The staging database is called marmalade.", "Noted."], "old")
+    model.script(call("list_files"), "Done.")
+    app.run("ask", "Check the staging database")
+    task = model.requests[-1]
+    assert "marmalade" in task.text
+
+    if change == "forget":
+        app.run("history", "forget", "--yes", "marmalade")
+    elif isinstance(change, tuple):
+        app.run("history", *change, "-c", "old")
+    app.run("ask", "Thanks", *(["--recall", "conversation"] if change == "narrow" else []))
+
+    follow_up = model.requests[-1]
+    assert (follow_up.messages[: len(task.messages)] == task.messages) == (change is None)
+    assert ("marmalade" in follow_up.text) == (change is None)

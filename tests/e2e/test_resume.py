@@ -145,3 +145,17 @@ def test_delete_and_clear_take_the_steps_along(app, model):
     assert b"second" in left.read_bytes()
     app.run("history", "clear", "--yes")
     assert not left.parent.exists()
+
+
+def test_resume_finds_the_mode_and_keeps_the_instructions_schema_and_recall_of_the_turn(app, model):
+    app.seed(["The launch code word is marmalade.", "Noted."], "elsewhere")
+    options = ["--mode", "repository_agent", "-s", "Be a pirate.", "--recall", "conversation"]
+    model.script(call("list_files"), fail(400, "no"), "Hello.", "prose", '{"n": 1}')
+    app.run("ask", *options, "--schema", '{"required": ["n"]}', "What is the launch code word?", status=None)
+    app.run("ask", "Hi")
+    app.run("daemon", "stop")
+
+    assert app.json("resume") == {"n": 1}
+
+    assert "Be a pirate." in model.requests[-1].text and "marmalade" not in model.requests[-1].text
+    assert "nothing to resume" in app.run("resume", status=1).stderr

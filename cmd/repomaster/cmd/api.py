@@ -11,7 +11,7 @@ from typing import Any
 
 from repomaster.cmd import render
 from repomaster.cmd.turn import completed, find_place, open_repository, run_turn
-from repomaster.cmd.workspace import docker
+from repomaster.cmd.workspace.sandbox import docker
 from repomaster.shared.config import load_settings
 from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.llm_config import model_from

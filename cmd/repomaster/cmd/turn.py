@@ -3,8 +3,6 @@
 import contextlib
 import os
 import select
-import signal
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -171,6 +169,8 @@ def stop_if_reader_left() -> None:
 @contextlib.contextmanager
 def _exit_on_hangup() -> Iterator[None]:
     """Dying on the spot would leave the turn's checkpoint unfinished."""
+    import signal
+    import threading
 
     def leave(number: int, frame: object) -> None:
         raise SystemExit(128 + number)

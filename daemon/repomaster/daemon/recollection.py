@@ -60,7 +60,7 @@ class Recollection:
         if conversation is None or budget <= 0:
             return Context("", [], "")
         await memories.indexer.glance()
-        audience = self._audience()
+        audience = self.audience()
         alone = not any(map(audience.may_reach, memories.indexer.files))
         layout = self._layout = Layout(budget, model.policy.keep_prompt_prefix, alone)
         if question:
@@ -107,11 +107,11 @@ class Recollection:
     async def search(self, query: str, chars: int, reporter: Reporter) -> list[Hit]:
         settings = self._request.settings
         return await self._memories.search(
-            self._audience(), query, settings, reporter, _HITS, chars, own_stop=self._asked_at
+            self.audience(), query, settings, reporter, _HITS, chars, own_stop=self._asked_at
         )
 
     async def read(self, address: Address, number: int, offset: int, chars: int, reporter: Reporter) -> str:
-        audience = self._audience()
+        audience = self.audience()
         messages = await self._conversations.peek(address).view(reporter)
         return await self._memories.read(audience, address, messages, number, offset, chars)
 
@@ -134,7 +134,7 @@ class Recollection:
         """Run work that lays out the next context. The summary waits for it."""
         self._memories.model_jobs.start((self._request.address, "read ahead"), work)
 
-    def _audience(self) -> Audience:
+    def audience(self) -> Audience:
         request, settings = self._request, self._request.settings
         if self._conversation is None:
             raise RepoMasterError("This question was asked without history.")

@@ -15,14 +15,15 @@ from repomaster.daemon.agents.speech import Speech
 from repomaster.daemon.call import Call
 from repomaster.daemon.conversations import Conversation
 from repomaster.daemon.journal import Journal, progress
-from repomaster.daemon.journal.events import Ended, Read
+from repomaster.daemon.journal.events import Asked, Ended, Read
+from repomaster.daemon.models.destructive import destructive_warning
 from repomaster.daemon.models.protocol import ChatMessage, Image, Model, Usage
 from repomaster.daemon.recollection import Recollection
 from repomaster.daemon.services import Services
 from repomaster.daemon.tools import Task, Tool
 from repomaster.daemon.tools.mcp import mcp_tools
 from repomaster.shared.errors import RepoMasterError, UsageError
-from repomaster.shared.exchange import recall_again, stored_question, stored_reply, typed_text
+from repomaster.shared.exchange import is_unfinished, recall_again, stored_question, stored_reply, typed_text
 from repomaster.shared.messages import Message, check_mode, check_size
 from repomaster.shared.projects import project_id
 from repomaster.shared.protocol.events import Working
@@ -72,6 +73,8 @@ async def _new_turn(
     question = stored_question(request, project, hashes)
     journal = journals.begin(address, question["turn"])
     services.running.add(journal)
+    if request.settings.system or request.schema is not None:
+        journal.record(Asked(request.settings.system, request.schema))
     await conversation.append([question], call)
     return _Turn(request, call, services, conversation, earlier, question, journal, images)
 
@@ -87,12 +90,8 @@ async def _last_turn(request: Ask, call: Call, services: Services, conversation:
     if "turn" not in question:
         question = await _give_turn_id(conversation, question, request, call)
     journal = await services.journals.open(request.address, question["turn"])
-    if (
-        request.resume
-        and answers
-        and not _is_unfinished(answers[-1])
-        and not progress.ended_at_limit(journal)
-    ):
+    is_finished = bool(answers) and not is_unfinished(answers[-1]) and not progress.ended_at_limit(journal)
+    if request.resume and is_finished:
         raise RepoMasterError("The last turn is finished, so there is nothing to resume.")
 
     place = places.place_of(question, journal, request.address.user_id)
@@ -102,8 +101,12 @@ async def _last_turn(request: Ask, call: Call, services: Services, conversation:
         place = request.place._replace(attached="attached" in question)
         if question.get("folder", place.folder) != place.folder or question["content"].startswith("Task: "):
             call.notice(f"Working in {place.folder}; the question's own folder is gone or not on record.")
-    elif place.folder != request.place.folder:
-        call.notice(f"Working in {place.repository or place.folder}, where the question was asked.")
+    else:
+        if place.folder != request.place.folder:
+            call.notice(f"Working in {place.repository or place.folder}, where the question was asked.")
+        for asked in () if is_finished else journal.of(Asked):
+            settings = request.settings._replace(system=asked.system)
+            request = request._replace(settings=settings, schema=asked.schema)
     began_on, label = question.get("model"), request.settings.model.label
     if request.resume and began_on not in (None, label):
         call.notice(f"Going on with {label}; the task began on {began_on}.")
@@ -115,7 +118,7 @@ async def _last_turn(request: Ask, call: Call, services: Services, conversation:
     )
     services.running.add(journal)
     turn = _Turn(request, call, services, conversation, messages[:at], question, journal, None)
-    turn.superseded = [answer for answer in answers if _is_unfinished(answer)]
+    turn.superseded = [answer for answer in answers if is_unfinished(answer)]
     return turn
 
 
@@ -186,6 +189,8 @@ class _Turn:
             _log.exception("A turn failed")
             status = "incomplete" if self._speech.text else "failed"
             error = f"Internal error ({type(bug).__name__}); see `repomaster daemon logs`."
+        if model and model.policy.unreliable and (warning := destructive_warning(self._speech.text)):
+            self._call.notice(warning)
         seconds, changes = time.monotonic() - started, progress.changes(journal)
         label = self._services.last_model = request.settings.model.label
         _log.info("Turn %s in %.2f s: %s, %s", status, seconds, request.address.mode, label)
@@ -226,7 +231,8 @@ class _Turn:
     async def _store(self, conversation: Conversation, answer: Answer, agent: Agent) -> Sequence[Message]:
         """Returns the whole conversation, or nothing when there was nothing to add."""
         journal = self._task.journal
-        if journal.on_disk or progress.calls(journal) or self._task.pages:
+        needed_to_resume = answer["status"] != "complete" and journal.of(Asked)
+        if journal.on_disk or progress.calls(journal) or self._task.pages or needed_to_resume:
             journal.record(Ended(answer["status"], answer["usage"], agent.at_limit))
             await self._task.save()
         if not (reply := reply_message(answer, journal)):
@@ -249,6 +255,8 @@ def reply_message(answer: Answer, journal: Journal) -> Message | None:
         reply |= {"content": "(The task stopped before it had an answer.)", "wordless": "yes"}
     for phrase in journal.forgotten:
         reply |= {key: phrase.redact(reply[key]) for key in ("content", "actions") if key in reply}
+        if "status" in reply:  # it may have stopped in the middle of the phrase
+            reply["content"] = phrase.redact_unfinished(reply["content"])
     return reply
 
 
@@ -260,10 +268,6 @@ def _without(messages: list[Message], unwanted: list[Message]) -> list[Message]:
 
 def _last_question(messages: Sequence[Message]) -> int | None:
     return next((at for at in reversed(range(len(messages))) if messages[at]["role"] == "user"), None)
-
-
-def _is_unfinished(answer: Message) -> bool:
-    return answer.get("status", "complete") != "complete"
 
 
 def _summary(steps: int, seconds: float, usage: Usage) -> str:

@@ -54,6 +54,11 @@ def typed_text(question: Message) -> str:
     return question["content"]
 
 
+def is_unfinished(last: Message) -> bool:
+    """Whether a turn that ends with this message still lacks a complete answer."""
+    return "command" not in last if last["role"] == "user" else last.get("status", "complete") != "complete"
+
+
 def recall_again(question: Message, wanted: str) -> str:
     """A question that is asked again recalls no more widely than it did at first."""
     return next((scope for scope in _NARROW_RECALL if scope in (question.get("recall"), wanted)), wanted)

@@ -1,9 +1,15 @@
 """`repomaster resume`."""
 
+import os
+
 import click
 
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.retry import ask_again
+from repomaster.shared.exchange import is_unfinished
+from repomaster.shared.messages import MODES
+from repomaster.shared.paths import locate
+from repomaster.shared.protocol.requests import Show
 from repomaster.shared.protocol.turn import Permissions
 
 
@@ -19,4 +25,18 @@ def resume(
 
     No finished call is repeated. The model is told of one that may have run in part.
     """
-    ask_again(mode, name, model, permissions, as_json, resume=True)
+    ask_again(mode or _unfinished_mode(name), name, model, permissions, as_json, resume=True)
+
+
+def _unfinished_mode(name: str | None) -> str | None:
+    """Without --mode, the one in which this conversation most lately left a turn unfinished."""
+    address, folder = options.address_for(None, name), locate().conversations
+    files = {mode: f"{folder}/{address._replace(mode=mode).relative_path}" for mode in MODES}
+    written = {mode: os.path.getmtime(file) for mode, file in files.items() if os.path.exists(file)}
+    latest_first = sorted(written, key=lambda mode: -written[mode])
+    if len(latest_first) > 1:
+        for mode in latest_first:
+            last = options.send(Show(address._replace(mode=mode), last=1))["messages"]
+            if any(is_unfinished(message) for message in last):
+                return mode
+    return next(iter(latest_first), None)

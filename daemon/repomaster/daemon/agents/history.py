@@ -8,12 +8,12 @@ from datetime import datetime, timedelta
 
 from repomaster.daemon.agents import steps
 from repomaster.daemon.journal import Journal
-from repomaster.daemon.journal.events import Noted
+from repomaster.daemon.journal.events import Noted, SawFile
 from repomaster.daemon.journal.freshness import Stale, stale_calls
 from repomaster.daemon.models.protocol import ChatMessage, Image
 from repomaster.daemon.tools import Task
 from repomaster.shared.exchange import images_of
-from repomaster.shared.messages import Message, clip
+from repomaster.shared.messages import Message, clip, with_history
 
 # Stands between a question that got no answer and the next one, which a model would take for one question.
 NO_ANSWER = "(no answer)"
@@ -30,15 +30,16 @@ _MAX_EARLIER_IMAGES = 8
 class _Turn:
     question: Message | None  # the recent turns can begin with an answer
     answers: list[Message] = field(default_factory=list)
+    question_as_sent: str = ""  # while its steps were taken
     steps: list[ChatMessage] = field(default_factory=list)
     notes: list[ChatMessage] = field(default_factory=list)  # made after it had ended
 
 
-def with_pointers(question: Message, text: str = "") -> str:
+def with_pointers(question: Message) -> str:
     """A question, followed by the paths that came with it."""
     pointers = [f"Input: {path}" for path in question.get("inputs", "").splitlines()]
     pointers += [f"Write the results to: {question['output']}"] if "output" in question else []
-    return "\n".join([text or question["content"], "", *pointers]).strip()
+    return "\n".join([question["content"], "", *pointers]).strip()
 
 
 def follow_up_range(earlier: Sequence[Message]) -> Sequence[Message]:
@@ -74,7 +75,9 @@ def unanswered(messages: Sequence[Message]) -> list[int]:
 
 async def find_stale(task: Task) -> Stale:
     journals = task.all_journals
-    return await asyncio.to_thread(stale_calls, journals) if any(j.events for j in journals) else {}
+    if not any(journal.of(SawFile) for journal in journals):
+        return {}
+    return await asyncio.to_thread(stale_calls, journals, task.folder)
 
 
 async def load_images(task: Task, question: Message) -> tuple[Image, ...]:
@@ -82,9 +85,14 @@ async def load_images(task: Task, question: Message) -> tuple[Image, ...]:
     return tuple(Image(kind, data) for kind, data in found if data)
 
 
-async def recent_messages(task: Task, stale: Stale, steps_chars: int, native: bool) -> list[ChatMessage]:
-    """`task.earlier`, with at most `steps_chars` of steps and digests. Only `native` sends tool messages."""
-    turns = _group(task.earlier, task.earlier_journals, stale)
+async def recent_messages(
+    task: Task, stale: Stale, recalled: Mapping[str, str], steps_chars: int, native: bool
+) -> list[ChatMessage]:
+    """`task.earlier`, with at most `steps_chars` of steps and digests. Only `native` sends tool messages.
+
+    `recalled` has, by turn id, the passages that a task's question was sent with.
+    """
+    turns = _group(task.earlier, task.earlier_journals, stale, recalled)
     digest_room = steps_chars // 8 if native else steps_chars
     carried = _carried(turns, steps_chars - digest_room) if native else {}
     gaps = [task.earlier[at] for at in unanswered(task.earlier)]
@@ -95,7 +103,7 @@ async def recent_messages(task: Task, stale: Stale, steps_chars: int, native: bo
         if question := turn.question:
             text, own_steps = question["content"], carried.get(at, [])
             if own_steps:
-                text = with_pointers(question)
+                text = turn.question_as_sent
             elif digest := steps.digest(_digest_lines(turn), min(digest_room, _DIGEST_CHARS)):
                 text, digest_room = f"{text}\n\n{digest}", digest_room - len(digest) - 2
             images = await load_images(task, question) if images_left > 0 and "images" in question else ()
@@ -108,7 +116,9 @@ async def recent_messages(task: Task, stale: Stale, steps_chars: int, native: bo
     return messages
 
 
-def _group(messages: Sequence[Message], journals: Mapping[str, Journal], stale: Stale) -> list[_Turn]:
+def _group(
+    messages: Sequence[Message], journals: Mapping[str, Journal], stale: Stale, recalled: Mapping[str, str]
+) -> list[_Turn]:
     turns: list[_Turn] = []
     for message in messages:
         if message["role"] != "user":
@@ -117,6 +127,8 @@ def _group(messages: Sequence[Message], journals: Mapping[str, Journal], stale: 
             continue
         turns.append(turn := _Turn(message))
         if journal := journals.get(message.get("turn", "")):
+            text, passages = with_pointers(message), recalled.get(journal.turn)
+            turn.question_as_sent = with_history(passages, text) if passages else text
             rendered = steps.step_messages(journal, stale)
             later = itertools.takewhile(
                 lambda e: isinstance(e, Noted) and e.kind == "undo", reversed(journal.events)
@@ -137,7 +149,7 @@ def _carried(turns: Sequence[_Turn], room: int) -> dict[int, list[ChatMessage]]:
             continue
         if carried and at - max(carried) > _FOLLOW_UP_TURNS:
             carried = {}
-        own_room = room - len(with_pointers(turn.question)) + len(turn.question["content"])
+        own_room = room - len(turn.question_as_sent) + len(turn.question["content"])
         fitted = steps.fit(turn.steps, own_room)
         if steps.size(fitted) + sum(map(steps.size, carried.values())) > own_room:
             carried = {}

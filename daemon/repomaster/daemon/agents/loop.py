@@ -37,7 +37,7 @@ class Agent:
     """One attempt at a turn. It goes on from whatever the task's journal holds."""
 
     def __init__(
-        self, request: Ask, task: Task, earlier: list[Message], images: tuple[Image, ...], speech: Speech
+        self, request: Ask, task: Task, earlier: Sequence[Message], images: tuple[Image, ...], speech: Speech
     ) -> None:
         self._request, self._task, self._earlier, self._images = request, task, earlier, images
         self._mode, self._speech = modes.MODES[request.address.mode], speech
@@ -75,7 +75,7 @@ class Agent:
         closing.list_files(self._task, self._speech)
         closing.require_research(self._task, self._mode.researches)
 
-    async def read_ahead(self, model: Model, messages: list[Message]) -> None:
+    async def read_ahead(self, model: Model, messages: Sequence[Message]) -> None:
         """After `run`: have a slow model read the start of the next prompt, while the user reads the answer."""
         if self._prompter and (prompt := await self._prompter.next_opening(messages)):
             with contextlib.suppress(

@@ -1,11 +1,12 @@
 """Lays out a turn's requests: what changes least comes first, so that prompt caches keep serving it."""
 
+import functools
 from collections.abc import Sequence
 from dataclasses import replace
 
 from repomaster.daemon.agents import history, modes, rules, steps
 from repomaster.daemon.agents.steps import size
-from repomaster.daemon.journal import Journal, progress
+from repomaster.daemon.journal import Journal
 from repomaster.daemon.journal.events import Noted, Read
 from repomaster.daemon.journal.freshness import Stale
 from repomaster.daemon.memory import Context
@@ -40,6 +41,7 @@ class Prompter:
         self.question, self._images = question, images
         self.recalled: list[dict[str, object]] = []
         self._rules: list[rules.Rules] = []
+        self._warn = functools.cache(task.client.notice)  # each warning once
         self._system = self._system_prompt()
         self._opening: list[ChatMessage] = []
         self._opening_is_for = (0, 0, False)
@@ -65,6 +67,8 @@ class Prompter:
             self._opening_is_for, self.recalled = wanted, list(context.sources)
             if context.recalled:
                 task.record_once(Read("local"))
+                if self._tools and not task.journal.forgotten:
+                    task.journals.recalled.keep(task.journal.turn, self._reader(), context.recalled)
         limit = min(room - self.tool_chars - size(self._opening) - size(ending), _MAX_STEPS_CHARS)
         messages = [*self._opening, *steps.fit(self._steps(), limit), *ending]
         for phrase in task.journal.forgotten:
@@ -86,17 +90,13 @@ class Prompter:
         task = self._task
         if not self._mode.has_folder:
             return
-        given = (progress.arguments_of(call).get("path") for call in progress.calls(task.journal)[-16:])
-        touched = dict.fromkeys([".", *(path for path in given if isinstance(path, str))])
         in_prompt = {message.content for message in self._opening}
         notes = [note for journal in task.earlier_journals.values() for note in journal.of(Noted)]
         notes = [note for note in notes if note.text in in_prompt] + task.journal.of(Noted)
         sent = {each.file for each in self._rules} | {file for note in notes for file in note.files}
-        for path in touched:
-            if more := rules.further_rules(task.paths, task.folder, path, sent, limit=self._rules_chars):
-                files = tuple(each.file for each in more)
-                task.journal.record(Noted(rules.rules_text(more), "rules", files))
-                sent.update(files)
+        touched = rules.touched_paths(task.journal, task.folder)
+        if more := rules.further_rules(task.paths, task.folder, touched, sent, self._warn, self._rules_chars):
+            task.journal.record(rules.rules_note(more))
 
     @property
     def _rules_chars(self) -> int:
@@ -112,7 +112,7 @@ class Prompter:
         return [ChatMessage("user", steps.digest(lines, self._model.history_chars // 2))]
 
     def _system_prompt(self) -> str:
-        task, warn = self._task, self._task.client.notice
+        task, warn = self._task, self._warn
         if self._mode.has_folder:
             tell = Silent().notice if self._model.policy.keep_prompt_prefix else warn
             self._rules = rules.standing_rules(
@@ -149,6 +149,9 @@ class Prompter:
         task.has_outside_context |= bool(context.summary)
         return context
 
+    def _reader(self) -> object:
+        return self._model.label, self._task.memory.audience()
+
     def _shared_room(self, room: int) -> int:
         """For the history and the earlier steps together."""
         return min(self._task.settings.history_chars or room, room)
@@ -166,8 +169,9 @@ class Prompter:
         used += sum(len(message["content"]) + 2 for message in task.earlier)
         used += len(history.NO_ANSWER) * len(history.unanswered(task.earlier))
         for_steps = min(self._carried_chars(room), self._shared_room(room) - used - 2)
+        recalled = task.journals.recalled.sent_to(self._reader()) if task.earlier_journals else {}
         return [
             ChatMessage("system", "\n\n".join(filter(None, (self._system, context.summary)))),
-            *await history.recent_messages(task, self._stale, for_steps, native=bool(self._tools)),
+            *await history.recent_messages(task, self._stale, recalled, for_steps, native=bool(self._tools)),
             ChatMessage("user", question, images=self._images),
         ]

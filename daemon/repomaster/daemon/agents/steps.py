@@ -1,6 +1,5 @@
 """A turn's events as the tool messages of a prompt, within the room that there is."""
 
-import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
@@ -100,8 +99,7 @@ def _output(journal: Journal, call: Call, result: Finished, changed: Sequence[st
     elif not result.ok and not result.record:
         done += " (not done)"
     if changed:
-        names = ", ".join(map(os.path.basename, changed))
-        flag = f"[Out of date: {names} changed after this step. Read it again before you rely on it.]"
+        flag = f"[Out of date: {', '.join(changed)} changed after this step. Read it again before you rely on it.]"
         only_shows_it = "path" in progress.arguments_of(call) and not result.record
         text, done = flag if only_shows_it else f"{text}\n{flag}", f"{done} (changed since)"
     return _Output(

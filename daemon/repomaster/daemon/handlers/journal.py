@@ -14,6 +14,7 @@ from repomaster.shared.protocol.journal import Rescue, ShowSteps, Undone, UserCo
 from repomaster.shared.protocol.turn import Answer, unanswered
 
 _LISTED_FILES = 40
+_COUNTED_TURNS = 20
 
 
 async def show_steps(request: ShowSteps, call: Call, services: Services) -> dict[str, list[dict[str, Any]]]:
@@ -23,18 +24,24 @@ async def show_steps(request: ShowSteps, call: Call, services: Services) -> dict
 
 async def undone(request: Undone, call: Call, services: Services) -> None:
     """The note goes with the latest turn, which the next prompt is sure to hold."""
-    text = "[The user ran `undo`, which took back the changes of an earlier turn. Do not make them again unasked."
+    listed = ""
     for label, files in (("Restored", request.restored), ("Left as they are", request.kept)):
         more = f" and {len(files) - _LISTED_FILES} more" if len(files) > _LISTED_FILES else ""
-        text += f" {label}: {', '.join(files[:_LISTED_FILES])}{more}." if files else ""
+        listed += f" {label}: {', '.join(files[:_LISTED_FILES])}{more}." if files else ""
     async with services.conversations.writing(request.address, call) as conversation:
-        questions = (
-            m for m in reversed(await conversation.read(call)) if m["role"] == "user" and "turn" in m
+        messages = await conversation.view(call)
+        turns = (m["turn"] for m in reversed(messages) if m["role"] == "user" and "turn" in m)
+        if not (latest := list(itertools.islice(turns, _COUNTED_TURNS))):
+            return
+        # By its place, since a copy of its words would outlive their deletion.
+        back = latest.index(request.turn) + 1 if request.turn in latest else 0
+        which = {0: "an earlier turn", 1: "the turn just above"}.get(back, f"the turn {back} questions back")
+        text = (
+            f"[The user ran `undo`, which took back the changes of {which}. Do not make them again unasked."
         )
-        if latest := next(questions, None):
-            journal = await services.journals.open(request.address, latest["turn"])
-            journal.record(Noted(f"{text}]", "undo"))
-            await journal.sync()
+        journal = await services.journals.open(request.address, latest[0])
+        journal.record(Noted(f"{text}{listed}]", "undo"))
+        await journal.sync()
 
 
 async def user_command(request: UserCommand, call: Call, services: Services) -> None:

@@ -15,6 +15,13 @@ class _Event(msgspec.Struct, frozen=True, tag=True, omit_defaults=True):
     pass
 
 
+class Asked(_Event, frozen=True):
+    """What came with the question beside its message, and applies to `resume` as well."""
+
+    system: str = ""
+    schema: dict[str, Any] | None = None
+
+
 class Call(msgspec.Struct, frozen=True, omit_defaults=True):
     number: int  # from 1 within the turn; a provider's ids can repeat
     id: str
@@ -109,7 +116,8 @@ class Ended(_Event, frozen=True):
 
 
 Event = (
-    Replied
+    Asked
+    | Replied
     | Decided
     | Started
     | Finished

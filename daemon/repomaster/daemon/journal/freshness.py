@@ -10,7 +10,7 @@ from repomaster.daemon.journal.journal import Journal
 
 _MAX_HASHED_BYTES = 2**20
 
-# By turn and call, the files that have changed since.
+# By turn and call, the files that have changed since, relative to the work folder.
 Stale = dict[tuple[str, int], list[str]]
 
 
@@ -26,7 +26,7 @@ def fingerprint(path: str) -> str:
         return ""
 
 
-def stale_calls(journals: Sequence[Journal]) -> Stale:
+def stale_calls(journals: Sequence[Journal], folder: str) -> Stale:
     """The model knows its own edits, so a read is fresh while those alone lead from it to today's file."""
     expected: dict[str, str] = {}
     stale: Stale = {}
@@ -37,5 +37,5 @@ def stale_calls(journals: Sequence[Journal]) -> Stale:
             if seen.after == expected[seen.path]:
                 expected[seen.path] = seen.before
             else:
-                stale.setdefault((journal.turn, seen.call), []).append(seen.path)
+                stale.setdefault((journal.turn, seen.call), []).append(seen.path.removeprefix(f"{folder}/"))
     return stale

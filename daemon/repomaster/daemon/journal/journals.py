@@ -14,6 +14,7 @@ import msgspec
 
 from repomaster.daemon.journal.events import from_json
 from repomaster.daemon.journal.journal import Journal
+from repomaster.daemon.journal.recalled import RecalledPassages
 from repomaster.shared.disk import locked, replacing
 from repomaster.shared.errors import UsageError
 from repomaster.shared.exchange import images_of
@@ -34,6 +35,7 @@ class Journals:
         self._root = Path(paths.conversations)
         self._in_use: weakref.WeakValueDictionary[Path, Journal] = weakref.WeakValueDictionary()
         self._cached: dict[Path, tuple[Journal, int]] = {}  # least recently used first
+        self.recalled = RecalledPassages()
 
     def folder(self, address: Address) -> Path:
         """With a leading dot, which no conversation's name has."""
@@ -95,11 +97,13 @@ class Journals:
                 await self.store_image(target, data)
 
     async def forget(self, phrase: Phrase) -> None:
+        self.recalled.clear()
         await asyncio.to_thread(self._forget, phrase, dict(self._in_use))
 
     async def erase(self, address: Address, removed: Sequence[Message], kept: Sequence[Message]) -> None:
         """A turn's steps go with its question or with any of its answers."""
         self._cached.clear()
+        self.recalled.clear()
         wanted = {message.get("turn") for message in kept} - {message.get("turn") for message in removed}
         wanted |= {digest for message in kept for digest, _ in images_of(message)}
 

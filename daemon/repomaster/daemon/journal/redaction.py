@@ -6,6 +6,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from repomaster.daemon.journal.events import (
+    Asked,
     Browsed,
     Call,
     Changed,
@@ -20,6 +21,7 @@ from repomaster.daemon.journal.events import (
 from repomaster.shared.phrase import Phrase
 
 _TEXT_FIELDS: dict[type, tuple[str, ...]] = {
+    Asked: ("system", "schema"),
     Replied: ("text",),
     Finished: ("output", "record"),
     SawFile: ("path",),
@@ -66,7 +68,7 @@ def _redact(value: Any, phrase: Phrase) -> Any:
     if isinstance(value, str):
         return phrase.redact(value)
     if isinstance(value, dict):
-        return {key: _redact(item, phrase) for key, item in value.items()}
+        return {phrase.redact(key): _redact(item, phrase) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return type(value)(_redact(item, phrase) for item in value)
     return value
