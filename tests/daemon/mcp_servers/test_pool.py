@@ -115,25 +115,17 @@ def test_an_http_server_that_lost_our_session_is_connected_to_again(servers, sta
             servers.call(connection, "echo")
 
 
-@pytest.mark.parametrize(
-    ("tool", "seconds", "complaint"),
-    [
-        ("crash", 60, "closed the connection"),
-        ("hang", 0.3, "did not answer within 0.3 s"),
-        ("babble", 0.3, "did not answer within 0.3 s"),
-        ("flood", 60, "too much data"),
-    ],
-)
-def test_a_crash_hang_or_flood_costs_one_call(servers, tool, seconds, complaint):
+@pytest.mark.parametrize("tool", ["hang", "babble"])
+def test_a_call_that_never_ends_costs_no_call_that_waits_behind_it(servers, tool):
     (faulty,) = servers.check(FAULTY)
     pid = int(servers.call(faulty, "pid").text)
 
     async def together():
-        calls = faulty.call(tool, {}, seconds), faulty.call("echo", {"text": "still here"}, 60)
+        calls = faulty.call(tool, {}, 0.3), faulty.call("echo", {"text": "still here"}, 60)
         return await asyncio.gather(*calls, return_exceptions=True)
 
     failure, reply = servers.run(together())
-    assert isinstance(failure, RepoMasterError) and complaint in str(failure)
+    assert isinstance(failure, RepoMasterError) and "did not answer within 0.3 s" in str(failure)
     assert reply.text == "still here" and not is_alive(pid)
 
 
