@@ -9,7 +9,6 @@ Source distributions are unpacked into SOURCES, and fetched if they are not ther
 import argparse
 import asyncio
 import json
-import os
 import shutil
 import statistics
 import tempfile
@@ -60,17 +59,14 @@ async def speed(data, sources, scratch):
     reports = [case["question"] for case in load(data, "SWE-bench Lite") if case["repo"] == "django/django"]
 
     async def ask(question):
-        wall, cpu = time.perf_counter(), sum(os.times()[:4])
+        started = time.perf_counter()
         await (await repositories.open(root, Silent())).search(question, 10)
-        return time.perf_counter() - wall, sum(os.times()[:4]) - cpu
+        return 1000 * (time.perf_counter() - started)
 
     def show(label, runs):
-        wall, cpu = ([1000 * run[column] for run in runs] for column in (0, 1))
-        print(
-            f"{label:28}{len(runs):6}{statistics.median(wall):9.0f}{max(wall):9.0f}{statistics.median(cpu):9.0f}"
-        )
+        print(f"{label:28}{len(runs):6}{statistics.median(runs):9.0f}{max(runs):9.0f}")
 
-    print(f"{DJANGO + ', ms':28}{'runs':>6}{'median':>9}{'worst':>9}{'CPU':>9}")
+    print(f"{DJANGO + ', ms':28}{'runs':>6}{'median':>9}{'worst':>9}")
     for label in ("cold", "from the cache on disk"):
         repositories = repositories_at(scratch / "speed")
         show(label, [await ask(reports[0])])
