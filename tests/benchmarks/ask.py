@@ -25,9 +25,10 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks import chart, link, peers
 from support.certificates import make_certificates
-from support.scripted import say
+from support.scripted import APIS, say
 
 PICK = random.Random(0)
+MOST_FOR_PEERS = 100_000  # messages; llm would take minutes for each question at a million
 # aichat asks a terminal for its colours, its kind and its cursor, and waits a second for one that is silent.
 TERMINAL_REPLIES = {
     b"\x1b]10;?": b"\x1b]10;rgb:ffff/ffff/ffff\x07",
@@ -92,46 +93,63 @@ def daemon_memory(product):
     return sum(process.memory_info().rss for process in [daemon, *daemon.children(recursive=True)]) / 1e6
 
 
-def row(title, values, ours="repomaster"):
-    cells = (f"{name} {value:,.1f} ms ({value / values[ours]:.2f}x ours)" for name, value in values.items())
-    print(f"  {title:24}", "; ".join(cells).replace(" (1.00x ours)", "", 1), flush=True)
+def row(title, values, base="repomaster"):
+    cells = (f"{name} {value:,.1f} ms ({value / values[base]:.2f}x)" for name, value in values.items())
+    print(f"  {title:24}", "; ".join(cells), flush=True)
 
 
-def at_size(count, rounds, product, model, far, scratch):
-    far_url, trust = far
-    ours = peers.seed_ours(product, count)
-    product.run("daemon", "restart")
-    aichat = peers.aichat(scratch / f"aichat{count}", model.url, count)
-    llm = peers.llm(scratch / f"llm{count}", model.url, count)
-    everyone = [ours, peers.floor(scratch), aichat, llm]
-    print(f"{count:,} messages")
+def at_size(count, rounds, home, model, far, scratch):
+    print(f"{count:,} messages", flush=True)
+    with (
+        peers.ours(home / f"one{count}", model.url, count) as product,
+        peers.ours(home / f"spread{count}", model.url, count, spread=True) as spread,
+    ):
+        ours = peers.asking("repomaster", product)
+        others = []
+        if count <= MOST_FOR_PEERS:
+            others = [
+                peer(scratch / f"{peer.__name__}{count}", model.url, count)
+                for peer in (peers.aichat, peers.llm)
+            ]
+        everyone = [ours, peers.asking("spread", spread), peers.floor(scratch), *others]
+        for contender in everyone[:2]:  # until the daemon has loaded its index and the encoder
+            for _ in range(3):
+                measure(contender)
+                time.sleep(1 + count / 200_000)
 
-    rounds = rounds if count < 100_000 else max(rounds // 2, 3)  # llm takes many seconds there
-    medians = interleaved(everyone, rounds)
-    row("whole command", medians)
-    print(f"  {'':24} ours is {medians['repomaster'] / medians['floor']:.2f}x the floor")
-    for contender in everyone:
-        print(
-            "  {:24} request {:,} bytes; peak memory {:,.0f} MB".format(
-                contender.name, *footprint(contender, model)
-            )
-        )
-    print(f"  {'our daemon':24} {daemon_memory(product):,.0f} MB")
-    row("first byte, terminal", interleaved([ours, aichat, llm], rounds // 3, which=0, terminal=True))
-
-    remote = [
-        peers.Contender("repomaster", ours.command, {**ours.env, "OPENAI_BASE_URL": far_url, **trust}),
-        peers.aichat(scratch / f"far{count}", far_url, count, **trust),
-    ]
-    row("first token, 50 ms TLS", interleaved(remote, rounds, which=0))
-
-    cold = defaultdict(list)
-    for _ in range(max(rounds // 3, 1)):
-        product.run("daemon", "stop")
-        cold["llm"].append(measure(llm)[1])
-        cold["repomaster"].append(measure(ours)[1])
-    row("no daemon running", {name: statistics.median(cold[name]) for name in ("repomaster", "llm")})
+        few_rounds = rounds if count < 100_000 else max(rounds // 3, 3)  # llm takes many seconds there
+        medians = interleaved(everyone[:3], 3 * rounds)
+        row("whole command", medians, "floor")
+        for contender in everyone:
+            sizes = "request {:,} bytes; peak memory {:,.0f} MB".format(*footprint(contender, model))
+            print(f"  {contender.name:24} {sizes}")
+        print(f"  {'our daemon':24} {daemon_memory(product):,.0f} MB; spread {daemon_memory(spread):,.0f} MB")
+        if not others:
+            return {}
+        medians = interleaved([ours, everyone[2], *others], few_rounds)
+        row("beside the peers", medians)
+        row("first byte, terminal", interleaved([ours, *others], few_rounds // 3, which=0, terminal=True))
+        far_url, trust = far
+        remote = [
+            peers.asking("repomaster", product, OPENAI_BASE_URL=far_url, **trust),
+            peers.aichat(scratch / f"far{count}", far_url, count, **trust),
+        ]
+        row("first token, 50 ms TLS", interleaved(remote, few_rounds, which=0))
+        row("no daemon running", cold(product, spread, model, others[1], few_rounds // 3), "llm")
     return medians
+
+
+def cold(product, spread, model, llm, rounds):
+    """In each wire format, and with the history spread."""
+    starts = [(product, peers.asking(api, product, OPENAI_BASE_URL=model.url_for(api))) for api in APIS]
+    times = defaultdict(list)
+    for _ in range(rounds):
+        for home, contender in [*starts, (spread, peers.asking("spread", spread))]:
+            home.run("daemon", "stop")
+            times[contender.name].append(measure(contender)[1])
+            home.run("daemon", "stop")  # or its loading would slow the next
+        times["llm"].append(measure(llm)[1])
+    return {name: statistics.median(values) for name, values in times.items()}
 
 
 def relay(product, model):
@@ -165,8 +183,8 @@ def prerecorded(step):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("--sizes", type=int, nargs="*", default=[2, 1000, 10_000, 100_000])
-    parser.add_argument("--rounds", type=int, default=21)
+    parser.add_argument("--sizes", type=int, nargs="*", default=[2, 1000, 10_000, 100_000, 1_000_000])
+    parser.add_argument("--rounds", type=int, default=15)
     parser.add_argument("--no-relay", action="store_true")
     parser.add_argument("--home", type=Path)
     parser.add_argument("--chart", type=Path)
@@ -176,16 +194,16 @@ def main():
         scratch, secure = Path(folder), peers.instant_model()
         authority, tls = make_certificates(scratch)
         secure.socket = tls.wrap_socket(secure.socket, server_side=True, do_handshake_on_connect=False)
-        with (
-            secure,
-            link.slow_link(secure.server_port, 0.05) as port,
-            peers.ours(arguments.home or scratch / "ours", model.url) as product,
-        ):
-            far = f"https://127.0.0.1:{port}/v1", {"SSL_CERT_FILE": authority}
+        with secure, link.slow_link(secure.server_port, 0.05) as port:
+            far, home = (
+                (f"https://127.0.0.1:{port}/v1", {"SSL_CERT_FILE": authority}),
+                arguments.home or scratch,
+            )
             for count in arguments.sizes:
-                for name, value in at_size(count, arguments.rounds, product, model, far, scratch).items():
+                for name, value in at_size(count, arguments.rounds, home, model, far, scratch).items():
                     medians[name][count] = value
-            if not arguments.no_relay:
+        if not arguments.no_relay:
+            with peers.ours(scratch / "relay", model.url, 2) as product:
                 relay(product, model)
     if arguments.chart:
         arguments.chart.write_text(chart.draw(medians))

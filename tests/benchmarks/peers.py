@@ -12,11 +12,12 @@ from pydoc_data.topics import topics
 
 import yaml
 
-from support.environment import clean_environment, share_models
-from support.product import Product
+from benchmarks.recall_stores import give_random_vectors, installed, reindex, store
+from support.environment import clean_environment
 from support.scripted import Exchange, ScriptedModel, say
 
 ANSWER = "Zebras"
+MOST_EMBEDDED = 10_000  # messages; a longer history gets random vectors, which cost as much to search
 SENTENCES = [
     sentence
     for text in topics.values()
@@ -67,19 +68,25 @@ def history(count):
     ]
 
 
-def ours(root, model_url, **env):
-    """With every default: durable writes, recall, embeddings and summaries."""
-    product = Product(root, model_url, REPOMASTER_EMBEDDINGS="on", REPOMASTER_SUMMARIES="on", **env)
-    if not Path(product.paths.cache, "models").exists():
-        share_models(product.paths.cache)
+def ours(root, model_url, count, spread=False):
+    """With every default: durable writes, recall, embeddings and summaries. Its indexes are complete.
+
+    `spread` puts the history into conversations of 100 messages. A home that is there already is used again.
+    """
+    product = installed(root, model_url, REPOMASTER_SUMMARIES="on")
+    if not product.file().exists():
+        messages, each = history(count), 100 if spread else count
+        for start in range(0, count, each):
+            store(product, f"c{start}" if start else "", messages[start : start + each])
+        if count > MOST_EMBEDDED:
+            give_random_vectors(product)
+    reindex(product)
+    product.run("daemon", "restart")
     return product
 
 
-def seed_ours(product, count):
-    """The indexes of an earlier run in the same folder are used again: embedding takes minutes."""
-    product.seed(history(count), f"n{count}")
-    product.run("history", "reindex", "-c", f"n{count}", timeout=7200)
-    return Contender("repomaster", [product.executable, "ask", "-c", f"n{count}"], product.env)
+def asking(name, product, **env):
+    return Contender(name, [product.executable, "ask"], {**product.env, **env})
 
 
 def floor(root):

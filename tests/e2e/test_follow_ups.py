@@ -136,7 +136,7 @@ def test_an_answer_of_the_wrong_shape_is_asked_for_once_more_and_is_no_success(a
 def test_a_tasks_passages_stay_in_the_prefix_only_while_they_may_be_recalled(app, model, change):
     app.seed(["The staging database is called marmalade.", "Noted."], "old")
     model.script(call("list_files"), "Done.")
-    app.run("ask", "Check the staging database")
+    app.run("ask", "What is the staging database called?")
     task = model.requests[-1]
     assert "marmalade" in task.text
 
