@@ -2,8 +2,8 @@ import pytest
 
 from repomaster import get_llm_config
 from repomaster.shared.config import load_settings
-from repomaster.shared.config.keys import store_key
-from repomaster.shared.errors import UsageError
+from repomaster.shared.config.keys import read_keys, store_key
+from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.llm_config import model_from
 from repomaster.shared.paths import locate
 from repomaster.shared.settings import McpServer
@@ -107,7 +107,7 @@ def test_a_config_saved_on_windows_reads_the_same(load):
         ('modle = "x"', {}, "unknown setting 'modle'. Did you mean 'model'"),
         ('[providers.openai]\nbaseurl = "x"', {}, "'providers.openai.baseurl'. Did you mean 'base_url'"),
         ('[providers.openai]\napi_key = "sk-secret"', {}, "keys set"),
-        ('history_chars = "many"', {}, "history_chars must be a whole number"),
+        ('history_chars = "many"', {}, "history_chars must be a whole number.*without quotes"),
         ("model = ", {}, r"config.toml: .*"),
         ('model = "antropic:x"', {}, "Did you mean 'anthropic'"),
         ('model = "anthropic:x"', {}, "No key for anthropic: set ANTHROPIC_API_KEY"),
@@ -253,3 +253,14 @@ def test_a_bare_name_works_where_the_settings_leave_one_provider(load, config, e
 def test_a_bare_name_is_never_guessed(load, env, name, message):
     with pytest.raises(UsageError, match=message):
         load("", name, **env)
+
+
+def test_a_keys_file_edited_by_hand_is_read_or_its_mistake_is_located(paths, tmp_path):
+    file = tmp_path / "keys.json"
+    for text, keys in [("\n", {}), ('\ufeff{"Claude": " k "}\r\n', {"anthropic": "k"})]:
+        file.write_bytes(text.encode())
+        assert read_keys(paths) == keys
+    file.write_text('{\n"openai": "sk-secret"\n"gemini": "g"}')
+    with pytest.raises(RepoMasterError, match="line 3") as caught:
+        read_keys(paths)
+    assert "sk-secret" not in str(caught.value)

@@ -104,7 +104,8 @@ def _checked_value(value: Any, kind: Any, name: str) -> Any:
     if kind is bool and word in ("on", "off"):  # as the environment variables spell it
         return word == "on"
     if not _fits(value, kind):
-        raise UsageError(f"{name} must be {_EXPECTED[kind]}.")
+        quoted = ", without quotes" if isinstance(value, str) and kind in (int, float, bool) else ""
+        raise UsageError(f"{name} must be {_EXPECTED[kind]}{quoted}.")
     return value
 
 

@@ -3,6 +3,7 @@
 import json
 import os
 
+from repomaster.shared.config.providers import canonical_name
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.paths import Paths, make_private
 
@@ -12,10 +13,13 @@ def read_keys(paths: Paths) -> dict[str, str]:
         return {}
     try:
         with open(paths.keys_file, "rb") as file:
-            return {provider: key.strip() for provider, key in json.load(file).items()}
-    except (ValueError, AttributeError):
+            keys = json.loads(file.read().strip() or "{}")
+        return {canonical_name(provider): key.strip() for provider, key in keys.items()}
+    except (ValueError, AttributeError) as error:
+        is_syntax = isinstance(error, json.JSONDecodeError)
+        cause = str(error) if is_syntax else 'it must read {"PROVIDER": "KEY"}'
         raise RepoMasterError(
-            f"{paths.keys_file} is damaged; delete it and run `repomaster keys set`."
+            f"{paths.keys_file} is damaged ({cause}); mend it, or delete it and run `repomaster keys set`."
         ) from None
 
 
