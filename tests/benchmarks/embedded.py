@@ -2,11 +2,13 @@
 
     python tests/benchmarks/embedded.py facts|web
     python tests/benchmarks/embedded.py follow-ups [unhurried]  (unhurried: background work ends between turns)
+    python tests/benchmarks/embedded.py long-answers          (follow-ups to answers that overflow the history)
     python tests/benchmarks/embedded.py repository FOLDER     (the unpacked source of requests 2.32)
 
 The questions and what counts as right are model-labelled: an answer is right when it matches a pattern.
 """
 
+import math
 import re
 import statistics
 import sys
@@ -48,11 +50,24 @@ def facts(app):
 
 
 def follow_ups(app, unhurried=False):
+    more = ("Give one short example.", "What is a common mistake with it?", "When should I avoid it?")
+    questions = [
+        each for topic in TOPICS for each in (f"What is {topic}?", *more, "Sum that up in one sentence.")
+    ]
+    time_first_tokens(app, questions, unhurried)
+
+
+def long_answers(app):
+    forms = (
+        "Write a long tutorial on {}, with five sections and code in each.",
+        "Which section matters most?",
+    )
+    time_first_tokens(app, [form.format(topic) for topic in TOPICS[:3] for form in forms], unhurried=False)
+
+
+def time_first_tokens(app, questions, unhurried):
     waits = []
-    for number in range(50):
-        topic = TOPICS[number // 5]
-        forms = (f"What is {topic}?", "Give one short example.", "What is a common mistake with it?")
-        question = (*forms, "When should I avoid it?", "Sum that up in one sentence.")[number % 5]
+    for number, question in enumerate(questions):
         started = time.perf_counter()
         with app.spawn("ask", question) as process:
             process.stdout.read(1)
@@ -62,9 +77,8 @@ def follow_ups(app, unhurried=False):
         while unhurried and app.request(Status())["background_jobs"]:
             time.sleep(0.5)
     later = sorted(waits[1:])
-    print(
-        f"median {statistics.median(later):.1f} s, 9 in 10 within {later[43]:.1f} s, worst {later[-1]:.1f} s"
-    )
+    most = later[math.ceil(0.9 * len(later)) - 1]
+    print(f"median {statistics.median(later):.1f} s, 9 in 10 within {most:.1f} s, worst {later[-1]:.1f} s")
 
 
 def grounded(app, cases, *options):
@@ -89,7 +103,13 @@ def web(app):
 
 
 def main():
-    parts = {"facts": facts, "follow-ups": follow_ups, "repository": repository, "web": web}
+    parts = {
+        "facts": facts,
+        "follow-ups": follow_ups,
+        "long-answers": long_answers,
+        "repository": repository,
+        "web": web,
+    }
     if len(sys.argv) < 2 or sys.argv[1] not in parts:
         sys.exit(__doc__)
     with tempfile.TemporaryDirectory() as folder, Product(folder) as app:

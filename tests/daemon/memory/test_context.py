@@ -65,6 +65,18 @@ def test_a_slow_model_keeps_the_long_answer_that_it_has_just_written(rig):
     assert rig.context(chatter(50) + last, "Shorter", 4000, slow=True).recent[-2:] == last
 
 
+def test_a_slow_model_has_little_of_an_overlong_answer_to_read_again(rig):
+    answer = prose(700)
+    history = chatter(50) + exchange("Write it.", answer)
+    sent = {
+        rig.context(history, asked, 3000, slow=True).recent[-1]["content"]
+        for asked in ("", answer[2500:2600])
+    }
+    [(cached, _, ending)] = (text.partition("[…]") for text in sent)
+    assert answer.startswith(cached) and len(cached) > 1500
+    assert answer.endswith(ending) and len(ending) == 150
+
+
 messages = st.fixed_dictionaries(
     {
         "role": st.sampled_from(["user", "assistant"]),

@@ -8,6 +8,7 @@ from typing import Any
 from repomaster.daemon.memory.summary import summary_chars
 from repomaster.daemon.models.alternation import LEAD_IN
 from repomaster.shared.messages import Message, with_history
+from repomaster.shared.recall.passages import beginning
 from repomaster.shared.recall.window import (
     exchange_chars,
     recent_turns,
@@ -18,6 +19,7 @@ from repomaster.shared.recall.window import (
 
 _WRAPPER = len(with_history("", ""))
 _USEFUL_WINDOW = 3000  # characters
+_KEPT_ENDING = 150  # characters, enough for "continue"
 
 
 @dataclass(frozen=True)
@@ -57,7 +59,9 @@ class Layout:
         if whole:
             return _dated(messages[start:])
         most = self._long_window if self.keep_prefix else exchange_chars(self.budget)
-        turns = recent_turns(messages, start, terms, most)
+        turns = (self.keep_prefix and _with_answer_cut(messages[start:], most)) or recent_turns(
+            messages, start, terms, most
+        )
         room = self.budget - summary_chars(self.budget)
         return next((each for each in (_dated(turns), turns) if _chars(each) <= room), [])
 
@@ -81,6 +85,21 @@ class Layout:
 def topic_start(messages: Sequence[Message], earliest: int) -> int:
     """The latest message from `earliest` on that was asked with --new, or 0."""
     return next((at for at in reversed(range(earliest, len(messages))) if "topic" in messages[at]), 0)
+
+
+def _with_answer_cut(turns: Sequence[Message], chars: int) -> list[Message]:
+    """The turns with their overlong last answer cut once, near its end. Nothing where that would not do.
+
+    A slow model has the answer in its prompt cache, and must read again whatever follows the first gap.
+    """
+    room = chars - size(turns[:-1]) - size([{"content": ""}])
+    if not turns or turns[-1]["role"] != "assistant" or not chars // 2 <= room < len(turns[-1]["content"]):
+        return []
+    text, ending = turns[-1]["content"], min(_KEPT_ENDING, room // 4)
+    return [
+        *turns[:-1],
+        {**turns[-1], "content": beginning(text, room - ending) + text[len(text) - ending :]},
+    ]
 
 
 def _dated(turns: Sequence[Message]) -> list[Message]:
