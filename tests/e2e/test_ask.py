@@ -246,6 +246,7 @@ def test_a_slow_reader_loses_no_byte_even_when_the_daemon_has_gone(app, model):
     [[], ["--mode", "nope", "q"], ["-c", "../out", "q"], ["-m", "nope:x", "q"], ["--repo", "missing", "q"]],
 )
 def test_usage_errors_exit_with_2_and_store_nothing(app, arguments):
+    app.env["OLLAMA_HOST"] = "127.0.0.1:9"  # or an unknown name is looked up in this machine's own Ollama
     assert app.run("ask", *arguments, status=2).stdout == ""
     assert not app.file().exists()
 

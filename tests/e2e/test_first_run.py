@@ -1,9 +1,11 @@
 """With nothing set up, a terminal is asked before the embedded model is downloaded."""
 
+import sys
 from pathlib import Path
 
 import pytest
 
+from repomaster.shared.config import load_settings
 from repomaster.shared.config.keys import read_keys
 from support.environment import BIN
 from support.product import Product
@@ -74,3 +76,31 @@ def test_a_key_is_stored_unseen_and_serves_the_same_question(app):
         terminal.see("Cannot connect to https://api.anthropic.com")
         assert "sk-typed" not in terminal.text
     assert read_keys(app.paths) == {"anthropic": "sk-typed"}
+
+
+# The product, with Ollama's default address moved to a server of the test's own.
+WITH_OLLAMA_AT = """
+import sys
+from repomaster.cmd.entry import main
+from repomaster.shared.config.providers import PROVIDERS
+PROVIDERS["ollama"] = PROVIDERS["ollama"]._replace(url=sys.argv.pop(1))
+main()
+"""
+
+
+def test_an_installed_ollama_is_offered_and_the_choice_is_kept(app, model):
+    (app.work / "ollama").touch(0o700)
+    app.env["PATH"] += f":{app.work}"
+    app.configure("# mine\n[web]\nenabled = false\n")
+    names = ["nomic-embed-text:latest", "llama3.2:latest", "qwen3:8b"]
+    model.pages["/v1/models"] = (200, {"data": [{"id": name} for name in names]})
+    model.default = lambda exchange: exchange.respond(200, {"message": {"content": "Hello!"}, "done": True})
+    command = [sys.executable, "-c", WITH_OLLAMA_AT, model.root, "ask", "q"]
+    with Terminal(command, app.env, app.work, columns=200) as terminal:
+        for prompt, keys in [(QUESTION, "o"), ("Model (llama3.2, qwen3:8b)", "qwen3:8b")]:
+            terminal.see(prompt)
+            terminal.type(f"{keys}\r")
+        assert terminal.finish() == 0 and "Hello!" in terminal.text
+    assert model.requests[-1].body["model"] == "qwen3:8b"
+    settings = load_settings(app.paths, env={})
+    assert (settings.model.label, settings.web.enabled) == ("ollama:qwen3:8b", False)

@@ -70,6 +70,13 @@ def test_a_server_of_ones_own_needs_no_key_and_gets_no_other(load):
     assert (model.base_url, model.api_key) == ("http://h:1/v1", "")
 
 
+def test_a_pasted_url_loses_the_path_of_its_call_and_keeps_its_query(load):
+    pasted = "https://h/openai/deployments/d/chat/completions?api-version=2024-10-21"
+    azure = load(AZURE_OPENAI_ENDPOINT=pasted, AZURE_OPENAI_API_KEY="k").model
+    assert (azure.base_url, azure.name, azure.api_version) == ("https://h", "d", "2024-10-21")
+    assert load(OPENAI_BASE_URL=pasted).model.base_url == pasted.replace("/chat/completions", "")
+
+
 def test_a_stored_key_selects_its_provider_and_yields_to_the_environment(load, paths):
     store_key(paths, "gemini", "stored")
     assert (load().model.provider, load().model.api_key) == ("gemini", "stored")
@@ -83,6 +90,8 @@ def test_a_stored_key_selects_its_provider_and_yields_to_the_environment(load, p
         ("0.0.0.0:99", "http://127.0.0.1:99"),
         (":99", "http://127.0.0.1:99"),
         ("https://box/v1/", "https://box"),
+        ("http://box:1/api/chat", "http://box:1"),
+        ("http://api", "http://api"),
     ],
 )
 def test_ollama_hosts_as_people_write_them(load, host, url):

@@ -61,6 +61,7 @@ def test_a_model_that_cannot_see_says_so_and_still_answers_later_questions(calle
     caller.ask(Prompt([SEEN, ChatMessage("assistant", "(no answer)"), ChatMessage("user", "Hello")]))
     assert "cG5n" not in json.dumps(model.requests[1].body)
     assert len(model.requests) == 2 and "left out" in caller.notices[0]
+    assert caller.ask(Prompt([SEEN])).message.content == "ok"  # a new image asks the server again
 
 
 def test_a_bad_image_does_not_make_the_model_blind(caller, model):

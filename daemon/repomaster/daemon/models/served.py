@@ -75,6 +75,8 @@ class ServedModel:
 
     async def complete(self, prompt: Prompt, on_text: Callable[[str], None], reporter: Reporter) -> Reply:
         choice, quirks = self._choice, self._quirks
+        if not quirks.surveyed and carried.has_new_images(prompt.messages):
+            quirks.refused.discard("images")  # the server may have been restarted with a model that can see
         try:
             sent, draft = await self._stream(prompt, on_text, reporter)
             message = endings.whole_message(draft, sent, choice)

@@ -145,9 +145,8 @@ class Providers:
 
 def endpoint_at(provider: str, url: str, key: str, api: str = "", api_version: str = "") -> ModelChoice:
     """Takes the URL as people paste it: with the path of a call, and for Azure a deployment and a version."""
-    url = url.strip()
+    url, _, query = url.strip().partition("?")
     if provider == "azure":
-        url, _, query = url.partition("?")
         pasted_version = f"&{query}".partition("&api-version=")[2].partition("&")[0]
         api_version = api_version or ("" if pasted_version in ("v1", "preview") else pasted_version)
     url = url.rstrip("/")
@@ -163,6 +162,8 @@ def endpoint_at(provider: str, url: str, key: str, api: str = "", api_version: s
         url = url.partition("/openai/deployments")[0]
     if not _has_valid_host(url):
         raise UsageError(f"The {provider} base URL has a malformed host or port.")
+    if query and provider != "azure":
+        url = f"{url}?{query}"
     return ModelChoice(provider, "", "", checked_key(key, provider), url, api_version, api=api)
 
 
@@ -190,7 +191,7 @@ def _has_valid_host(url: str) -> bool:
 
 
 def _ollama_root(url: str) -> str:
-    url = url.removesuffix("/v1")
+    url = re.sub(r"(?<!/)/(v1|api|api/chat|api/generate)$", "", url)
     if "://" not in url:  # OLLAMA_HOST is usually a bare host, host:port or :port
         host = f"127.0.0.1{url}" if url.startswith(":") else url
         url = f"http://{host}" if ":" in host.rpartition("]")[2] else f"http://{host}:11434"
