@@ -2,6 +2,7 @@
 
 import json
 import resource
+from datetime import date, timedelta
 
 import joblib
 import pexpect
@@ -160,6 +161,18 @@ def test_search_is_literal(app):
     for text, number in {"f.py": 1, "--force": 3, '"': 4, "% [": 5, "-rn": 6, "straße é": 7}.items():
         assert [match["number"] for match in app.json("history", "search", text, "--json")] == [number]
     assert "git push --force" in app.run("history", "search", "--force").stdout
+
+
+def test_the_latest_matches_are_found_among_many_files_in_any_time_zone(app):
+    for day in range(300):
+        app.seed([dated(f"hit {day}", f"{date(2025, 1, 1) + timedelta(day)}T12:00:00+00:00")], f"c{day}")
+    app.seed(
+        [dated("hit west", "2025-10-27T11:00:00-08:00"), dated("no", "2025-10-27T11:30:00+12:00")], "west"
+    )
+    app.run("history", "reindex", "--all")
+    app.seed([dated("hit since", "2025-10-27T13:00:00+00:00")], "c0")
+    matches = app.json("history", "search", "hit", "-n", "3", "--json")
+    assert [match["content"] for match in matches] == ["hit 299", "hit since", "hit west"]
 
 
 def test_search_filters(app):

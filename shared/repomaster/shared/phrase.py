@@ -34,6 +34,17 @@ def fold(text: str) -> str:
     return _squeeze(_fold_letters(text))
 
 
+def joins_previous(char: str) -> bool:
+    """Whether it is an accent or a Hangul vowel, which normalizing can join to the character before."""
+    first = unicodedata.normalize("NFKD", char)[0]
+    return unicodedata.category(first)[0] == "M" or "\u1160" <= first <= "\u11ff"
+
+
+def non_ascii_characters(data: bytes) -> set[str]:
+    """Those of the UTF-8 within binary data. Stray bytes go first, or they would pair up into characters."""
+    return set(data.decode("utf-8", "ignore").encode().translate(None, _ASCII).decode())
+
+
 def check_length(text: str) -> None:
     if len(text) > MAX_PHRASE_CHARS:
         raise UsageError(f"The text can have at most {MAX_PHRASE_CHARS:,} characters; give a part of it.")
@@ -51,7 +62,6 @@ class Phrase:
         self._clipped = clipped
         self._letters = frozenset(self.folded)
         self._is_encodable = not any("\ud800" <= char <= "\udfff" for char in self._letters)
-        self._non_ascii_parts = {p for char in self._letters for p in _folded_parts(char) if not p.isascii()}
         self._longest_word = max(self.folded.split(" "), key=len)
         self._first_letters = self.folded.lstrip()[:_MIN_CLIPPED].partition(" ")[0]
         self._last_letters = self.folded.rstrip()[-_MIN_CLIPPED:].rpartition(" ")[2]
@@ -63,14 +73,11 @@ class Phrase:
         """False only when no UTF-8 text within the bytes holds the phrase. Much quicker than parsing them."""
         if not self._is_encodable:  # lone surrogates are stored as bytes that do not decode
             return True
-        others = set(data.translate(None, _ASCII).decode("utf-8", "ignore"))
-        parts = set().union(*map(_folded_parts, others))
+        parts = set().union(*map(_folded_parts, non_ascii_characters(data)))
         if self.folded.isascii() and self._letters.isdisjoint(parts):
             if "." in parts:
                 data = data.replace("…".encode(), b"...")
             return self._found_in_folded(data.lower().decode("latin-1"))
-        if not self._clipped and not self._non_ascii_parts <= parts:
-            return False
         return self.found_in(data.decode("utf-8", "replace"))
 
     def spans(self, text: str) -> list[Span]:
@@ -190,11 +197,10 @@ def _blocks(text: str) -> Iterator[str]:
 
 
 def _continues(text: str, at: int) -> bool:
-    """Whether folding may join this character to the one before: an accent, a Hangul vowel, more space."""
-    first = unicodedata.normalize("NFKD", text[at])[0]
-    if first.isspace():
+    """Whether folding may make one character of this and the one before."""
+    if unicodedata.normalize("NFKD", text[at])[0].isspace():
         return text[at - 1].isspace()
-    return unicodedata.category(first)[0] == "M" or "\u1160" <= first <= "\u11ff"
+    return joins_previous(text[at])
 
 
 def _fold_letters(text: str) -> str:

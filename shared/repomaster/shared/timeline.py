@@ -15,7 +15,7 @@ def timestamp(message: Message) -> float | None:
 
 
 def latest_time(messages: Sequence[Message]) -> float | None:
-    return timestamp(max(messages, key=lambda message: message.get("time", ""), default={}))
+    return max(filter(None, map(timestamp, messages)), default=None)
 
 
 def in_period(message: Message, since: float | None, until: float | None) -> bool:

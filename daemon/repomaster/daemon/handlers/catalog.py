@@ -1,31 +1,33 @@
-"""A cache of how many messages each conversation's file has, and of when. It holds no text and no names."""
+"""A cache of what `list` and `search` would otherwise work out from each file. It holds no words or names."""
 
 import contextlib
 import io
 import os
 import pickle
 import zlib
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NoReturn
 
 import msgspec
 
 from repomaster.shared.disk import locked, replacing
 from repomaster.shared.messages import Message
 from repomaster.shared.paths import Paths, make_private
+from repomaster.shared.sieve import folded_letters
 from repomaster.shared.store.opcodes import Damaged
 from repomaster.shared.store.reading import parse_file, read_bytes
 from repomaster.shared.store.salvage import salvage
 from repomaster.shared.timeline import latest_time
 
 
-class Entry(NamedTuple):
-    messages: int
-    latest: float | None
+class Entry(msgspec.Struct, frozen=True, array_like=True, gc=False):
+    letters: str  # the file's `folded_letters`
+    messages: int | None = None  # None until the file has been parsed
+    latest: float | None = None
     checksum: int | None = None  # of bytes that our reader accepted, and that `pickle` reads alike
 
 
 class Catalog:
-    """Lives for one request. Every method blocks."""
+    """Lives for one request. Every method blocks. A file's `info` must be from before its data was read."""
 
     def __init__(self, paths: Paths) -> None:
         self._file = f"{paths.cache}/conversations.json"
@@ -36,29 +38,25 @@ class Catalog:
         self._current: dict[str, Entry] = {}
         self.damaged: list[str] = []
 
-    def entry(self, file: str, info: os.stat_result) -> Entry:
-        if entry := self._stored.get(_key(info)):
-            self._current[_key(info)] = entry
-            return entry
-        messages = self.parse(file, info, read_bytes(file))
-        return self._current.get(_key(info)) or Entry(len(messages), latest_time(messages))
+    def known(self, info: os.stat_result) -> Entry | None:
+        key = _key(info)
+        if entry := self._current.get(key) or self._stored.get(key):
+            self._current[key] = entry
+        return entry
 
-    def parse(self, file: str, info: os.stat_result, data: bytes) -> list[Message]:
-        """The messages in a file's data. `info` must be from before the data was read."""
-        checksum, known = zlib.crc32(data), self._stored.get(_key(info))
-        if known and known.checksum == checksum:
-            return list(_Unpickler(io.BytesIO(data)).load())  # fifteen times as fast as our reader
-        try:
-            messages = parse_file(data).messages if data else []
-        except Damaged as fault:
-            self.damaged.append(file)
-            return salvage(data, fault)
-        entry = Entry(len(messages), latest_time(messages))
-        with contextlib.suppress(pickle.UnpicklingError, EOFError):
-            if _Unpickler(io.BytesIO(data)).load() == messages:
-                entry = entry._replace(checksum=checksum)
-        self._current[_key(info)] = entry
-        return messages
+    def counted(self, file: str, info: os.stat_result) -> Entry:
+        if (entry := self.known(info)) and entry.messages is not None:
+            return entry
+        return self._parse(file, info, read_bytes(file))[1]
+
+    def letters(self, info: os.stat_result, data: bytes) -> str:
+        entry = self.known(info) or self._current.setdefault(_key(info), Entry(folded_letters(data)))
+        return entry.letters
+
+    def messages(self, file: str, info: os.stat_result, data: bytes) -> list[Message]:
+        if (entry := self.known(info)) and entry.checksum == zlib.crc32(data):
+            return list(_Unpickler(io.BytesIO(data)).load())  # over ten times as fast as our reader
+        return self._parse(file, info, data)[0]
 
     def save(self, *, prune: bool) -> None:
         """With `prune`, files that were not looked at are taken to be gone."""
@@ -68,6 +66,21 @@ class Catalog:
                 make_private(folder := os.path.dirname(self._file))
                 with locked(folder), replacing(self._file) as file:
                     file.write(msgspec.json.encode(entries))
+
+    def _parse(self, file: str, info: os.stat_result, data: bytes) -> tuple[list[Message], Entry]:
+        try:
+            messages = parse_file(data).messages if data else []
+        except Damaged as fault:  # its count is not kept, so that each command warns
+            self.damaged.append(file)
+            messages = salvage(data, fault)
+            return messages, Entry("", len(messages), latest_time(messages))
+        checksum = None
+        with contextlib.suppress(pickle.UnpicklingError, EOFError):
+            if _Unpickler(io.BytesIO(data)).load() == messages:
+                checksum = zlib.crc32(data)
+        entry = Entry(self.letters(info, data), len(messages), latest_time(messages), checksum)
+        self._current[_key(info)] = entry
+        return messages, entry
 
 
 class _Unpickler(pickle.Unpickler):

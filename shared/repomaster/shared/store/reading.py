@@ -10,6 +10,8 @@ from repomaster.shared.messages import Message
 from repomaster.shared.store.opcodes import Damaged, Parsed, parse
 from repomaster.shared.store.salvage import salvage
 
+_CHUNK_BYTES = 2**16
+
 
 def read_messages(path: StrPath) -> list[Message]:
     """Of a damaged file, those that can still be read. Raises OSError."""
@@ -21,18 +23,32 @@ def read_messages(path: StrPath) -> list[Message]:
 
 
 def read_bytes(path: StrPath) -> bytes:
-    descriptor = open_regular(path)
-    with open(descriptor, "rb", buffering=0) as file:
-        return file.readall()
+    return stat_and_read(path)[1]
+
+
+def stat_and_read(path: StrPath) -> tuple[os.stat_result, bytes]:
+    """Without a file object, which would double the time that a small file takes."""
+    descriptor, info = _open_regular(path)
+    try:
+        data = os.read(descriptor, info.st_size)
+        while more := os.read(descriptor, _CHUNK_BYTES):
+            data += more
+    finally:
+        os.close(descriptor)
+    return info, data
 
 
 def open_regular(path: StrPath) -> int:
+    return _open_regular(path)[0]
+
+
+def _open_regular(path: StrPath) -> tuple[int, os.stat_result]:
     """A pipe or a device under a conversation's name would keep its reader waiting."""
     descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
-    if not stat.S_ISREG(os.fstat(descriptor).st_mode):
+    if not stat.S_ISREG((info := os.fstat(descriptor)).st_mode):
         os.close(descriptor)
         raise OSError(errno.EINVAL, "Not a regular file", os.fspath(path))
-    return descriptor
+    return descriptor, info
 
 
 def parse_file(data: bytes) -> Parsed:

@@ -121,7 +121,7 @@ def search(
     """Find TEXT, literally and in any letter case, in every conversation."""
     phrase = Phrase(" ".join(text), clipped=False)
     request = Search(current_user_id(), phrase.text, mode, name, *_period(since, until), limit or 0)
-    matches = options.send(request)["matches"]
+    matches = options.send(request)
     if as_json:
         options.print_json(matches)
     elif matches:
