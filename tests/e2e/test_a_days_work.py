@@ -108,7 +108,7 @@ def test_a_rule_a_fix_a_redirection_a_server_a_commit_and_an_undo(app, model):
         terminal.see("Files deleted")
         assert git(work, "status", "--short") == " M calc.py\n D total.py\n"
         chat.type("/undo\r")
-        terminal.see("Undo this turn?")
+        terminal.see("Undo this turn")
         terminal.type("y\r")
         chat.type("Where are we?\r")
         terminal.see("Back as before: calc.py, total.py")

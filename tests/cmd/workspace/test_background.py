@@ -55,3 +55,11 @@ def test_with_no_network_a_server_outside_is_out_of_reach(confined, workspace, a
 def test_a_command_is_refused_where_the_network_cannot_be_cut_off(unconfined, workspace, folder, screen):
     assert "must have no network" in run(workspace(no_network=True), ": > ran").text
     assert not (folder / "ran").exists() and "must have no network" in screen.notices[0]
+
+
+@pytest.mark.parametrize(
+    ("command", "told"),
+    [("sleep 9 &", True), ("(sleep 9 &); :", True), (": && : 2>&1", False), (": & wait", False)],
+)
+def test_the_model_learns_that_an_ampersand_does_not_keep_a_server(confined, workspace, command, told):
+    assert ("background=true" in run(workspace(), command).text) == told

@@ -153,11 +153,20 @@ def test_a_copy_that_is_behind_its_origin_says_so_and_one_that_is_ahead_does_not
     assert "is behind" in screen.notices[-1] and screen.notices[-1].endswith(f"git -C {copy} pull")
 
 
+@pytest.mark.parametrize(
+    ("made", "copied"),
+    [
+        (["out/it's here.txt", "x.egg-info/PKG-INFO"], ["it's here.txt"]),
+        (["a/same", "b/same"], ["a", "b"]),
+        ([f"frames/{number}" for number in range(9)], ["frames"]),
+    ],
+)
 def test_results_in_a_working_copy_come_with_a_command_that_brings_them_out(
-    origin, workspace, screen, folder
+    origin, workspace, screen, folder, made, copied
 ):
     space = workspace(checkout(str(origin), locate(), "task", screen))
-    space.run("write_file", {"path": "out/it's here.txt", "content": "result"})
+    for path in made:
+        space.run("write_file", {"path": path, "content": "result"})
     space.close()
     subprocess.run(screen.notices[-1].partition("now: ")[2], shell=True, cwd=folder, check=True)
-    assert (folder / "it's here.txt").read_text() == "result"
+    assert sorted(path.name for path in folder.iterdir()) == copied

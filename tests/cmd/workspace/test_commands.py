@@ -53,7 +53,8 @@ def test_no_shell_goes_on_to_its_next_command_when_the_tree_is_ended(either, wor
 
 
 def test_a_background_job_neither_holds_the_command_up_nor_outlives_it(either, workspace, tag):
-    assert run(workspace(), f"setsid sleep {tag} & sleep 0.2; echo done").text == "done\n[exit 0]"
+    outcome = run(workspace(), f"setsid sleep {tag} & sleep 0.2; echo done")
+    assert outcome.ok and outcome.text.startswith("done\n")
     assert eventually(lambda: not sleepers(tag))
 
 

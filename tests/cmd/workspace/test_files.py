@@ -26,6 +26,17 @@ def test_line_ends_and_a_bom_make_no_difference_to_a_read_or_a_search(workspace,
     assert workspace().run("grep", {"pattern": "^(one|two)$"}).text == "a:1:one\na:2:two"
 
 
+def test_each_read_leaves_one_line_also_when_it_fails(workspace, folder, screen):
+    (folder / "a").write_text("one\ntwo\n")
+    space = workspace()
+    space.run("list_files", {"path": "."})
+    space.run("read_file", {"path": "a", "start": 2})
+    space.run("read_file", {"path": "b"})
+    edit(space, "three", "3")
+    failures = ["read_file failed: b: No such file or directory.", "edit_file failed: `old` is not in a"]
+    assert screen.steps == ["Listed .", "Read a from line 2", *failures]
+
+
 def test_a_long_file_is_capped_and_says_how_to_go_on(workspace, folder):
     (folder / "a").write_text("x" * 50_000 + "\n" + "line\n" * 999)
     text = workspace().run("read_file", {"path": "a"}).text

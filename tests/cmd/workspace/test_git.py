@@ -127,3 +127,11 @@ def test_the_placeholders_go_even_when_the_client_is_killed(repository, tag):
         assert eventually(lambda: sleepers(tag)) and listing(repository) != before
         client.kill()
     assert eventually(lambda: set(repository.glob(".git/*")) <= set(before))
+
+
+def test_a_write_to_gits_configuration_is_explained_though_a_pipe_hides_its_status(workspace, repository):
+    space = workspace(repository, allow_git=True)
+    assert "--no-track" in run(space, "git switch -c a origin/main 2>&1 | tail", git_write=True).text
+    assert (
+        run(space, "git switch -qc b --no-track origin/main", git_write=True).text == "(no output)\n[exit 0]"
+    )

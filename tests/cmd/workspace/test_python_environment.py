@@ -54,3 +54,11 @@ def test_a_projects_interpreter_is_confined_too(workspace, folder, home, screen)
     assert run(workspace(), "true").ok
     assert (folder / "ran").exists() and not (home / "escaped").exists()
     assert "no Python environment" in screen.notices[0]
+
+
+def test_an_install_by_a_turn_that_was_killed_is_named_by_the_next(workspace, wheel, screen):
+    run(workspace(), f"pip install --no-index {wheel}")  # never closed until the test is over
+    resumed = workspace()
+    run(resumed, "true")
+    resumed.close()
+    assert screen.notices[0].endswith("tinydep==1.0")

@@ -141,6 +141,6 @@ def test_saving_keeps_the_users_file_its_link_and_its_mode(home, before, after):
 def test_a_file_that_cannot_take_a_rule_is_left_alone(text):
     Path(locate().config).mkdir(parents=True)
     Path(locate().config_file).write_text(text)
-    with pytest.raises(RepoMasterError, match="Cannot save"):
+    with pytest.raises(RepoMasterError, match="Cannot change"):
         save_rule(locate(), "ls *")
     assert Path(locate().config_file).read_text() == text

@@ -91,7 +91,7 @@ class Approvals:
         try:
             save_rule(self._paths, rule)
         except RepoMasterError as error:
-            self._display.notice(f"{error} It holds for this turn only.")
+            self._display.notice(f"{error} The rule holds for this turn only.")
         else:
             self._display.notice(f"Added `{rule}` to [permissions] allow in {self._paths.config_file}.")
 

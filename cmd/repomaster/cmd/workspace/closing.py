@@ -20,10 +20,17 @@ def about_packages(packages: Sequence[str]) -> str:
 
 def about_results(boundary: Boundary, paths: Paths, changed: Sequence[str]) -> str:
     """How to bring results out of a working copy, which lies deep in the data folder."""
-    results = [path for path in changed if within(path, boundary.folder)]
+    results = [boundary.label(path) for path in changed if within(path, boundary.folder)]
+    results = [path for path in results if ".egg-info/" not in path]  # pip's, from installing the project
     if boundary.output or not results or not within(boundary.folder, os.path.realpath(working_copies(paths))):
         return ""
-    names = {os.path.basename(path) for path in results}
-    one_by_one = len(names) == len(results) <= _MAX_NAMED and all(map(str.isprintable, results))
-    command = shlex.join(["cp", "-iR", *(results if one_by_one else [boundary.folder]), "."])
+    tops = sorted({path.partition("/")[0] for path in results})
+    chosen = next(filter(_can_be_named, (results, tops)), None)
+    sources = [f"{boundary.folder}/{path}" for path in chosen] if chosen else [boundary.folder]
+    command = shlex.join(["cp", "-iR", *sources, "."])
     return f"The results are in a working copy. Next time pass --output DIR, or copy them here now: {command}"
+
+
+def _can_be_named(paths: Sequence[str]) -> bool:
+    names = {os.path.basename(path) for path in paths}
+    return len(names) == len(paths) <= _MAX_NAMED and all(map(str.isprintable, paths))

@@ -17,6 +17,7 @@ from repomaster.cmd.workspace.files.tools import FileTools
 from repomaster.cmd.workspace.outcome import Outcome, Refusal
 from repomaster.shared.checkpoints.recorder import Recorder
 from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.messages import clip
 from repomaster.shared.naming import Address
 from repomaster.shared.paths import Paths
 from repomaster.shared.protocol.events import Approve, RunTool
@@ -70,7 +71,7 @@ class Workspace:
         try:
             action = self._plan(asked.tool, asked.arguments)
         except _FAILURES as error:
-            return Decision("invalid", self._explain(error))
+            return Decision("invalid", self._report_failure(asked.tool, error))
         decision = self._approvals.decide(action.request) if action.request else Decision("allowed")
         if decision.verdict == "allowed":
             self._approved[asked.call, asked.tool] = action
@@ -80,7 +81,7 @@ class Workspace:
         try:
             outcome, error = self._carry_out(call), False
         except _FAILURES as failure:
-            outcome, error = Outcome(self._explain(failure), ok=False), True
+            outcome, error = Outcome(self._report_failure(call.tool, failure), ok=False), True
         finally:
             self._recorder.after(self._commands.any_running)
         changed, deleted = self._recorder.changed()
@@ -109,7 +110,7 @@ class Workspace:
             self._commands.close()
         finally:
             self._recorder.close()
-        packages = closing.about_packages(self._commands.new_packages())
+        packages = closing.about_packages(self._commands.take_new_packages())
         results = closing.about_results(self._boundary, self._paths, self._recorder.changed()[0])
         for notice in filter(None, (packages, results)):
             self._display.notice(visible(notice))
@@ -166,11 +167,14 @@ class Workspace:
     def _labels(self, paths: list[str]) -> list[str]:
         return sorted(visible(self._boundary.label(path)) for path in paths)
 
-    def _explain(self, error: Exception) -> str:
-        if not isinstance(error, OSError):
-            return _valid_text(str(error))
-        where = f"{self._boundary.label(str(error.filename))}: " if error.filename else ""
-        return _valid_text(f"{where}{error.strerror or error}.")
+    def _report_failure(self, tool: str, error: Exception) -> str:
+        """The user sees its first sentence, and the model gets all of it."""
+        reason = str(error)
+        if isinstance(error, OSError):
+            where = f"{self._boundary.label(str(error.filename))}: " if error.filename else ""
+            reason = f"{where}{error.strerror or error}."
+        self._display.step(visible(clip(f"{tool} failed: {reason.partition('. ')[0]}", 200)))
+        return _valid_text(reason)
 
 
 def _valid_text(text: str) -> str:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from repomaster.cmd import process
 
-_QUIET_SECONDS = 0.3  # after a pause this long, a burst of output is taken to be complete
+_QUIET_SECONDS = 1.0  # after a pause this long, a burst of output is taken to be complete
 
 
 class JobState(NamedTuple):

@@ -39,8 +39,7 @@ class Shell:
         # Only a folder that exists can be hidden; a missing one a command could make and fill.
         for folder in paths:
             make_private(folder)
-        self._scratch = scratch.prepare(paths, boundary.folder)
-        self._packages_before = self._scratch.python_packages()
+        self.scratch = scratch.prepare(paths, boundary.folder)
         self._git = GitAccess(boundary, git_entries)
         self._env = self._environment()
         if not self._image:
@@ -55,9 +54,6 @@ class Shell:
             # A command that ends in `&` would otherwise end at once, and its server with it.
             child = process.Child(self._program(f"trap wait EXIT; {command}", cleanup, git_write=False))
             return Job(command, child, cleanup.pop_all())
-
-    def new_packages(self) -> set[str]:
-        return self._scratch.python_packages() - self._packages_before
 
     def _program(self, command: str, cleanup: contextlib.ExitStack, git_write: bool) -> process.Program:
         command = os.fsdecode(command.encode())  # it arrives as UTF-8 in any locale
@@ -84,7 +80,7 @@ class Shell:
         # Sharing a background command's network makes its server reachable on localhost.
         shared = next((f"container:{running}" for running in self._containers.copy()), "")
         network = shared or ("none" if self._no_network else "")
-        plan = mounts.plan(self._boundary, self._scratch, git)
+        plan = mounts.plan(self._boundary, self.scratch, git)
         user = f"{os.getuid()}:{os.getgid()}"
         line = docker.command_line(image, name, user, plan, self._boundary.folder, env, command, network)
         self._containers.append(name)
@@ -97,15 +93,15 @@ class Shell:
         if not self._confined:
             return process.Program(argv, env, folder)
         base = bubblewrap.system_mounts(self._boundary, os.environ)
-        plan = mounts.plan(self._boundary, self._scratch, git, base)
+        plan = mounts.plan(self._boundary, self.scratch, git, base)
         return bubblewrap.program(bubblewrap.command_line(plan, folder, argv), env, self._network)
 
     def _environment(self) -> dict[str, str]:
         if self._image:
-            return environment.UNATTENDED | docker.container_environment(self._scratch)
+            return environment.UNATTENDED | docker.container_environment(self.scratch)
         env = {"PATH": os.defpath} | environment.inherited(os.environ) | environment.UNATTENDED
         if self._confined:
-            env |= environment.writable_places(self._scratch.cache, "/tmp")
+            env |= environment.writable_places(self.scratch.cache, "/tmp")
             # Version managers put links in /run, which the sandbox empties.
             search = env["PATH"].split(":")
             env["PATH"] = ":".join(
@@ -113,7 +109,7 @@ class Shell:
             )
         else:
             env |= environment.git_settings_locations(os.environ)
-        return environment.without_proxies(env) if self._no_network else env
+        return environment.offline(env) if self._no_network else env
 
     def _python_environment(self) -> dict[str, str]:
         """Make the task's environment over the active Python, or else over the project's own."""
@@ -129,10 +125,10 @@ class Shell:
         with open(os.path.join(os.path.dirname(scratch.__file__), "overlay.py"), encoding="utf-8") as file:
             source = file.read()
         # The interpreter may be the project's, so it is trusted no more than a command is.
-        argv = [python, "-c", source, self._scratch.python]
+        argv = [python, "-c", source, self.scratch.python]
         finished = process.run(self._on_host(argv, self._env, self._git.read_only), 60)
         made = finished.output.rpartition("\n")[2][:1000]
-        if finished.status != 0 or not within(made, self._scratch.python):
+        if finished.status != 0 or not within(made, self.scratch.python):
             self._reporter.notice(
                 f"The task has no Python environment of its own, so pip will refuse: {made!a}"
             )

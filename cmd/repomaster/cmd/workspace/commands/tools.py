@@ -11,6 +11,7 @@ from repomaster.cmd.render.safety import visible
 from repomaster.cmd.workspace.approval import Action, Request
 from repomaster.cmd.workspace.arguments import Arguments, flag, number, text
 from repomaster.cmd.workspace.boundary import Boundary
+from repomaster.cmd.workspace.commands.advice import advice
 from repomaster.cmd.workspace.commands.background import Job, JobState
 from repomaster.cmd.workspace.commands.shell import Shell
 from repomaster.cmd.workspace.outcome import Outcome, Refusal
@@ -24,7 +25,7 @@ from repomaster.shared.protocol.turn import Permissions
 
 _MAX_COMMAND = 30_000  # at four bytes a character, still under the kernel's limit for one argument
 _MAX_JOBS = 8
-_START_SECONDS = 2  # for a background command to fail or to say that it listens
+_START_SECONDS = 3  # for a background command to fail or to say that it listens
 _GIT_WRITE = "may change git's commits, branches and index, but not its hooks or configuration"
 
 
@@ -79,8 +80,10 @@ class CommandTools:
                 f"timed out after {seconds:g} s" if finished.status is None else f"exit {finished.status}"
             )
             self._display.show(ending.capitalize(), "", "text")
-            advice = self._advice(finished, boundary, git_write) if finished.status else ""
-            report = f"{finished.output or '(no output)'}{advice}\n[{ending}]"
+            hints = advice(
+                command, finished, boundary, git_write=git_write, no_network=self._permissions.no_network
+            )
+            report = "\n".join([finished.output or "(no output)", *hints, f"[{ending}]"])
             return Outcome(report, finished.status == 0, f"ran `{command}` ({ending})")
 
         return Action(self._request(boundary, command, git_write, background), carry_out)
@@ -96,8 +99,8 @@ class CommandTools:
         job.stop()
         return self._report(job_number, job.read(0))
 
-    def new_packages(self) -> list[str]:
-        return sorted({name for shell in self._shells.values() for name in shell.new_packages()})
+    def take_new_packages(self) -> list[str]:
+        return sorted({name for shell in self._shells.values() for name in shell.scratch.take_new_packages()})
 
     def close(self) -> None:
         running = [job for job in self._jobs if job.running]
@@ -151,18 +154,6 @@ class CommandTools:
     def _live_output(self) -> Callable[[bytes], None]:
         decoder = codecs.getincrementaldecoder("utf-8")("replace")  # a chunk can end inside a character
         return lambda chunk: self._display.output(decoder.decode(chunk))
-
-    def _advice(self, finished: process.Finished, boundary: Boundary, git_write: bool) -> str:
-        """What a failed command's own output does not explain."""
-        said = finished.data
-        if b"Read-only file system" in said or b"Device or resource busy" in said:
-            git = "git's hooks and configuration are" if git_write else "without git_write=true, .git is"
-            return f"\nCommands can write only in {boundary.describe_writable()} and /tmp; {git} read-only."
-        if git_write and b"failed to write commit object" in said:
-            return "\nSigning keys are hidden from commands. Ask the user whether --no-gpg-sign will do."
-        if self._permissions.no_network:
-            return "\nThe user has turned the network off. Commands reach only this turn's own servers."
-        return ""
 
     def _start(self, shell: Shell, command: str) -> Outcome:
         self._jobs.append(job := shell.start(command))

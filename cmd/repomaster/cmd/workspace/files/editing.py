@@ -79,8 +79,8 @@ def diff(edit: Edit) -> str:
         re.sub(r"(?<=[-+])\d+", lambda number: str(int(number[0]) + skipped), row) if row[0] == "@" else row
         for row in rows
     ]
-    source = os.devnull if edit.before is None else f"a/{edit.label}"
-    return "\n".join([f"--- {source}", f"+++ b/{edit.label}", *rows])
+    source = os.devnull if edit.before is None else os.path.join("a", edit.label)
+    return "\n".join([f"--- {source}", f"+++ {os.path.join('b', edit.label)}", *rows])
 
 
 def other_names(edit: Edit) -> int:

@@ -47,8 +47,10 @@ def inherited(env: Mapping[str, str]) -> dict[str, str]:
     return kept
 
 
-def without_proxies(env: Mapping[str, str]) -> dict[str, str]:
-    return {name: value for name, value in env.items() if not name.lower().endswith("_proxy")}
+def offline(env: Mapping[str, str]) -> dict[str, str]:
+    """No proxy can be reached, and a download should fail at its first try."""
+    kept = {name: value for name, value in env.items() if not name.lower().endswith("_proxy")}
+    return kept | {"PIP_RETRIES": "0", "npm_config_fetch_retries": "0"}
 
 
 def git_settings_locations(env: Mapping[str, str]) -> dict[str, str]:

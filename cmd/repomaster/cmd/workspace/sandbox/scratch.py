@@ -25,7 +25,17 @@ class Scratch(NamedTuple):
         """What shows in place of a hidden file. Some tools stop at settings that they cannot open."""
         return f"{os.path.dirname(self.cache)}/empty"
 
-    def python_packages(self) -> set[str]:
+    def take_new_packages(self) -> set[str]:
+        """Those that no earlier call gave. The list is on disk, since a turn can be killed before it asks."""
+        installed = self._python_packages()
+        path = f"{os.path.dirname(self.cache)}/reported-packages"
+        with contextlib.suppress(OSError), open(path, "a+", encoding="ascii") as reported:
+            reported.seek(0)
+            installed.difference_update(reported.read().split())
+            reported.writelines(f"{name}\n" for name in installed)
+        return installed
+
+    def _python_packages(self) -> set[str]:
         """What was asked of pip by name, as `name==version`. uv fills its environment again for the user."""
         found = glob.glob("*/lib/python*/site-packages/*.dist-info/REQUESTED", root_dir=self.python)
         names = [path.split("/")[-2] for path in found if not path.partition("/")[0].endswith("-uv")]
