@@ -1,5 +1,7 @@
 import os
+import shutil
 import signal
+from pathlib import Path
 
 import pytest
 from hypothesis import HealthCheck, settings
@@ -56,3 +58,19 @@ def model():
 def app(tmp_path, model):
     with Product(tmp_path, model.url) as product:
         yield product
+
+
+@pytest.fixture(scope="module")
+def warm(tmp_path_factory):
+    with Product(tmp_path_factory.mktemp("product")) as product:
+        yield product
+
+
+@pytest.fixture
+def warm_app(warm, model):
+    """Empty folders under the module's one daemon, whose start would otherwise be most of each test."""
+    for folder in (warm.work, warm.env["HOME"], warm.paths.conversations):
+        shutil.rmtree(folder, ignore_errors=True)
+    for file in (warm.paths.input_history, warm.paths.config_file):
+        Path(file).unlink(missing_ok=True)
+    return Product(warm.root, model.url)

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import subprocess
 import tempfile
 from pathlib import Path
@@ -11,25 +10,15 @@ import pytest
 
 from support.acting import sleepers
 from support.environment import need
-from support.product import Product, wait_for
+from support.product import wait_for
 from support.projects import git, make_repository
 from support.scripted import Hold, call, fail, tool_outputs
 
 
-@pytest.fixture(scope="module")
-def warm(tmp_path_factory):
-    need("bwrap")
-    with Product(tmp_path_factory.mktemp("product")) as product:
-        yield product
-
-
 @pytest.fixture
-def app(warm, model):
-    """Empty folders under one daemon, whose start would otherwise be most of each test."""
-    for folder in (warm.work, warm.env["HOME"], warm.paths.conversations):
-        shutil.rmtree(folder, ignore_errors=True)
-    warm.configure("")
-    return Product(warm.root, model.url)
+def app(warm_app):
+    need("bwrap")
+    return warm_app
 
 
 @pytest.fixture
