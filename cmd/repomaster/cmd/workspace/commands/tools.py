@@ -5,7 +5,6 @@ import os
 import subprocess
 from collections.abc import Callable
 
-from repomaster.cmd import process
 from repomaster.cmd.render.display import Display
 from repomaster.cmd.render.safety import visible
 from repomaster.cmd.workspace.approval import Action, Request
