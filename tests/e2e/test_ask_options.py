@@ -100,7 +100,7 @@ def test_a_plain_question_loads_little_more_than_click_and_zmq(app):
     )
     added = imported(app.run("ask", "hello", env=profile).stderr) - imported(floor.decode())
     ours = {name for name in added if name.startswith("repomaster")}
-    cheap = {"_locale", "_socket", "encodings.utf_8_sig", "gc", "locale", "pwd", "select", "signal"}
+    cheap = {"_socket", "encodings.utf_8_sig", "gc", "pwd", "select", "signal"}
     assert added - ours <= cheap
     assert "repomaster.cmd.turn" in ours
     assert not [

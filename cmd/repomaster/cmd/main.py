@@ -6,6 +6,7 @@ import importlib
 import click
 
 from repomaster.cmd import render
+from repomaster.cmd.commands import untranslated
 from repomaster.shared.errors import EXIT_FAILED, EXIT_INTERRUPTED, RepoMasterError, UsageError, did_you_mean
 from repomaster.shared.messages import clip
 from repomaster.shared.version import VERSION
@@ -32,7 +33,7 @@ COMMANDS = (
 )
 
 
-class _Commands(click.Group):
+class _Commands(untranslated.Command, click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -72,10 +73,24 @@ class _Commands(click.Group):
             ctx.exit(0)
 
 
+def _show_version(ctx: click.Context, param: click.Parameter, wanted: bool) -> None:
+    """`click.version_option` would load gettext's catalogues; see `untranslated`."""
+    if wanted and not ctx.resilient_parsing:
+        render.echo(f"repomaster {VERSION}")
+        ctx.exit()
+
+
 @click.group(
     cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
 )
-@click.version_option(VERSION, prog_name="repomaster", message="%(prog)s %(version)s")
+@click.option(
+    "--version",
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_version,
+    help="Show the version and exit.",
+)
 def cli() -> None:
     """A terminal assistant that never loses a turn and remembers what was said months ago.
 

@@ -11,6 +11,7 @@ from repomaster.cmd import attachments, render
 from repomaster.cmd.client import Interrupted
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.turn_options import TurnOptions, turn_options
+from repomaster.cmd.commands.untranslated import complete_path
 from repomaster.cmd.render.display import Display
 from repomaster.cmd.render.streams import is_terminal
 from repomaster.cmd.turn import completed, run_turn, stop_if_reader_left
@@ -27,7 +28,7 @@ from repomaster.shared.protocol.turn import Answer, Ask, Permissions
 @click.option("--extract", is_flag=True, help="Print only the answer's first code block.")
 @click.option(
     "--schema",
-    type=click.Path(readable=False),
+    shell_complete=complete_path,
     metavar="FILE",
     help="Answer in JSON that this JSON Schema (a file, or the text) accepts.",
 )

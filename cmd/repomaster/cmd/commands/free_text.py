@@ -8,6 +8,7 @@ from typing import NamedTuple
 import click
 
 from repomaster.cmd import render
+from repomaster.cmd.commands import untranslated
 from repomaster.shared.errors import UsageError
 from repomaster.shared.messages import clip
 
@@ -32,7 +33,7 @@ def _mention_further_files(arguments: list[_Argument]) -> None:
             )
 
 
-class FreeTextCommand(click.Command):
+class FreeTextCommand(untranslated.Command):
     """Refuses an option in the midst of the text, and mentions a short one after unquoted words."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

@@ -12,6 +12,7 @@ import click
 from repomaster.cmd import client, render
 from repomaster.cmd.commands.free_text import FreeTextCommand as FreeTextCommand
 from repomaster.cmd.commands.free_text import LiteralCommand as LiteralCommand
+from repomaster.cmd.commands.untranslated import complete_path
 from repomaster.shared.config.providers import PROVIDERS
 from repomaster.shared.identity import current_user_id
 from repomaster.shared.messages import MODES
@@ -68,6 +69,12 @@ def _complete_model(ctx: click.Context, param: click.Parameter, typed: str) -> l
     return [name for name in known_names(locate()) if name.startswith(typed)]
 
 
+def _readable(ctx: click.Context, param: click.Parameter, paths: tuple[str, ...]) -> tuple[str, ...]:
+    for path in paths:
+        click.Path().convert(path, param, ctx)
+    return paths
+
+
 model_option = click.option(
     "-m",
     "--model",
@@ -79,7 +86,13 @@ model_option = click.option(
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 consent_option = click.option("-y", "--yes", is_flag=True, help="Run commands and edit files without asking.")
 input_option = click.option(
-    "--input", "inputs", multiple=True, type=click.Path(), help="A file or folder that the task may read."
+    "--input",
+    "inputs",
+    multiple=True,
+    metavar="PATH",
+    shell_complete=complete_path,
+    callback=_readable,
+    help="A file or folder that the task may read.",
 )
 recall_option = click.option(
     "--recall",

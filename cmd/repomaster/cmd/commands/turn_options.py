@@ -9,6 +9,7 @@ import click
 
 from repomaster.cmd.attachments import Question
 from repomaster.cmd.commands import options
+from repomaster.cmd.commands.untranslated import complete_path
 from repomaster.cmd.turn import find_place
 from repomaster.shared.config import config_of, load_settings
 from repomaster.shared.errors import RepoMasterError, UsageError
@@ -93,7 +94,7 @@ _OPTIONS: tuple[Callable[[Any], Any], ...] = (
         "--file",
         "files",
         multiple=True,
-        type=click.Path(readable=False),
+        shell_complete=complete_path,
         metavar="PATH_OR_URL",
         help="Attach a text file, image, PDF, folder or web page.",
     ),
@@ -102,7 +103,10 @@ _OPTIONS: tuple[Callable[[Any], Any], ...] = (
     options.repo_option,
     options.input_option,
     click.option(
-        "--output", type=click.Path(), metavar="DIR", help="A folder that the task may write its results to."
+        "--output",
+        shell_complete=complete_path,
+        metavar="DIR",
+        help="A folder that the task may write its results to.",
     ),
     options.permission_options,
 )

@@ -1,0 +1,33 @@
+"""Click's help option and path completion, without their calls to gettext, which cost each `ask` two milliseconds."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+if TYPE_CHECKING:
+    from click.shell_completion import CompletionItem
+
+
+def _show_help(ctx: click.Context, param: click.Parameter, wanted: bool) -> None:
+    if wanted and not ctx.resilient_parsing:
+        click.echo(ctx.get_help())
+        ctx.exit()
+
+
+_HELP = click.Option(
+    ["-h", "--help"],
+    is_flag=True,
+    is_eager=True,
+    expose_value=False,
+    callback=_show_help,
+    help="Show this message and exit.",
+)
+
+
+class Command(click.Command):
+    def get_help_option(self, ctx: click.Context) -> click.Option:
+        return _HELP
+
+
+def complete_path(ctx: click.Context, param: click.Parameter, typed: str) -> "list[CompletionItem]":
+    return click.Path().shell_complete(ctx, param, typed)
