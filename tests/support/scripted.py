@@ -1,6 +1,7 @@
 """A loopback server that plays a model from a script, in whichever wire format it is asked."""
 
 import contextlib
+import hashlib
 import json
 import select
 import socket
@@ -128,6 +129,27 @@ def cut(*chunks):
         exchange.drop()
 
     return step
+
+
+def binding(step):
+    """The step at a server that, as Anthropic does, binds each thinking block to all that precedes it."""
+
+    def bound(exchange):
+        body = exchange.received.body
+
+        def signature(turns):
+            text = json.dumps([body.get("system"), body["tools"], body["messages"][:turns]])
+            return hashlib.sha1(
+                text.replace(', "cache_control": {"type": "ephemeral"}', "").encode()
+            ).hexdigest()
+
+        for at, turn in enumerate(body["messages"]):
+            if any(block.get("signature", signature(at)) != signature(at) for block in turn["content"]):
+                return fail(400, "The block is bound to a different conversation.")(exchange)
+        exchange.signature = signature(len(body["messages"]))
+        return step(exchange)
+
+    return bound
 
 
 class Hold:

@@ -1,6 +1,5 @@
 """Earlier steps reach each provider in a form that it accepts, whoever took them."""
 
-import hashlib
 import itertools
 import json
 import re
@@ -10,7 +9,8 @@ import pytest
 
 from repomaster.daemon.models.protocol import ChatMessage, Prompt, ToolCall
 from support.model_calls import READ_FILE, answered, question
-from support.scripted import APIS, calls, fail, say
+from support.product import Product
+from support.scripted import APIS, binding, calls, fail, say
 
 ASKED = ChatMessage("user", "Go.")
 THINK_AND_CALL = calls(("read_file", '{"path": "a"}'), reasoning="private thought")
@@ -24,31 +24,13 @@ def foreign(*ids):
     return answered(ChatMessage("assistant", "", tuple(ToolCall(each, "read_file", "{}") for each in ids)))
 
 
-def signature_of(body, turns):
-    """As Anthropic binds a block: to the system prompt, the tools and the earlier messages."""
-    text = json.dumps([body.get("system"), body["tools"], turns])
-    return hashlib.sha1(text.replace(', "cache_control": {"type": "ephemeral"}', "").encode()).hexdigest()
-
-
-def binding_server(exchange):
-    body = exchange.received.body
-    for at, turn in enumerate(body["messages"]):
-        for block in turn["content"]:
-            if block["type"] == "thinking" and block["signature"] != signature_of(
-                body, body["messages"][:at]
-            ):
-                return fail(400, "The block is bound to a different conversation.")(exchange)
-    exchange.signature = signature_of(body, body["messages"])
-    return THINK_AND_CALL(exchange)
-
-
 def thinking_turns(sent):
     return [turn["content"][0]["type"] == "thinking" for turn in sent.body["messages"][1::2]]
 
 
 def test_signed_thinking_goes_back_only_while_its_prefix_stands(caller, model):
     caller.use(provider="anthropic")
-    model.default = binding_server
+    model.default = binding(THINK_AND_CALL)
     messages = [ChatMessage("system", "Monday"), ASKED]
     for _ in range(4):
         messages += answered(step(caller, messages))
@@ -232,3 +214,16 @@ def test_each_request_has_a_cache_mark_where_an_earlier_one_left_an_entry(caller
     assert marked([*task, done, ASKED]) == {1, 7, 8}
     caller.ask(question(background=True))
     assert "cache_control" not in json.dumps(model.requests[-1].body)
+
+
+def test_a_task_outlives_its_trimming_and_goes_on_in_a_follow_up(tmp_path, model):
+    with Product(tmp_path / "product", model.url_for("anthropic")) as app:
+        for number in range(14):
+            (app.work / f"{number}.txt").write_text(f"line of file {number}\n" * 1500)
+            model.script(binding(calls(("read_file", f'{{"path": "{number}.txt"}}'), reasoning="next")))
+        app.configure("context_window = 40000")
+        model.default = binding(say("Done."))
+        app.run("ask", "Read them all")
+        app.run("ask", "And now?")
+    assert len(model.requests) == 16  # none was refused
+    assert all(thinking_turns(model.requests[3])) and not all(thinking_turns(model.requests[14]))

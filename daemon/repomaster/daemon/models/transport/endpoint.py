@@ -26,6 +26,7 @@ _CONNECT_SECONDS = 15
 _KEEP_ALIVE_SECONDS = 600
 _USAGE_SECONDS = 2.0  # how long the usage may trail a finished answer
 _DRAIN_SECONDS = 0.25  # how long the end of the body may trail; reading it frees the connection for reuse
+_TIMER_SLACK_SECONDS = 0.02  # moving the timer at every event would slow a fast stream
 _LOOKUP_SECONDS = 10.0
 _MAX_ERROR_BYTES = 2**16
 
@@ -71,7 +72,9 @@ class Endpoint:
                     else:
                         draft.read(event)
                     wait = _DRAIN_SECONDS if draft.done else _USAGE_SECONDS if draft.finish else patience
-                    timer.reschedule(now() + wait)
+                    deadline = now() + wait
+                    if abs(deadline - (timer.when() or 0)) > _TIMER_SLACK_SECONDS:
+                        timer.reschedule(deadline)
         except Fault as fault:
             after_the_end = fault.kind in (Kind.STALLED, Kind.DROPPED, Kind.GARBLED)
             if not (draft.ended and after_the_end):
