@@ -23,6 +23,7 @@ FEATURES = (
     "answer",
     "attachment",
     "stdin",
+    "instructions",
     "command",
     "output",
     "overwritten",
@@ -63,7 +64,7 @@ def plant(app, model, site):
         call("fetch_page", url=f"{site.url}/page"),
         "Done.",
     )
-    app.run("ask", *main, "--yes", f"work, with {site.url}/page")
+    app.run("ask", *main, "--yes", "-s", planted("instructions"), f"work, with {site.url}/page")
     model.script(fail(400, f"cannot take {planted('question')}"))  # a failure is what gets logged
     app.run("ask", *main, "again", status=1)
 

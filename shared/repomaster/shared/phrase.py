@@ -207,10 +207,11 @@ def _fold_letters(text: str) -> str:
     if text.isascii():
         return text.lower()
     # In blocks, since normalizing a long run of combining marks takes quadratic time.
-    return "".join(
-        unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", block).casefold())
-        for block in _blocks(text)
-    )
+    return _fold_block(text) if len(text) <= 2 * _BLOCK else "".join(map(_fold_block, _blocks(text)))
+
+
+def _fold_block(text: str) -> str:
+    return unicodedata.normalize("NFKC", unicodedata.normalize("NFKC", text).casefold())
 
 
 def _squeeze(text: str) -> str:

@@ -22,7 +22,7 @@ from repomaster.shared.store.reading import read_bytes
 # Ours rather than the user's, and unreadable once edited. `model` decides what may be recalled to whom.
 _STRUCTURAL = frozenset(
     {"role", "time", "status", "model", "turn", "project", "images", "source", "entry"}
-    | {"attached", "named", "local", "wordless", "command", "topic"}  # flags
+    | {"attached", "named", "local", "wordless", "command", "topic", "recall"}  # flags
 )
 _WRITERS = 8  # conversations rewritten side by side, so that a locked one holds up no other
 
