@@ -20,9 +20,22 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks.sdists import unpacked
 from support.checkpoints import Project, listing
+from support.product import Product
+from support.scripted import ScriptedModel, call
 
 DJANGO = "django==5.2"
 ROUNDS = 11
+
+
+def time_whole_turns(project, timed):
+    """The real client and daemon, with one command that changes a file: both checkpoints are in the difference."""
+    with ScriptedModel() as model, Product(project.work.parent / "product", model.url) as app:
+        for number in range(ROUNDS + 1):
+            for name, folder in (("an empty folder", app.work), ("Django", project.work)):
+                model.script(call("run_command", command=f"echo {number} >> README.rst"), "Done.")
+                with timed(f"A whole `ask` in {name}") if number else contextlib.nullcontext():
+                    app.run("ask", "--yes", "q", cwd=folder)
+        assert f"+{ROUNDS}" in app.run("diff", cwd=project.work).stdout
 
 
 def main():
@@ -66,6 +79,7 @@ def main():
             with timed("The undo of a turn"):
                 project.undo()
         assert listing(project.work / "django") == original and not project.notices
+        time_whole_turns(project, timed)
         files = [path for path in Path(project.store.root).rglob("*") if path.is_file()]
         print(f"{DJANGO}: {sum(path.is_file() for path in source.rglob('*')):,} files")
         print(f"Stored: {sum(path.stat().st_size for path in files) / 1e6:.0f} MB")

@@ -10,6 +10,7 @@ turns/CONVERSATION/TURN/
 
 import contextlib
 import fcntl
+import functools
 import glob
 import hashlib
 import json
@@ -151,8 +152,8 @@ class Store:
         return f"{self.baselines}/{_key(folder)}.json"
 
     def read_baseline(self, file: str) -> Snapshot | None:
-        with _tolerating_damage():
-            return _snapshot(_load(file))
+        with _tolerating_damage(), open(file, "rb") as opened:
+            return _parse_baseline(opened.read())
         return None
 
     def write_baseline(self, snapshot: Snapshot) -> None:
@@ -178,6 +179,11 @@ def blobs_of(states: Iterable[State | None]) -> set[str]:
 def _key(text: str) -> str:
     """A file name that gives no user's words away."""
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
+
+
+@functools.lru_cache(1)  # most commands change nothing
+def _parse_baseline(data: bytes) -> Snapshot:
+    return _snapshot(json.loads(data))
 
 
 def _snapshot(fields: list[Any]) -> Snapshot:

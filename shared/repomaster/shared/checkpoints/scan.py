@@ -32,7 +32,6 @@ def scan(
     hidden: HiddenPaths,
     is_wanted: Callable[[str], bool] = lambda _: True,
     enter_repository: Callable[[str], None] = lambda _: None,
-    limit: int = MAX_ENTRIES,
 ) -> Scan:
     """Level by level, so that the limit cuts off what lies deepest. Unwanted folders come last."""
     states: dict[str, State] = {}
@@ -81,6 +80,7 @@ def scan(
             states[path] = state_of(info, FOLDER)
             (wanted if is_wanted(path) else unwanted).append(path)
 
+    limit = MAX_ENTRIES
     while wanted and limit >= 0:
         limit -= visit(wanted.popleft(), limit)
     room = MAX_IGNORED_ENTRIES

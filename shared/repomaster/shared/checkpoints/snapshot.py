@@ -42,7 +42,7 @@ class Change(NamedTuple):
 def list_only(folder: str, file: str, hidden: HiddenPaths) -> Snapshot:
     """Enough to name what changes, but not to restore it."""
     taken = time.time_ns()
-    found = _look_along(folder, file) if file else scanning.scan(folder, hidden, limit=scanning.MAX_ENTRIES)
+    found = _look_along(folder, file) if file else scanning.scan(folder, hidden)
     return Snapshot(folder, file, taken, "", found.states, sorted(found.unvisited))
 
 
@@ -58,13 +58,10 @@ def take(
         raise TooBig
     try:
         unignored.add(file or folder)
-        found = (
-            _look_along(folder, file)
-            if file
-            else scanning.scan(
-                folder, hidden, unignored.paths.__contains__, unignored.add, scanning.MAX_ENTRIES
-            )
-        )
+        if file:
+            found = _look_along(folder, file)
+        else:
+            found = scanning.scan(folder, hidden, unignored.paths.__contains__, unignored.add)
     except subprocess.TimeoutExpired:
         raise TooBig from None
     if not found.complete:
