@@ -204,3 +204,12 @@ def test_the_daemon_removes_expired_checkpoints(app, model):
     app.run("daemon", "start")
     wait_for(lambda: not os.path.exists(store.objects.git_dir))
     assert b"planted" not in stored_bytes(app.paths)
+
+
+def test_a_working_copy_and_the_output_folder_are_undone_together(app, model):
+    origin = make_repository(app.root / "origin")
+    model.script(call("run_command", command=f"rm calc.py; echo 5 > {app.root}/out/sum"), "Done.")
+    files = app.json("ask", "--yes", "--json", "--repo", origin.as_uri(), "--output", app.root / "out", "q")
+    assert files["deleted"] == ["calc.py"] and app.run("diff").stdout.count("# In ") == 2
+    app.run("undo", "--yes")
+    assert os.listdir(app.root / "out") == [] and list(Path(app.paths.data).glob("work/**/calc.py"))

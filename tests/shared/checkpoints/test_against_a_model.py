@@ -5,7 +5,7 @@ import shutil
 import stat
 import tempfile
 
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
 
@@ -73,7 +73,8 @@ class Folder(RuleBasedStateMachine):
         self.last_id += not resumed
         recorder, before = self.project.recorder(str(self.last_id)), dict(self.files)
         name, value = edits[0]
-        if by_command or before.get(name) == FOLDER:
+        in_the_way = any(name.startswith(f"{each}/") and held != FOLDER for each, held in before.items())
+        if by_command or in_the_way or before.get(name) == FOLDER:  # the edit tools refuse these
             recorder.before_command([str(self.project.work)])
             self.user_edits(edits)
         else:
@@ -94,7 +95,8 @@ class Folder(RuleBasedStateMachine):
     @precondition(lambda self: self.turns)
     @rule()
     def undo(self):
-        changes = {name: runs[-1] for name, runs in self.turns.popitem()[1].items() if runs}
+        turn = self.turns.popitem()[1]
+        changes = {name: runs[-1] for name, runs in turn.items() if runs}
         found = dict(self.files)
         untouched = sorted(name for name, (_, after) in changes.items() if found.get(name) == after)
         for name in reversed(untouched):
@@ -106,7 +108,7 @@ class Folder(RuleBasedStateMachine):
                 self.files[name] = changes[name][0]
 
         result = self.project.undo()
-        assert not result.failures and not result.plan.unrestorable
+        assert (result.failures, result.plan.unrestorable) == ({}, {}), result
         conflicts = self.project.relative(list(result.plan.conflicts))
         for name, (before, _) in changes.items():
             if self.files.get(name) != before:
@@ -116,6 +118,8 @@ class Folder(RuleBasedStateMachine):
         }
         kept = listing(result.kept_in) if result.kept_in else {}
         assert overwritten.items() <= kept.items()
+        for name, held in listing(result.originals_in).items() if result.originals_in else ():
+            assert held[1] is None or (name in conflicts and held == turn[name][0][0])
 
     @precondition(lambda self: len(self.turns) > 1)
     @rule()
@@ -132,4 +136,5 @@ class Folder(RuleBasedStateMachine):
 
 
 TestFolder = Folder.TestCase
-TestFolder.settings = settings(max_examples=20, stateful_step_count=14)
+# Shrinking would take minutes, and 14 steps can be read as they are.
+TestFolder.settings = settings(max_examples=20, stateful_step_count=14, phases=[Phase.generate])

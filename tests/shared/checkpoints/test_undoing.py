@@ -25,6 +25,7 @@ ODD_FILES = r"""
         "find . -mindepth 1 -delete",
         'find . -type f -exec sh -c \'echo more >> "$0"; chmod 644 "$0"\' {} \\;; ln -sfn deep link',
         "rm swap; mkdir -p swap/in; echo y > swap/in/file; rm -r deep; echo y > deep; chmod 755 empty",
+        "rm -r deep; ln -s deep deep",
         "mv deep ../outside; ln -s ../outside deep; rm link; mkdir link; mv mode moved; ln -s moved mode",
     ],
 )
@@ -240,3 +241,12 @@ def test_after_a_failure_undo_can_be_run_again(project):
     obstacle.unlink()
     assert not project.undo().failures
     assert project.sh("cat file") == b"a\n"
+
+
+def test_a_file_whose_place_a_folder_still_holds_is_named_and_saved(project):
+    project.sh("echo old > a")
+    project.turn("rm a; mkdir a; touch a/b")
+    project.sh("echo user > a/b")
+    result = project.undo()
+    assert project.relative(result.plan.conflicts) == {"a": restore.NOT_EMPTY, "a/b": restore.CHANGED_SINCE}
+    assert Path(result.originals_in, "a").read_text() == "old\n"

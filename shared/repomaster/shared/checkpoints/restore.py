@@ -72,13 +72,13 @@ def undo(store: Store, turn: Turn) -> Undoing:
     retry = restorer.failures and not turn.record.undo_failed
     turn.folder.write_record(turn.record._replace(undo_failed=True) if retry else None)
 
-    # A folder that stays for the sake of a file that is named anyway is no conflict of its own.
+    # A new folder that stays for the sake of a file that is named anyway is no conflict of its own.
     named = (*plan.conflicts, *plan.unrestorable, *restorer.failures)
     explained = {parent for path in named for parent in parents(path)}
     conflicts = {
         path: reason
         for path, reason in plan.conflicts.items()
-        if reason != NOT_EMPTY or path not in explained
+        if reason != NOT_EMPTY or path not in explained or turn.record.changes[path][0].before
     }
     done = Plan(restorer.remaining(), conflicts, plan.unrestorable)
     kept_in, originals_in = (each if os.path.isdir(each) else "" for each in (kept_in, originals_in))

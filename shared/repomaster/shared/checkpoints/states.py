@@ -1,5 +1,6 @@
 """What one path held at one moment."""
 
+import errno
 import os
 import stat
 from typing import NamedTuple
@@ -46,7 +47,9 @@ def look_at(path: str) -> State | None:
         return None
     try:
         info = os.lstat(path)
-    except (FileNotFoundError, NotADirectoryError):
+    except OSError as error:
+        if error.errno not in (errno.ENOENT, errno.ENOTDIR, errno.ELOOP):
+            raise
         return None
     return state_of(info, FOLDER if stat.S_ISDIR(info.st_mode) else UNCOPIED)
 
