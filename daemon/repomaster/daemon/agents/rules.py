@@ -70,7 +70,6 @@ def further_rules(
     limit: int = MAX_RULES_CHARS,
 ) -> list[Rules]:
     """Those that apply to the touched files and folders, apart from the files in `sent`."""
-    touched = [touched] if isinstance(touched, str) else touched
     folder = os.path.realpath(folder)
     root = project_root(folder) or folder
     real = (os.path.realpath(os.path.join(folder, path.replace("\0", ""))) for path in touched)
