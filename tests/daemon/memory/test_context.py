@@ -60,6 +60,22 @@ def test_a_slow_model_is_not_led_off_the_subject_by_an_old_follow_up(rig):
     assert "my cache" in rig.context(messages, "What was the pitfall with it?", 4000, slow=True).recalled
 
 
+@pytest.mark.parametrize("slow", [False, True])
+@pytest.mark.parametrize(
+    ("said", "asked"),
+    [
+        ("The locker code is 4711.", "Remind me of the locker code, I forgot it"),
+        ("The wifi password is otter.", "The wifi password, what is it again?"),
+        ("The gate PIN is 8052.", "I keep forgetting the gate PIN, can you give it to me?"),
+        ("Dentist appointment on Friday.", "Dentist appointment: when is it?"),
+    ],
+)
+def test_a_pronoun_keeps_recall_away_only_from_a_question_without_a_subject(rig, said, asked, slow):
+    messages = buried(*exchange(said), *exchange("Explain tides.", "The Moon is why."))
+    assert said in rig.recalled(asked, messages, slow=slow)
+    assert rig.recalled("Why is that?", messages, slow=slow) == rig.recalled("Explain it", messages, slow=slow) == ""
+
+
 def test_a_slow_model_keeps_the_long_answer_that_it_has_just_written(rig):
     last = exchange("Write it.", prose(320))
     assert rig.context(chatter(50) + last, "Shorter", 4000, slow=True).recent[-2:] == last

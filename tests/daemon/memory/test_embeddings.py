@@ -70,12 +70,12 @@ def test_forgetting_embeds_only_the_redacted_message_and_recall_is_whole_at_once
 
 def test_keywords_serve_where_onnxruntime_is_missing(rig, monkeypatch):
     monkeypatch.setitem(sys.modules, "onnxruntime", None)
-    monkeypatch.delitem(sys.modules, "repomaster.daemon.models.embeddings")
     rig.set(embeddings=True)
     for _ in range(3):
         rig.turn(HISTORY)
     assert FACT in rig.context(HISTORY, "puppy").recalled
-    assert ["keywords only" in notice for notice in rig.notices] == [True]
+    rig.reindex()
+    assert rig.notices == ["Only keywords are indexed. onnxruntime is not installed."]
     assert not Path(rig.paths.cache, "models").exists()
 
 

@@ -78,7 +78,7 @@ class Cache:
                 make_private(self.file.parent)
                 self._delete(spare_current=self.file.exists())
                 self.file.touch(0o600)
-                db = sqlite3.connect(self.file, _BUSY_SECONDS)
+                db = sqlite3.connect(self.file, timeout=_BUSY_SECONDS)
                 self.archive, self.on_disk = Archive(db), True
             # SQLite keeps no checksums, so damage can also show as a value of the wrong kind.
             except (sqlite3.Error, OSError, ValueError, TypeError, IndexError) as error:
@@ -122,7 +122,7 @@ class Cache:
     def _is_free(self) -> bool:
         if not self.file.exists():
             return True
-        db = sqlite3.connect(self.file, 0)
+        db = sqlite3.connect(self.file, timeout=0)
         try:
             db.execute("PRAGMA user_version")
         except sqlite3.Error as error:

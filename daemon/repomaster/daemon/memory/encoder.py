@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import functools
 import importlib.util
 import logging
 import os
@@ -13,7 +14,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from repomaster.daemon.models.hub import download, folder_of
+from repomaster.daemon.models.downloads.hub import download, folder_of
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.recall.terms import gist
 from repomaster.shared.report import Reporter, Silent
@@ -38,7 +39,7 @@ def embedded_part(question: str) -> str:
 
 
 async def load(models: Path, network: dict[str, str], reporter: Reporter) -> Embed:
-    # The import comes first, so that nothing is downloaded where onnxruntime is missing.
+    # The import comes first, so that nothing is downloaded where onnxruntime does not load.
     embedder = await asyncio.to_thread(_embedder_class)
     folder = await download(_REPOSITORY, [_WEIGHTS, _TOKENIZER], models, network, reporter)
     return (await asyncio.to_thread(embedder, folder / _WEIGHTS, folder / _TOKENIZER)).embed
@@ -64,16 +65,23 @@ class Encoder:
         folder = folder_of(_REPOSITORY, self._models)
         return all(os.path.isfile(folder / name) for name in (_WEIGHTS, _TOKENIZER))
 
+    @functools.cached_property
+    def _is_installed(self) -> bool:
+        return importlib.util.find_spec("onnxruntime") is not None
+
     def start(self, network: dict[str, str], reporter: Reporter, *, insist: bool = False) -> None:
         """Begin to load it, unless that failed a short while ago. What the user should know is said now."""
         if self.ready or (self._loading and not self._loading.done()):
+            return
+        if not self._is_installed:  # `doctor` says so
+            self.failure = "onnxruntime is not installed."
             return
         if self.failure and not insist and not self._failure_told:
             reporter.notice(f"Earlier messages are recalled by keywords only. {self.failure}")
         self._failure_told = bool(self.failure) or insist
         if not insist and time.monotonic() < self._retry_at:
             return
-        if not self._announced and not self.downloaded and importlib.util.find_spec("onnxruntime"):
+        if not self._announced and not self.downloaded:
             reporter.notice(
                 f"Downloading {_REPOSITORY} (24 MB, once) to recall earlier messages by meaning; "
                 "REPOMASTER_EMBEDDINGS=off turns this off."

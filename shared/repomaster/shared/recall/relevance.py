@@ -31,6 +31,11 @@ def is_related(found: Candidates, query: Query) -> bool:
     return bool(np.any(unembedded & ((coverage >= _COVERED_WITHOUT_VECTORS) | several)))
 
 
+def names_its_subject(found: Candidates) -> bool:
+    """As "The wifi password, what is it?" does: two of its terms meet in a message, or one is a rare code."""
+    return bool(found.terms_held.max() >= 2) or _has_rare_code(found)
+
+
 def has_a_link(found: Candidates) -> Array:
     """Which candidates match the question in their own right."""
     linked: Array = (found.terms_held > 0) | (

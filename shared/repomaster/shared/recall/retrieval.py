@@ -13,7 +13,7 @@ from repomaster.shared.recall.index import Index
 from repomaster.shared.recall.packing import Excerpt, Selection
 from repomaster.shared.recall.query import Query, Scope, days_asked_for
 from repomaster.shared.recall.ranking import chances
-from repomaster.shared.recall.relevance import confident_matches, has_a_link, is_related
+from repomaster.shared.recall.relevance import confident_matches, has_a_link, is_related, names_its_subject
 from repomaster.shared.recall.terms import asks_what_we_did, question_terms, refers_back
 
 LENGTH_POWER = 0.7  # a message's worth is its chance over this power of its length
@@ -54,8 +54,6 @@ def recall(
         if asks_only_about_period(query):
             add_digest(index, np.flatnonzero(during), selection)
             return
-    if cautious and mid_topic and refers_back(query.text):
-        return  # old passages would lead a small model off the subject
     found = None
     if days and asks_what_we_did(query.text):
         found = find_candidates(index, query, replace(scope, allowed=during), days)
@@ -64,6 +62,8 @@ def recall(
     found = found or find_candidates(index, query, scope, days)
     if found is None:
         return
+    if mid_topic and refers_back(query.text) and not names_its_subject(found):
+        return  # it is about the last answer, and old passages would lead off the subject
     if cautious:
         _take_confident(index, query, scope, found, selection)
     elif not only_if_related or is_related(found, query):
