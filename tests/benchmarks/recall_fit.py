@@ -32,9 +32,10 @@ from repomaster.shared.recall.vectors import quantized
 from repomaster.shared.report import Silent
 from support.environment import MODELS, hub_network
 
-UNITS, NETWORKS = 6, 3  # the networks' log odds are averaged, which makes them one of 18 units
-PENALTY = 0.3
-KEPT_NEGATIVES = 0.2
+UNITS, NETWORKS = 8, 3  # the networks' log odds are averaged, which makes them one of 24 units
+PENALTY, EPOCHS = 0.5, 12
+KEPT_NEGATIVES = 0.15
+EVIDENCE_WEIGHT = 50  # one candidate in hundreds is evidence, which is too rare to learn from as it is
 SET_WEIGHTS = {"locomo": 1.0, "beam": 2.0, "beam_coding": 3.0}  # the small sets must not be drowned out
 
 
@@ -101,12 +102,18 @@ def examples(data, stores):
 
 
 def fit(names, rows):
-    labels, weights, values = rows[:, 1], rows[:, 2], rows[:, 3:]
+    labels, values = rows[:, 1], rows[:, 3:]
+    weights = rows[:, 2] * np.where(labels, EVIDENCE_WEIGHT, 1)
     mean, deviation = values.mean(axis=0), values.std(axis=0) + 1e-9
     fitted = [
         MLPClassifier(
-            [UNITS], alpha=PENALTY, batch_size=2048, learning_rate_init=0.01, max_iter=25, random_state=seed
-        ).fit((values - mean) / deviation, labels, sample_weight=weights)
+            [UNITS],
+            alpha=PENALTY,
+            batch_size=1024,
+            learning_rate_init=0.01,
+            max_iter=EPOCHS,
+            random_state=seed,
+        ).fit((values - mean) / deviation, labels, sample_weight=weights / weights.mean())
         for seed in range(NETWORKS)
     ]
     first = np.hstack([each.coefs_[0] for each in fitted]) / deviation[:, None]
@@ -114,7 +121,9 @@ def fit(names, rows):
         "weights": dict(zip(names, first.round(4).tolist(), strict=True)),
         "biases": (np.hstack([each.intercepts_[0] for each in fitted]) - mean @ first).round(4).tolist(),
         "outputs": (np.hstack([each.coefs_[1][:, 0] for each in fitted]) / NETWORKS).round(4).tolist(),
-        "offset": round(float(np.mean([each.intercepts_[1] for each in fitted])), 4),
+        "offset": round(
+            float(np.mean([each.intercepts_[1] for each in fitted]) - np.log(EVIDENCE_WEIGHT)), 4
+        ),
     }
 
 

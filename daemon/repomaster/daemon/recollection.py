@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import logging
 import os
 from collections.abc import Coroutine, Sequence
 from typing import TYPE_CHECKING
@@ -34,6 +35,8 @@ _NOW_SPANS_CONVERSATIONS = (
 )
 _NAMED_PLACES = 3
 _HITS = 10
+
+_log = logging.getLogger(__name__)
 
 
 class Recollection:
@@ -87,12 +90,17 @@ class Recollection:
             )
 
         is_cut = any(len(message["content"]) > ENTRY_CHARS for message in earlier[start:])
-        summary, recalled = await memories.consult(
-            audience,
-            len(earlier) if is_cut else start,
-            look,
-            lambda found: found[1].places if found[1] else (),
-        )
+        needed = len(earlier) if is_cut else start
+        try:
+            summary, recalled = await memories.consult(
+                audience, needed, look, lambda found: found[1].places if found[1] else ()
+            )
+        except Exception as error:  # the index is only a cache, so the question goes out whatever ails it
+            _log.exception("Recall failed")
+            reporter.notice(
+                f"Warning: nothing is recalled ({type(error).__name__}); see `repomaster daemon logs`."
+            )
+            return Context("", recent, "")
         if request.dry_run:
             memories.keep_up(request.settings, reporter)
         if not (recalled and recalled.text):

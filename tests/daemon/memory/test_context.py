@@ -73,7 +73,11 @@ def test_a_slow_model_is_not_led_off_the_subject_by_an_old_follow_up(rig):
 def test_a_pronoun_keeps_recall_away_only_from_a_question_without_a_subject(rig, said, asked, slow):
     messages = buried(*exchange(said), *exchange("Explain tides.", "The Moon is why."))
     assert said in rig.recalled(asked, messages, slow=slow)
-    assert rig.recalled("Why is that?", messages, slow=slow) == rig.recalled("Explain it", messages, slow=slow) == ""
+    assert (
+        rig.recalled("Why is that?", messages, slow=slow)
+        == rig.recalled("Explain it", messages, slow=slow)
+        == ""
+    )
 
 
 def test_a_slow_model_keeps_the_long_answer_that_it_has_just_written(rig):

@@ -14,8 +14,8 @@ from repomaster.shared.recall.query import Query, Scope
 from repomaster.shared.recall.terms import is_stop_word
 
 _CHANGES = """
-    instead, no longer, anymore, any more, from now, from here, henceforth, going forward, switched, switching,
-    swapped, replaced, replaces, superseded, migrated, moved, renamed, changed, dropped, ditched, abandoned,
+    instead, no longer, no more, anymore, any more, from now, from here, henceforth, going forward, switched,
+    switching, swapped, replaced, replaces, superseded, migrated, moved, renamed, changed, dropped, ditched, abandoned,
     removed, ripped, scrapped, retired, deprecated, reverted, rolled back, cancelled, canceled, postponed,
     rescheduled, gave up, given up, got rid, took over, taken over, takes over, stopped, quit, left, sold, gone,
     correction, actually, scratch that, never mind, turns out, wrong, mistake, outdated, obsolete, after all
@@ -27,6 +27,8 @@ _ANY_CHANGE = " OR ".join(map(quoted, _CHANGE_WORDS))
 _WORD = re.compile(r"([.!?\n]\W*|^\W*)?\b(\w[\w./-]*\w)")
 _MOST_WORDS = 10
 _FEW_HOLDERS = 3  # later mentions of a name that are all sent, whatever their wording
+_BRIEF_WORDS = 4
+_SAME_SUBJECT = 0.45  # a cosine
 _READ = 60  # passages that hold one word
 _COMMON_SHARE = {True: 0.03, False: 0.002}  # above it a name, or another word, says too little
 _EXAMINED = 16
@@ -45,7 +47,9 @@ def later_mentions(index: Index, query: Query, scope: Scope, passage: int) -> li
     weights: dict[int, float] = defaultdict(float)
     certain: set[int] = set()
     frequent: dict[str, float] = {}
-    for word, is_name in _telling_words(index.passages([passage])[passage].text, query).items():
+    seldom: set[int] = set()  # those that share some word with it which few later passages have
+    words = _telling_words(index.passages([passage])[passage].text, query)
+    for word, is_name in words.items():
         ids = index.holders(quoted(word), _READ)
         share = len(ids) / (columns.passages - (ids[-1] if len(ids) == _READ else 0))
         if not len(ids) or (share > _COMMON_SHARE[is_name] and len(ids) > 2 * _FEW_HOLDERS):
@@ -55,7 +59,9 @@ def later_mentions(index: Index, query: Query, scope: Scope, passage: int) -> li
             frequent |= {word: weight} if is_name else {}
             continue
         holders = later(ids)
-        certain.update(holders if is_name and len(set(columns.entry_of[holders])) <= _FEW_HOLDERS else ())
+        if len(set(columns.entry_of[holders])) <= _FEW_HOLDERS:
+            # In a brief statement, any word that the question lacks may be the answer, capitalized or not.
+            (certain if is_name or len(words) <= _BRIEF_WORDS else seldom).update(holders)
         for holder in holders:
             weights[holder] += weight
     if frequent:
@@ -69,7 +75,10 @@ def later_mentions(index: Index, query: Query, scope: Scope, passage: int) -> li
     ids = np.array(list(weights))
     scores = np.array(list(weights.values())) + 2.0 * (columns.traits[columns.entry_of[ids]] & USER > 0)
     if (embedded := index.vectors.present(columns.passages))[passage]:
-        scores += 8 * index.vectors.cosines(index.vectors.matrix(np.array([passage]))[0], ids) * embedded[ids]
+        vector = index.vectors.matrix(np.array([passage]))[0]
+        cosines = index.vectors.cosines(vector, ids) * embedded[ids]
+        scores += 8 * cosines
+        certain |= seldom.intersection(ids[cosines >= _SAME_SUBJECT].tolist())
     examined = ids[np.lexsort((-columns.moment[columns.entry_of[ids]], -scores))[:_EXAMINED]].tolist()
     changes = {id for id, stored in index.passages(examined).items() if _CHANGE.search(stored.text.lower())}
     ranked = sorted(examined, key=lambda id: (id not in changes) + (id not in certain))

@@ -73,6 +73,7 @@ def find_candidates(index: Index, query: Query, scope: Scope, days: range) -> Ca
     two_before, before, _, after, two_after = look_up(ids, score, around).T
     traits, day = columns.traits[ids], columns.day[ids]
     terms_held, keyword_context = _keyword_context(columns, matches, ids, around, score)
+    led_by_name = np.isin(passage, matches.led_by_name)
     features = {
         "rank": np.log1p(rank),
         "match": score,
@@ -82,6 +83,8 @@ def find_candidates(index: Index, query: Query, scope: Scope, days: range) -> Ca
         "match_after": after,
         "match_two_away": np.maximum(two_before, two_after),
         "answers_a_match": before * (columns.traits[around[:, _REACH - 1]] & entries.ASKS > 0),
+        "led_by_name": led_by_name,
+        "not_led_by_name": ~led_by_name & led_by_name.any(),
         "opens_its_day": around[:, 0] == 0,
         "in_period": in_period(ids),
         "just_after_period": (day >= days.stop) & (day < days.stop + _TOLD_WITHIN_DAYS) & bool(days),

@@ -11,8 +11,8 @@ from repomaster.shared.recall.query import Query, Scope
 
 _POSTINGS = 48_000  # read for all the terms together, at about a quarter of a microsecond each
 _FEWEST_POSTINGS, _MOST_POSTINGS = 1500, 8000  # for one term. Of a commoner one only the latest count
-_TYPICAL_CHARS = 250
 _BEST = 200
+_LEADING_NAMES = 4
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Matches:
     passages: Array  # sorted
     scores: Array  # their BM25
     nearest: Array  # passages, by meaning
+    led_by_name: Array  # passages that open with a name from the question, as their subject or speaker
 
     def keyword_scores(self, passages: Array) -> Array:
         return look_up(self.passages, self.scores, passages)
@@ -54,7 +55,8 @@ def match(index: Index, query: Query, scope: Scope) -> Matches:
         postings.append(ids[allowed[ids]])
         share_read = (last + 1 - ids[-1]) / (last + 1 - first) if len(ids) == limit else 1.0
         frequencies[number] = min(len(postings[-1]) / share_read, size)
-    idf = np.log1p((size - frequencies + 0.5) / (frequencies + 0.5))
+    # In a small history a term that is absent would outweigh several that are there.
+    idf = np.log((size + 1) / (np.maximum(frequencies, min(size, 1)) + 0.5))
     weights = idf * np.array(list(query.terms.values()))
 
     held = np.concatenate(postings)
@@ -62,8 +64,11 @@ def match(index: Index, query: Query, scope: Scope) -> Matches:
     passages, position = np.unique(held, return_inverse=True)
     # Passages are short, so a term counts once in each.
     scores = np.bincount(position, weights[term_of], len(passages))
-    scores = scores * saturated(1.0, columns.passage_chars[passages] / _TYPICAL_CHARS)
+    chars = columns.passage_chars[passages]
+    scores = scores * saturated(1.0, chars / chars.mean() if len(chars) else chars)
     nearest = held[:0] if query.vector is None else index.vectors.nearest(query.vector, allowed, _BEST)
+    leading = " OR ".join(f"^{quoted(name)}" for name in query.names[:_LEADING_NAMES])
+    led = index.holders(leading, _FEWEST_POSTINGS * 2, first, last) if leading else held[:0]
     return Matches(
-        terms, weights, frequencies, size, term_of, columns.entry_of[held], passages, scores, nearest
+        terms, weights, frequencies, size, term_of, columns.entry_of[held], passages, scores, nearest, led
     )

@@ -45,14 +45,15 @@ def find_period(question: str, today: date) -> Period | None:
     for form, pattern in _PATTERNS.items():
         for match in pattern.finditer(question):
             words = {key: value.lower() for key, value in match.groupdict().items() if value}
+            before = question[: match.start()]
+            words |= {"since": "yes"} if before.lower().endswith("since ") else {}
             try:
                 found = _readings(form, words, today)
             except (ValueError, OverflowError):  # such as 31 June
                 continue
             if found:
                 readings = [range(first.toordinal(), last.toordinal() + 1) for first, last in found]
-                before = question[: match.start()]
-                if before.lower().endswith("since "):
+                if "since" in words:
                     readings = [range(days.start, today.toordinal() + 1) for days in readings]
                 return Period(readings, f"{before} {question[match.end() :]}")
     return None
@@ -96,7 +97,11 @@ def _spoken(words: dict[str, str], today: date) -> list[Days]:
     starts = [
         date(year, month, day or 1) for year in years if (month, day) != (2, 29) or calendar.isleap(year)
     ]
-    return [_unit_around(start, "day" if day else "month") for start in starts]
+    return [
+        _unit_around(start, "day" if day else "month")
+        for start in starts
+        if start <= today or "year" in words
+    ]
 
 
 def _count(word: str) -> tuple[int, int]:

@@ -9,13 +9,14 @@ import numpy as np
 
 from repomaster.shared.recall.columns import Array, Columns
 from repomaster.shared.recall.periods import Period, find_period
-from repomaster.shared.recall.terms import gist, question_terms
+from repomaster.shared.recall.terms import gist, names_in, question_terms
 
 
 @dataclass(frozen=True)
 class Query:
     text: str
     terms: Counter[str]
+    names: list[str]  # among the terms
     period: Period | None
     embedding: Callable[[], Array] | None = None  # may wait for another thread, so it is asked for late
 
@@ -26,7 +27,9 @@ class Query:
     @staticmethod
     def of(question: str, embedding: Callable[[], Array] | None = None) -> "Query":
         text = gist(question)
-        return Query(text, Counter(question_terms(text)), find_period(text, date.today()), embedding)
+        return Query(
+            text, Counter(question_terms(text)), names_in(text), find_period(text, date.today()), embedding
+        )
 
 
 @dataclass(frozen=True)

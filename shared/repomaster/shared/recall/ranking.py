@@ -15,6 +15,7 @@ import numpy as np
 
 from repomaster.shared.recall.columns import Array
 from repomaster.shared.recall.features import Candidates
+from repomaster.shared.recall.terms import are_unspaced
 
 
 @dataclass(frozen=True)
@@ -47,7 +48,9 @@ def networks() -> dict[str, Network]:
 
 
 def chances(found: Candidates) -> Array:
-    if found.embedded.all():
+    if are_unspaced(found.matches.terms):
+        odds = _plain_log_odds(found.features)
+    elif found.embedded.all():
         odds = networks()["with_meaning"].log_odds(found.features)
     else:
         odds = networks()["keywords_only"].log_odds(found.features)
@@ -55,3 +58,10 @@ def chances(found: Candidates) -> Array:
             odds = np.where(found.embedded, networks()["with_meaning"].log_odds(found.features), odds)
     result: Array = 1 / (1 + np.exp(-odds - found.bonus))
     return result
+
+
+def _plain_log_odds(features: Mapping[str, Array]) -> Array:
+    """The networks were fitted on words, and misjudge a question that is hundreds of characters and pairs."""
+    smoothed = features["match"] + 0.2 * np.maximum(features["match_before"], features["match_after"])
+    odds: Array = 3 * np.log(smoothed + 1e-3) + 1.5 * features["led_by_name"] - 4
+    return odds

@@ -16,11 +16,11 @@ from repomaster.shared.recall.ranking import chances
 from repomaster.shared.recall.relevance import confident_matches, has_a_link, is_related, names_its_subject
 from repomaster.shared.recall.terms import asks_what_we_did, question_terms, refers_back
 
-LENGTH_POWER = 0.7  # a message's worth is its chance over this power of its length
-LEAST_CHANCE = 0.002
+LENGTH_POWER = 0.85  # a message's worth is its chance over this power of its length
+LEAST_CHANCE = 0.001  # as a share of the best one
 _FRAME_CHARS = 40  # about what a message's label and heading add
 _WHOLE = 0.5  # of the room: a message up to this size is not cut while it fits
-_REPLY_CHANCE = 0.3
+_STRONG_MATCH, _REPLY_CHANCE = 0.85, 0.3
 _CORRECTED = 2  # how many of the best passages are followed up
 _CORRECTIONS = 0.25  # of the room
 _CONSIDERED = 200
@@ -66,7 +66,7 @@ def recall(
         return  # it is about the last answer, and old passages would lead off the subject
     if cautious:
         _take_confident(index, query, scope, found, selection)
-    elif not only_if_related or is_related(found, query):
+    elif not only_if_related or is_related(index, found, query):
         _take_worthwhile(index, query, scope, found, selection)
 
 
@@ -100,13 +100,16 @@ def _take_worthwhile(
     selection.add_passage(int(found.passage[best]))
     if (reply := _reply(index, found, best)) is not None:
         selection.add_passage(int(found.passage[reply]))
-        chance[reply] = max(chance[reply], _REPLY_CHANCE * chance[best])
+    # Labelled data seldom counts a reply as evidence, but it is often where the decision stands.
+    for asked in np.flatnonzero(found.match >= _STRONG_MATCH).tolist():
+        if (reply := _reply(index, found, asked)) is not None:
+            chance[reply] = max(chance[reply], _REPLY_CHANCE * chance[asked])
     leaders = dict.fromkeys([best, *np.argsort(-chance)[:_CORRECTED].tolist()])
     _add_corrections(index, query, scope, found.passage[list(leaders)[:_CORRECTED]].tolist(), selection)
 
     chars = columns.chars[found.entries]
     by_worth = np.argsort(-chance / (chars + _FRAME_CHARS) ** LENGTH_POWER, kind="stable")
-    for at in _distinct(index, found, by_worth[chance[by_worth] >= LEAST_CHANCE], _CONSIDERED):
+    for at in _distinct(index, found, by_worth[chance[by_worth] > LEAST_CHANCE * chance.max()], _CONSIDERED):
         if selection.room < _FRAME_CHARS:
             break
         if not selection.add_whole(int(found.entries[at]), _WHOLE * room) and linked[at]:

@@ -16,6 +16,7 @@ _WORD = re.compile(r"[^\s\x00-/:-@\[-`{-\xbf\u2000-\u206f\u3000-\u303f]+")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _INNER_CAPITAL = re.compile(r"[A-Z](?<=[a-zA-Z0-9][A-Z])")
 _CAMEL = re.compile(r"\b(?=[a-zA-Z0-9]{1,40}?[A-Z][a-z]|[a-zA-Z0-9]{0,40}?[a-z][A-Z])[a-zA-Z0-9]+")
+_NAME = re.compile(r"(?<![.?!] )(?<=[^A-Za-z0-9\n])[A-Z][A-Za-z0-9\xc0-\u024f]+")
 _COMPOUND = re.compile(r"\b[^\W_]+(?:[-_./:\\]+[^\W_]+)+|(?<!\S)--?[^\W_]+(?![-\w])")
 
 _STOP_WORDS = """
@@ -70,6 +71,11 @@ def asks_what_we_did(question: str) -> bool:
     return bool(_OUR_PAST.search(question))
 
 
+def names_in(question: str) -> list[str]:
+    """Its capitalized words, in lower case, but for those that only open a sentence."""
+    return [name for name in dict.fromkeys(map(str.lower, _NAME.findall(question))) if name not in _IGNORED]
+
+
 def is_stop_word(word: str) -> bool:
     return word in _IGNORED
 
@@ -78,6 +84,11 @@ def is_latin(question: str) -> bool:
     """Whether most of its letters are Latin ones, which are all that the embedding model can read."""
     letters = [letter for letter in gist(question) if letter.isalpha()]
     return 2 * sum(letter < "\u0250" for letter in letters) > len(letters)
+
+
+def are_unspaced(terms: list[str]) -> bool:
+    """Whether most are characters and their pairs, rather than words."""
+    return 2 * sum(bool(_UNSPACED.match(term)) for term in terms) > len(terms)
 
 
 def indexed_text(text: str) -> str:
