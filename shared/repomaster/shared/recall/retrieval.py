@@ -104,7 +104,7 @@ def _take_worthwhile(
     for asked in np.flatnonzero(found.match >= _STRONG_MATCH).tolist():
         if (reply := _reply(index, found, asked)) is not None:
             chance[reply] = max(chance[reply], _REPLY_CHANCE * chance[asked])
-    leaders = dict.fromkeys([best, *np.argsort(-chance)[:_CORRECTED].tolist()])
+    leaders = dict.fromkeys([best, *np.argsort(-chance * linked)[: min(_CORRECTED, linked.sum())].tolist()])
     _add_corrections(index, query, scope, found.passage[list(leaders)[:_CORRECTED]].tolist(), selection)
 
     chars = columns.chars[found.entries]
