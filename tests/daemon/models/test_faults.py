@@ -183,6 +183,13 @@ def test_an_unknown_model_names_the_nearest(caller, model, step):
     assert caller.failure().endswith("did you mean openai:mock-12?")
 
 
+@pytest.mark.parametrize("listed", [[{"id": "mock-2"}], [{"id": "whisper"}, {"id": "mock-2"}, 5]])
+def test_a_list_of_models_may_be_a_bare_array(caller, model, listed):
+    model.pages["/v1/models"] = (200, listed)
+    model.script(fail(404, "nope"))
+    assert caller.failure().endswith("did you mean openai:mock-2?")
+
+
 def test_an_unknown_model_is_explained_without_a_list(caller, model):
     model.script(fail(404, "gone", code="model_not_found"))
     assert "has no model 'mock-1'" in caller.failure()

@@ -81,12 +81,10 @@ class Endpoint:
                 raise
 
     async def fetch(self, request: Request) -> dict[str, Any]:
-        """A small JSON document, such as the list of models."""
-        document: dict[str, Any] = {}
+        """A small JSON document, such as the list of models. A bare array is returned under "data"."""
         async with self._request_scope(), asyncio.timeout(_LOOKUP_SECONDS), self._events(request) as events:
-            async for event in events:
-                document = document or event or {}
-        return document
+            found = [event async for event in events if event]
+        return found[0] if len(found) == 1 and "id" not in found[0] else {"data": found}
 
     async def retire(self) -> None:
         """Keep no connection from now on. A turn that still holds this endpoint can go on using it."""
