@@ -192,6 +192,7 @@ def test_erasing_reaches_the_copies_and_what_undo_kept(app, model, erase):
 
 
 def test_the_daemon_removes_expired_checkpoints(app, model):
+    sh(app, "for n in {1..60}; do echo planted $n > $n; done")  # enough for a baseline
     act(app, model, "echo planted > a")
     app.run("daemon", "stop")
     store, long_ago = Store(app.paths), time.time() - (EXPIRY_DAYS + 1) * 86_400

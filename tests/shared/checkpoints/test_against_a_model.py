@@ -5,6 +5,7 @@ import shutil
 import stat
 import tempfile
 
+import pytest
 from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, precondition, rule
@@ -32,8 +33,10 @@ class Folder(RuleBasedStateMachine):
         self.files = {}
         self.turns = {}  # by id, oldest first: by path, each run of changes as (before, after)
         self.last_id = 0
+        self.patch = pytest.MonkeyPatch()
 
     def teardown(self):
+        self.patch.undo()
         shutil.rmtree(self.root)
 
     def put(self, name, value):
@@ -59,8 +62,10 @@ class Folder(RuleBasedStateMachine):
             path.mkdir() if value == FOLDER else path.write_bytes(content)
             path.chmod(stat.S_IMODE(mode))
 
-    @initialize(edits=EDITS)
-    def start(self, edits):
+    @initialize(edits=EDITS, reread=st.sampled_from([0, 1, 50]))
+    def start(self, edits, reread):
+        """The baseline is always fresh, lags behind, or is never written."""
+        self.patch.setattr("repomaster.shared.checkpoints.recorder.MAX_REREAD_FILES", reread)
         self.user_edits(edits)
 
     @rule(edits=EDITS)

@@ -5,6 +5,7 @@ import fcntl
 import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 
 from repomaster.shared.checkpoints import snapshot as snapshots
 from repomaster.shared.checkpoints.records import Record, Store, TurnFolder, extended, flocked, new_record
@@ -16,6 +17,8 @@ from repomaster.shared.naming import Address
 from repomaster.shared.paths import Paths, make_private
 
 _HEARTBEAT_SECONDS = 0.02
+# Up to here, reading the files that differ from the baseline costs less than writing a new one.
+MAX_REREAD_FILES, MAX_REREAD_BYTES = 50, 500_000
 
 
 class Recorder:
@@ -160,13 +163,14 @@ def checkpoint(store: Store, folder: str, file: str, hidden: HiddenPaths) -> Sna
     if hidden.skips(folder):
         raise RepoMasterError("the folder may hold secrets")
     if file:
-        return snapshots.take(folder, file, hidden, store.objects, None)
-    baseline_file = store.baseline_file(folder)
-    baseline = store.read_baseline(baseline_file) if os.path.isdir(store.objects.git_dir) else None
-    snapshot = snapshots.take(folder, file, hidden, store.objects, baseline)
-    if baseline and baseline.states == snapshot.states and not snapshots.has_racy_files(baseline):
-        os.utime(baseline_file)
-    else:
+        return snapshots.take(folder, file, hidden, store.objects, lambda: None)[0]
+    has_blobs = os.path.isdir(store.objects.git_dir)
+    with ThreadPoolExecutor(1) as pool:  # the baseline is parsed while git lists the folder
+        baseline = pool.submit(
+            lambda: store.read_baseline(store.baseline_file(folder)) if has_blobs else None
+        )
+        snapshot, read = snapshots.take(folder, file, hidden, store.objects, baseline.result)
+    if len(read) > MAX_REREAD_FILES or sum(state.size for state in read) > MAX_REREAD_BYTES:
         store.write_baseline(snapshot)
     return snapshot
 

@@ -1,7 +1,7 @@
 """What each turn changed, as values and as files under `checkpoints/` in the data folder.
 
 git/                          the contents of files
-baselines/FOLDER.json         the last snapshot of a folder; a cache that spares reading it again
+baselines/FOLDER.json         a recent snapshot of a folder; a cache that spares reading it again
 turns/CONVERSATION/TURN/
     record.json               what the turn changed
     pending.json              the snapshots before an action that has not ended
@@ -181,7 +181,7 @@ def _key(text: str) -> str:
     return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
 
 
-@functools.lru_cache(1)  # most commands change nothing
+@functools.lru_cache(1)  # a turn reads it before and after each command
 def _parse_baseline(data: bytes) -> Snapshot:
     return _snapshot(json.loads(data))
 

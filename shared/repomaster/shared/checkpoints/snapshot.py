@@ -4,7 +4,7 @@ import contextlib
 import os
 import subprocess
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple
 
 from repomaster.shared.checkpoints import scan as scanning
@@ -47,9 +47,9 @@ def list_only(folder: str, file: str, hidden: HiddenPaths) -> Snapshot:
 
 
 def take(
-    folder: str, file: str, hidden: HiddenPaths, objects: Objects, previous: Snapshot | None
-) -> Snapshot:
-    """Copies what differs from `previous`, whose blobs must all be stored."""
+    folder: str, file: str, hidden: HiddenPaths, objects: Objects, baseline: Callable[[], Snapshot | None]
+) -> tuple[Snapshot, list[State]]:
+    """Copies what differs from the baseline, whose blobs must all be stored. Also gives the files that it read."""
     taken = time.time_ns()
     objects.create()
     unignored = Unignored(objects.git_dir, folder, hidden.home)
@@ -66,9 +66,9 @@ def take(
         raise TooBig from None
     if not found.complete:
         raise TooBig
-    _copy(found.states, unignored.paths, hidden, objects, previous)
+    read = _copy(found.states, unignored.paths, hidden, objects, baseline())
     head = "" if file else read_head(folder)
-    return Snapshot(folder, file, taken, head, found.states, sorted(found.unvisited))
+    return Snapshot(folder, file, taken, head, found.states, sorted(found.unvisited)), read
 
 
 def changes_between(before: Snapshot, after: Snapshot) -> Iterator[Change]:
@@ -84,11 +84,6 @@ def changes_between(before: Snapshot, after: Snapshot) -> Iterator[Change]:
     for path in after.states.keys() - before.states.keys():
         if unseen_before.isdisjoint(parents(path)):
             yield Change(path, None, after.states[path])
-
-
-def has_racy_files(snapshot: Snapshot) -> bool:
-    """Whether the next snapshot would read some files again, even if none changes."""
-    return any(_is_racy(state, snapshot.taken) for state in snapshot.states.values())
 
 
 def parents(path: str) -> Iterator[str]:
@@ -108,7 +103,7 @@ def _copy(
     hidden: HiddenPaths,
     objects: Objects,
     previous: Snapshot | None,
-) -> None:
+) -> list[State]:
     """Give each file the id of its stored content, or the reason why it has none."""
     known: Mapping[str, State] = previous.states if previous else {}
     to_read, total = [], 0
@@ -139,6 +134,7 @@ def _copy(
             found[path] = found[path]._replace(content=blob_id(data))
             if path not in known or known[path].content != found[path].content:
                 write(data)
+    return [found[path] for path in to_read]
 
 
 def _is_racy(state: State, taken: int) -> bool:

@@ -14,7 +14,7 @@ _SECONDS = 10
 
 
 class Unignored:
-    """The files in a folder that git tracks or would offer to add, and the folders that lead to them."""
+    """The files in a folder that git tracks or would offer to add, and the folders above them."""
 
     def __init__(self, git_dir: str, folder: str, home: str) -> None:
         self._git_dir = git_dir
@@ -33,11 +33,10 @@ class Unignored:
         except git.GitFailed:  # a split, sparse or damaged index cannot be read from outside its repository
             listing = self._list(root, target, "")
         prefix = f"{root.rstrip('/')}/"
-        for name in os.fsdecode(listing).split("\0")[:-1]:
-            path = prefix + name.rstrip("/")
-            while len(path) > len(self._folder) and path not in self.paths:
-                self.paths.add(path)
-                path = path.rpartition("/")[0]
+        level = {prefix + name.rstrip("/") for name in os.fsdecode(listing).split("\0")[:-1]}
+        while level := level - self.paths:
+            self.paths |= level
+            level = {path.rpartition("/")[0] for path in level}
 
     def _list(self, root: str, target: str, their_git_dir: str) -> bytes:
         env = {"GIT_WORK_TREE": root, "GIT_LITERAL_PATHSPECS": "1"}
