@@ -11,7 +11,7 @@ import pytest
 from support.environment import need
 from support.product import wait_for
 from support.projects import make_repository
-from support.scripted import call, calls, fail, offered, say, tool_outputs
+from support.scripted import call, calls, cut, fail, offered, say, tool_outputs
 
 REPOSITORY = ("--mode", "repository_agent")
 ASSISTANT = ("--mode", "general_assistant")
@@ -251,3 +251,9 @@ def test_the_user_sees_how_a_command_ended(app, model):
     with app.spawn("ask", "--yes", "q", stderr=subprocess.STDOUT) as process:
         shown = process.stdout.read().decode()
     assert shown.startswith("Let me look.\nRun in") and "    50\nExit 3\n" in shown
+
+
+def test_reasoning_before_a_lone_closing_tag_stays_out_of_a_cut_answer(app, model):
+    model.script(cut("secret</think>", "Half"))
+    assert app.json("ask", "--json", "q", status=3)["answer"] == "Half"
+    assert app.contents() == ["q", "Half"]

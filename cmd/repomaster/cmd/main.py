@@ -96,7 +96,7 @@ def cli() -> None:
 
     \b
     Examples:
-      repomaster ask "How do I undo my last commit?"
+      repomaster ask "What does git rebase --onto do?"
       git diff | repomaster ask "Review this"
       repomaster ask --mode repository_agent "Where are retries handled?"
       repomaster chat

@@ -1,6 +1,7 @@
 """What we add below a model's answer: checked sources, and the files that changed."""
 
 import asyncio
+import os
 import re
 from pathlib import Path
 from typing import Any
@@ -49,7 +50,8 @@ def list_files(task: Task, speech: Speech) -> None:
         if len(paths) > _MAX_LISTED:
             lines.append(f"- and {len(paths) - _MAX_LISTED} more")
         if lines:
-            speech.append("\n".join([f"Files {what} in `{task.folder}`:", *lines]))
+            where = "" if all(map(os.path.isabs, paths)) else f" in `{task.folder}`"
+            speech.append("\n".join([f"Files {what}{where}:", *lines]))
 
 
 def _read_the_folder(task: Task, passages: Sources) -> bool:

@@ -3,7 +3,7 @@
 import asyncio
 import contextlib
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -12,6 +12,7 @@ from repomaster.daemon.agents.prompting import Prompter
 from repomaster.daemon.agents.speech import Speech
 from repomaster.daemon.journal import progress
 from repomaster.daemon.journal.events import Call, Noted, Replied
+from repomaster.daemon.models.formats.reasoning_tags import after_unopened_block
 from repomaster.daemon.models.protocol import (
     ChatMessage,
     ContextOverflow,
@@ -78,9 +79,8 @@ class Agent:
     async def read_ahead(self, model: Model, messages: Sequence[Message]) -> None:
         """After `run`: have a slow model read the start of the next prompt, while the user reads the answer."""
         if self._prompter and (prompt := await self._prompter.next_opening(messages)):
-            with contextlib.suppress(
-                ModelError
-            ):  # one token is always a cut answer, and a question displaces it
+            # One token is always a cut answer, and a question displaces it.
+            with contextlib.suppress(ModelError):
                 await model.complete(prompt, lambda text: None, Silent())
 
     async def _prepare(
@@ -207,7 +207,8 @@ class Agent:
             task.client.progress("Thinking")
             try:
                 async with asyncio.timeout(patience):
-                    reply = await model.complete(prompt, show, task.client)
+                    with self._cut_reasoning_dropped(streamed):
+                        reply = await model.complete(prompt, show, task.client)
             except ContextOverflow:
                 refused = steps.size(prompt.messages)
                 room = min(model.prompt_chars, self._prompter.tool_chars + refused * 3 // 4)
@@ -227,3 +228,14 @@ class Agent:
                 if streamed:
                     self._speech.correct("".join(streamed), reply.message.content)
                 return reply.message
+
+    @contextlib.contextmanager
+    def _cut_reasoning_dropped(self, streamed: list[str]) -> Iterator[None]:
+        """A reply that breaks off never says which part of its text was reasoning."""
+        try:
+            yield
+        except BaseException:
+            said = "".join(streamed)
+            if (rest := after_unopened_block(said, self._task.question["content"])) is not None:
+                self._speech.correct(said, rest)
+            raise
