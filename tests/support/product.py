@@ -117,6 +117,7 @@ class Product:
         copy = self.root / "site/repomaster"
         for root in repomaster.__path__:
             shutil.copytree(root, copy, dirs_exist_ok=True)
+        shutil.copytree(Path(__file__).parents[2] / "systemd", copy / "systemd", dirs_exist_ok=True)
         self.env["PYTHONPATH"] = str(copy.parent)
         return copy / "shared/version.py"
 
