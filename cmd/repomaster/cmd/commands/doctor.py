@@ -105,9 +105,7 @@ def _units(paths: Paths) -> str:
         return "systemd units not installed; the daemon starts on demand"
     if not service.owns(paths):
         return "systemd units installed, but for another data folder"
-    state = (
-        service.systemctl("is-active", service.SOCKET).stdout.strip() or "unknown: no user manager answers"
-    )
+    state = service.socket_state() or "unknown: no user manager answers"
     return f"systemd units installed; the socket is {state}"
 
 

@@ -118,6 +118,7 @@ class Console:
     def _cancel_wait_timer(self) -> None:
         if self._wait_timer:
             self._wait_timer.cancel()
+            self._wait_timer.join()  # Python aborts at exit if another thread is writing to stderr
 
     def _write_dim(self, text: str) -> None:
         if text and self._animated:
