@@ -67,7 +67,8 @@ def test_markdown_can_be_read_by_people_and_imported_again(read):
     document = exported(messages, "markdown")
     assert document.startswith("# Conversation\n\n## User\n\n")
     assert document.endswith(", status: interrupted)\n\n## Users\n\ntext\n")
-    for saved in (document, "\ufeff" + document.replace("\n", "\r\n") + "  \r\n"):
+    padded = document.replace("verbatim\n", "verbatim \n")
+    for saved in (document, padded, "\ufeff" + document.replace("\n", "\r\n") + "  \r\n"):
         assert read(saved) == ([("", messages)], {}, "Markdown")
 
 

@@ -225,7 +225,7 @@ AIDER = "\n".join(
 
 def test_aider_tells_its_own_prefixes_from_those_in_a_reply(read):
     answer = "#### Options\n\n> Celery is gone.\n\n````md\n```\n#### not a question\n\n> not output\n````"
-    for saved in (AIDER, "\ufeff" + AIDER.replace("\n", "\r\n")):
+    for saved in (AIDER, "\ufeff" + AIDER.replace("\n", "\r\n"), AIDER.replace("\n", "\r")):
         imported = read(saved)
         assert contents(imported) == [
             ["Which queue\ndo we use?", answer, "again", "```py\ncut(", "go on"],

@@ -54,6 +54,7 @@ class Sources:
         self._failures: dict[bytes, _Failure] = {}
         self._removed: set[Source] = set()
         self._added = 0
+        self._files_copied, self._files_indexed = 0, -1  # an earlier daemon may have left some unindexed
         self._progress = 0, 0
 
     async def add(self, source: Source) -> dict[str, Any]:
@@ -91,7 +92,7 @@ class Sources:
         async with self._sync_lock:
             found = await asyncio.to_thread(self._look)
             await self._copy(await self._changed(found), reporter)
-        await self._index(reporter)
+        await self._index_copies(reporter)
         return {"added": self._added - before, "sources": await self._describe(found)}
 
     async def sweep(self) -> None:
@@ -135,7 +136,7 @@ class Sources:
                 due = [each for each in await self._changed(found) if self._is_due(each)]
                 await self._copy(due, Silent())
             if due:
-                await self._index(Silent())
+                await self._index_copies(Silent())
         except (OSError, RepoMasterError) as error:
             self._next_look = time.monotonic() + _MAX_PAUSE_SECONDS
             _log.warning("Cannot follow the sources: %s", error)
@@ -167,12 +168,18 @@ class Sources:
         finally:
             indexing.cancel()
 
+    async def _index_copies(self, reporter: Reporter) -> None:
+        """Looking through thousands of conversations would be most of a sync that has nothing new."""
+        if (copied := self._files_copied) != self._files_indexed:
+            await self._index(reporter)
+            self._files_indexed = copied
+
     async def _index_meanwhile(self) -> None:
         """So that a long first copy and its indexing use two cores. A failure shows at the copy's end."""
         with contextlib.suppress(OSError, RepoMasterError):
             while True:
                 await asyncio.sleep(_INDEX_PAUSE_SECONDS)
-                await self._index(Silent())
+                await self._index_copies(Silent())
 
     async def _copy_each(self, transcripts: list[Transcript], reporter: Reporter) -> None:
         for done, transcript in enumerate(transcripts):
@@ -181,6 +188,7 @@ class Sources:
             self._progress = done, len(transcripts)
             reporter.progress(_COPYING, *self._progress)
             key, result = ledger.file_id(transcript), await self._ask_worker(transcript)
+            self._files_copied += 1
             self._added += result.get("added", 0)
             for warning in result.get("warnings", []):
                 reporter.notice(f"Warning: {warning}")
@@ -202,6 +210,7 @@ class Sources:
         except ChildEnded as ended:
             return {"error": f"the reader ended ({ended})"}
         except asyncio.CancelledError:
+            self._files_copied += 1  # perhaps
             await self._stop_worker()  # its report would be taken for that of the next file
             raise
         self._worker_used = time.monotonic()

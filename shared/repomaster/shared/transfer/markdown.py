@@ -38,7 +38,7 @@ def write(messages: Iterable[Message]) -> Iterator[str]:
 
 def parse(text: str) -> tuple[list[int], list[Message]]:
     """The line of each heading, and the messages."""
-    headings, opening = re.compile(f"(?im)^{_HEADING}"), re.compile(rf"\n+(`{{3,}}){_VERBATIM}\n")
+    headings, opening = re.compile(f"(?im)^{_HEADING}"), re.compile(rf"\n+(`{{3,}}){_VERBATIM}[ \t]*\n")
     lines, messages = [], []
     line, counted = 1, 0
     heading = headings.search(text)

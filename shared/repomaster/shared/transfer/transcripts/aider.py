@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import io
 import os
 import re
 from collections import Counter
@@ -46,9 +47,10 @@ def recognises(data: bytes) -> bool:
 
 def read(file: BinaryIO, path: str, cursor: Cursor | None) -> Reading:
     history = _History(os.path.dirname(os.path.abspath(path)) if os.path.basename(path) == _FILE else "")
-    for line in file:
-        if line.endswith(b"\n") or cursor is None:  # else it is torn
-            history.take(line.decode("utf-8-sig", "replace").rstrip("\r\n"))
+    with io.TextIOWrapper(file, "utf-8-sig", "replace") as lines:
+        for line in lines:
+            if line.endswith("\n") or cursor is None:  # else it is torn
+                history.take(line.removesuffix("\n"))
     history.end_piece()
     return Reading(history.chats, history.skipped, {}, repeats=True)
 
