@@ -2,7 +2,6 @@
 
 import base64
 import json
-import shutil
 import subprocess
 import sys
 
@@ -17,19 +16,9 @@ PNG = base64.b64decode(
 )
 
 
-@pytest.fixture(scope="module")
-def warm(tmp_path_factory):
-    with Product(tmp_path_factory.mktemp("product")) as product:
-        yield product
-
-
 @pytest.fixture
-def app(warm, model):
-    shutil.rmtree(warm.work)
-    shutil.rmtree(warm.paths.conversations, ignore_errors=True)
-    product = Product(warm.root, model.url)
-    product.configure("")
-    return product
+def app(warm_app):
+    return warm_app
 
 
 def test_a_pdf_a_page_and_images_are_attached_by_what_they_hold(app, model):
@@ -93,14 +82,13 @@ def test_a_plain_question_loads_little_more_than_click_and_zmq(app):
         return {line.rpartition("|")[2].strip() for line in report.splitlines()}
 
     profile = {"PYTHONPROFILEIMPORTTIME": "1"}
-    (app.home / "config.toml").unlink()
     app.run("ask", "start the daemon")
     floor = subprocess.check_output(
         [sys.executable, "-c", "import click, zmq, pkgutil"], env=app.env | profile, stderr=subprocess.STDOUT
     )
     added = imported(app.run("ask", "hello", env=profile).stderr) - imported(floor.decode())
     ours = {name for name in added if name.startswith("repomaster")}
-    cheap = {"_socket", "encodings.utf_8_sig", "gc", "pwd", "select", "signal"}
+    cheap = {"_socket", "encodings.utf_8_sig", "gc", "pwd", "select"}
     assert added - ours <= cheap
     assert "repomaster.cmd.turn" in ours
     assert not [

@@ -1,30 +1,18 @@
 """Chat's own commands, and what is typed while it works."""
 
-import shutil
 import threading
-from pathlib import Path
 
 import pytest
 
-from support.product import Product
 from support.scripted import Hold, call, fail, tool_outputs
 from support.terminal import Chat, Terminal
 
 CTRL_C, CTRL_D, BACKSPACE = "\x03", "\x04", "\x7f"
 
 
-@pytest.fixture(scope="module")
-def warm(tmp_path_factory):
-    with Product(tmp_path_factory.mktemp("product")) as product:
-        yield product
-
-
 @pytest.fixture
-def app(warm, model):
-    shutil.rmtree(warm.work)
-    shutil.rmtree(warm.paths.conversations, ignore_errors=True)
-    Path(warm.paths.input_history).unlink(missing_ok=True)
-    return Product(warm.root, model.url)
+def app(warm_app):
+    return warm_app
 
 
 @pytest.fixture

@@ -1,33 +1,21 @@
 """The product on a pseudo-terminal, judged by what an emulator shows, and `chat` on a pipe."""
 
 import json
-import shutil
 from pathlib import Path
 
 import pexpect
 import pytest
 
 from support.environment import need
-from support.product import Product
 from support.scripted import Hold, call, cut, fail, say
 from support.terminal import PROMPT, Chat, Terminal
 
 UP, LEFT, CTRL_C, CTRL_D = "\x1b[A", "\x1b[D", "\x03", "\x04"
 
 
-@pytest.fixture(scope="module")
-def warm(tmp_path_factory):
-    with Product(tmp_path_factory.mktemp("product")) as product:
-        yield product
-
-
 @pytest.fixture
-def app(warm, model):
-    """Empty folders under one daemon, whose start would otherwise be most of each test."""
-    shutil.rmtree(warm.work)
-    shutil.rmtree(warm.paths.conversations, ignore_errors=True)
-    Path(warm.paths.input_history).unlink(missing_ok=True)
-    return Product(warm.root, model.url)
+def app(warm_app):
+    return warm_app
 
 
 def run(app, command, columns=80, rows=24, **env):

@@ -16,7 +16,7 @@ _SHELLS = {
 @click.argument("shell", type=click.Choice(list(_SHELLS), case_sensitive=False))
 @click.pass_context
 def completion(ctx: click.Context, shell: str) -> None:
-    """Print the script that completes commands, modes and conversation names.
+    """Print the script that completes commands, modes, roles, models and conversation names.
 
     \b
     bash, in ~/.bashrc:  eval "$(repomaster completion bash)"
