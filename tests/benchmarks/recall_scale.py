@@ -3,7 +3,8 @@
     python tests/benchmarks/recall_scale.py DATA HOME --messages N [--conversations N] [--prepare]
 
 HOME is filled and indexed if it is new, which is all that --prepare does. The stored vectors are random;
-each question is really embedded. Building the context is timed as a whole dry run, socket included.
+each question is really embedded. Building the context is timed as a whole dry run, socket included,
+for the questions that get passages.
 """
 
 import argparse
@@ -54,6 +55,8 @@ def measure(product, arguments):
 
     bare = [product.question(question, dry_run=True, history=False) for question in questions]
     asks = [product.question(question, dry_run=True) for question in questions]
+    # Random vectors make many questions look unrelated, and those would be quick.
+    asks = [ask for ask in asks if product.request(ask)["recalled"]]
     searches = [MemorySearch(USER_ID, question, settings) for question in questions]
     for title, requests in (
         ("a dry run without history", bare),
@@ -61,7 +64,9 @@ def measure(product, arguments):
         ("memory search", searches),
     ):
         times = sorted(1000 * seconds(product.request, request) for request in requests)
-        print(f"{title}: median {statistics.median(times):.1f} ms, 9 in 10 within {times[90]:.1f} ms")
+        print(
+            f"{title}: median {statistics.median(times):.1f} ms, 9 in 10 within {times[len(times) * 9 // 10]:.1f} ms"
+        )
     print(f"the daemon's memory: {psutil.Process(product.pid).memory_info().rss / 1e6:.0f} MB", flush=True)
 
     for command in (["list"], ["search", "heliotrope"]):

@@ -12,7 +12,7 @@ FACTS = {
     "I need the spare keys. Who has them?": "The spare keys are with the caretaker.",
 }
 REQUESTS = ["Write a unit test for the parser.", "Explain the error messages.", "Why is the build slow?"]
-FOLLOW_UPS = ["Why is that?", "Explain it", "Is it slow?"]
+FOLLOW_UPS = ["Write a unit test for it", "Why is that?", "Explain it", "Is it slow?"]
 
 
 @pytest.mark.parametrize("embeddings", [False, True])

@@ -34,6 +34,7 @@ _ENTRY_OVERHEAD = 100  # in characters
 _COMPARED_CHARS = 20 * ENTRY_CHARS
 _ROWS_A_STEP = 4000
 _REMOVED_A_STEP = 100
+_MERGED_PAGES = 100
 
 
 class Archive:
@@ -44,6 +45,7 @@ class Archive:
         db.executescript(_SCHEMA)
         self.index = Index(db)
         self.directory = Directory(db)
+        self._compacted = self.index.columns.passages
         self._vectors_read = 1  # the passages before this one have been given their stored vectors
 
     def follow(self, address: Address, messages: Snapshot) -> Iterator[int]:
@@ -72,6 +74,17 @@ class Archive:
         if (row := self.directory.rows.get(old)) and new not in self.directory.rows:
             self.directory.remove(old)
             self.directory.save(row._replace(address=new))
+
+    @property
+    def needs_compacting(self) -> bool:
+        return self.index.columns.passages - self._compacted > max(_ROWS_A_STEP, self._compacted // 4)
+
+    def compact_some(self) -> None:
+        """Merge some of the keyword table's segments, as each of them slows every search."""
+        before = self.db.total_changes
+        self.db.execute("INSERT INTO words(words, rank) VALUES ('merge', ?)", (-_MERGED_PAGES,))
+        if self.db.total_changes - before < 2:  # FTS5's sign that nothing was left to merge
+            self._compacted = self.index.columns.passages
 
     @property
     def has_remains(self) -> bool:

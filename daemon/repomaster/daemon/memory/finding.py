@@ -1,6 +1,7 @@
 """Questions and searches put to the archive, and their results with where and when they are from."""
 
 import contextlib
+import functools
 import sqlite3
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -50,6 +51,7 @@ class View:
         row = self.archive.directory.rows.get(own)
         own_id, indexed = (row.id, 0 if own in self.outdated else row.indexed) if row else (0, 0)
 
+        @functools.cache
         def where(conversation: int) -> Message:
             if conversation != own_id:
                 return {"where": _where(self.archive.directory.by_id[conversation])}
@@ -89,7 +91,7 @@ class View:
         ]
         for excerpt in excerpts:
             excerpt.message.update(where(excerpt.conversation))
-        while len(text := _transcript(excerpts)) > chars:
+        while len(text := _transcript(ordered := _in_time_order(excerpts))) > chars:
             excerpts.pop()
         places = [
             (
@@ -97,7 +99,7 @@ class View:
                 each.number + 1,
                 each.message.get("time"),
             )
-            for each in _in_time_order(excerpts)
+            for each in ordered
         ]
         return Recalled(text, places)
 
@@ -155,13 +157,13 @@ def _in_time_order(excerpts: Iterable[Excerpt]) -> list[Excerpt]:
     """One conversation's messages of one day stay together."""
     days: dict[tuple[int, str], list[Excerpt]] = {}
     for excerpt in sorted(excerpts, key=lambda each: (each.moment, each.conversation, each.number)):
-        days.setdefault((excerpt.conversation, date_line(excerpt.message)), []).append(excerpt)
+        days.setdefault((excerpt.conversation, excerpt.message.get("time", "")[:10]), []).append(excerpt)
     return [excerpt for day in days.values() for excerpt in sorted(day, key=lambda each: each.number)]
 
 
 def _transcript(excerpts: Iterable[Excerpt]) -> str:
     numbered, place, previous = {}, 0, (0, 0)
-    for excerpt in _in_time_order(excerpts):
+    for excerpt in excerpts:
         place += 1 if (excerpt.conversation, excerpt.number - 1) == previous else 2
         numbered[place], previous = excerpt.message, (excerpt.conversation, excerpt.number)
     return transcript(numbered)

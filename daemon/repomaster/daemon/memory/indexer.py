@@ -80,8 +80,10 @@ class Indexer:
         else:
             found = await asyncio.to_thread(all_stamps, self._folder)
         for address in {*known, *found}:
-            if found.get(address) != self.files.get(address):
-                self.check(address)
+            if address not in self.files and address in found:
+                self._note(address, found[address])
+            elif found.get(address) != self.files.get(address):
+                self.check(address)  # the daemon may have written to it during the scan
         self._folder_stamp, self._next_scan = stamp, started + (time.monotonic() - started) / _SCAN_SHARE
 
     def check(self, address: Address) -> None:

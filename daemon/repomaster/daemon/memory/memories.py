@@ -182,6 +182,7 @@ class Memories:
 
         async def work(archive: "Archive") -> int:
             await (indexer.follow(archive, only, reporter) if only else indexer.follow_all(archive, reporter))
+            await self._compact(archive)
             if settings.embeddings:
                 reporter.progress("Loading the embedding model")
                 if await self._encoder.wait():
@@ -256,6 +257,7 @@ class Memories:
         async def work(archive: "Archive") -> None:
             while self.indexer.pending:
                 await self.indexer.follow_all(archive, Silent(), yielding=True)
+            await self._compact(archive)
             if archive.index.columns.passages < _SMALL_ARCHIVE:
                 await self._cache.run(archive, lambda: archive.purge() if archive.has_remains else None)
 
@@ -269,6 +271,10 @@ class Memories:
             await self.indexer.attempt(self._read_vectors)
             await self._jobs.wait("index")
             await self.indexer.attempt(lambda archive: self._embed(archive, None))
+
+    async def _compact(self, archive: "Archive") -> None:
+        while archive.needs_compacting:
+            await self._cache.run(archive, archive.compact_some)
 
     async def _read_vectors(self, archive: "Archive") -> None:
         while archive.has_unread_vectors:

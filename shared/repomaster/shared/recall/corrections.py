@@ -7,29 +7,19 @@ from collections import defaultdict
 import numpy as np
 
 from repomaster.shared.recall.columns import Array, Columns
-from repomaster.shared.recall.entries import USER
+from repomaster.shared.recall.entries import CHANGES, USER, speaks_of_change
 from repomaster.shared.recall.index import Index
 from repomaster.shared.recall.keywords import quoted
 from repomaster.shared.recall.query import Query, Scope
 from repomaster.shared.recall.terms import is_stop_word
 
-_CHANGES = """
-    instead, no longer, no more, anymore, any more, from now, from here, henceforth, going forward, switched,
-    switching, swapped, replaced, replaces, superseded, migrated, moved, renamed, changed, dropped, ditched, abandoned,
-    removed, ripped, scrapped, retired, deprecated, reverted, rolled back, cancelled, canceled, postponed,
-    rescheduled, gave up, given up, got rid, took over, taken over, takes over, stopped, quit, left, sold, gone,
-    correction, actually, scratch that, never mind, turns out, wrong, mistake, outdated, obsolete, after all
-"""
-_CHANGE_WORDS = [" ".join(words.split()) for words in _CHANGES.split(",")]
-_CHANGE = re.compile(rf"\b(?:{'|'.join(_CHANGE_WORDS)})\b")
-_ANY_CHANGE = " OR ".join(map(quoted, _CHANGE_WORDS))
-
 _WORD = re.compile(r"([.!?\n]\W*|^\W*)?\b(\w[\w./-]*\w)")
-_MOST_WORDS = 10
+_MOST_WORDS = 8
 _FEW_HOLDERS = 3  # later mentions of a name that are all sent, whatever their wording
 _BRIEF_WORDS = 4
 _SAME_SUBJECT = 0.45  # a cosine
 _READ = 60  # passages that hold one word
+_READ_FOR_CHANGES = 1000  # that hold a name which has more
 _COMMON_SHARE = {True: 0.03, False: 0.002}  # above it a name, or another word, says too little
 _EXAMINED = 16
 _SENT = 2
@@ -65,9 +55,8 @@ def later_mentions(index: Index, query: Query, scope: Scope, passage: int) -> li
         for holder in holders:
             weights[holder] += weight
     if frequent:
-        for holder in later(
-            index.holders(f"({' OR '.join(map(quoted, frequent))}) AND ({_ANY_CHANGE})", _READ)
-        ):
+        ids = index.holders(" OR ".join(map(quoted, frequent)), _READ_FOR_CHANGES)
+        for holder in later(ids[columns.traits[columns.entry_of[ids]] & CHANGES > 0])[:_READ]:
             weights[holder] += max(frequent.values())
     if not weights:
         return []
@@ -80,7 +69,7 @@ def later_mentions(index: Index, query: Query, scope: Scope, passage: int) -> li
         scores += 8 * cosines
         certain |= seldom.intersection(ids[cosines >= _SAME_SUBJECT].tolist())
     examined = ids[np.lexsort((-columns.moment[columns.entry_of[ids]], -scores))[:_EXAMINED]].tolist()
-    changes = {id for id, stored in index.passages(examined).items() if _CHANGE.search(stored.text.lower())}
+    changes = {id for id, stored in index.passages(examined).items() if speaks_of_change(stored.text)}
     ranked = sorted(examined, key=lambda id: (id not in changes) + (id not in certain))
     return [(id, id in changes) for id in ranked if id in changes or id in certain][:_SENT]
 

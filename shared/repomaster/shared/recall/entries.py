@@ -12,12 +12,25 @@ from repomaster.shared.recall.passages import spans
 ENTRY_CHARS = 48_000  # indexing one takes about 15 ms, which is how long a question may have to wait
 
 # The bits of an entry's traits.
-USER, UNFINISHED, CUT_BEFORE, CUT_AFTER, ASKS, FIRST_PERSON, SAYS_WHEN = (1 << bit for bit in range(7))
+USER, UNFINISHED, CUT_BEFORE, CUT_AFTER, ASKS, FIRST_PERSON, SAYS_WHEN, CHANGES = (1 << n for n in range(8))
 
-_OPENING_CHARS = 600
+_OPENING_CHARS, _CHANGE_CHARS = 600, 2000
 _FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b")
 _SAYS_WHEN = re.compile(
     r"\b(?:[Yy]esterday|ago|[Rr]ecently|[Jj]ust|tomorrow|(?:[Ll]ast|[Nn]ext) \w+|\d+)\b",
+)
+_CHANGES = """
+    instead, no longer, no more, anymore, any more, from now, from here, henceforth, going forward, switched,
+    switching, swapped, replaced, replaces, superseded, migrated, moved, renamed, changed, dropped, ditched, abandoned,
+    removed, ripped, scrapped, retired, deprecated, reverted, rolled back, cancelled, canceled, postponed,
+    rescheduled, gave up, given up, got rid, took over, taken over, takes over, stopped, quit, left, sold, gone,
+    correction, actually, scratch that, never mind, turns out, wrong, mistake, outdated, obsolete, after all
+"""
+_CHANGE_PHRASES = [words.split() for words in _CHANGES.split(",")]
+_CHANGE = re.compile(rf"\b(?:{'|'.join(map(' '.join, _CHANGE_PHRASES))})\b")
+_CHANGE_HINTS = frozenset(max(phrase, key=len).encode() for phrase in _CHANGE_PHRASES)
+_LETTERS = bytes(
+    ord(char.lower() if char.isalpha() and char.isascii() else " ") for char in map(chr, range(256))
 )
 
 
@@ -78,7 +91,14 @@ def wording_traits(text: str) -> int:
         (ASKS if "?" in text[-_OPENING_CHARS:] else 0)
         | (FIRST_PERSON if _FIRST_PERSON.search(opening) else 0)
         | (SAYS_WHEN if _SAYS_WHEN.search(opening) else 0)
+        | (CHANGES if speaks_of_change(text[:_CHANGE_CHARS]) else 0)
     )
+
+
+def speaks_of_change(text: str) -> bool:
+    # Most texts have none of the words, which a set shows ten times sooner than the pattern.
+    words = to_bytes(text).translate(_LETTERS).split()
+    return not _CHANGE_HINTS.isdisjoint(words) and bool(_CHANGE.search(text.lower()))
 
 
 def moment_and_day(time: str) -> tuple[int, int]:

@@ -1,11 +1,11 @@
 """Choosing entries and passages within a budget, and reading their text."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from repomaster.shared.messages import Message
 from repomaster.shared.recall import entries
-from repomaster.shared.recall.index import Index
+from repomaster.shared.recall.index import Index, StoredPassage
 from repomaster.shared.recall.passages import GAP, Passage, excerpt
 
 _CUT_CHARS = 2 * len(GAP) + 20  # the marks and code fences around a passage
@@ -44,31 +44,31 @@ class Selection:
 
     def add_whole(self, entry: int, most: float) -> bool:
         """Take it if it fits and has at most that many characters. It replaces its passages."""
-        chars, first = int(self._columns.chars[entry]), int(self._columns.first[entry])
+        chars, first = self._columns.chars.item(entry), self._columns.first.item(entry)
         if chars > most or not self._pay(entry, chars):
             return False
-        self._passages[entry] = set(range(first, first + self._columns.count[entry]))
+        self._passages[entry] = set(range(first, first + self._columns.count.item(entry)))
         return True
 
     def add_passage(self, passage: int) -> bool:
-        entry = int(self._columns.entry_of[passage])
+        entry = self._columns.entry_of.item(passage)
         if passage in self._passages.get(entry, ()):
             return True
-        if self._columns.count[entry] == 1:
+        if self._columns.count.item(entry) == 1:
             return self.add_whole(entry, self.room)
         if not self._pay(
-            entry, self._costs.get(entry, 0) + int(self._columns.passage_chars[passage]) + _CUT_CHARS
+            entry, self._costs.get(entry, 0) + self._columns.passage_chars.item(passage) + _CUT_CHARS
         ):
             return False
         self._passages.setdefault(entry, set()).add(passage)
         return True
 
     def add_opening(self, entry: int, chars: int) -> bool:
-        if self._columns.chars[entry] <= chars:
+        if self._columns.chars.item(entry) <= chars:
             return self.add_whole(entry, chars)
         if entry in self or not self._pay(entry, chars + 1):
             return False
-        self._passages[entry], self._clipped[entry] = {int(self._columns.first[entry])}, chars
+        self._passages[entry], self._clipped[entry] = {self._columns.first.item(entry)}, chars
         return True
 
     def excerpts(self) -> list[Excerpt]:
@@ -76,29 +76,23 @@ class Selection:
         times, columns = self._index.times(list(self._passages)), self._columns
         excerpts = []
         for entry, ids in self._passages.items():
-            first, traits = int(columns.first[entry]), int(columns.traits[entry])
-            # A stand-in for the message, in which one character takes the place of each passage left out.
-            text, spans = "." if traits & entries.CUT_BEFORE else "", []
-            for id in range(first, first + columns.count[entry]):
-                if id in ids:
-                    spans.append(Passage(0, len(text), len(text) + len(stored[id].text), *stored[id][1:]))
-                text += stored[id].text if id in ids else "."
-            text = excerpt(text + ("." if traits & entries.CUT_AFTER else ""), spans)
+            first, traits = columns.first.item(entry), columns.traits.item(entry)
+            text = _joined(stored, ids, range(first, first + columns.count.item(entry)), traits)
             if entry in self._clipped:
                 text = " ".join(text.split())[: self._clipped[entry]] + "…"
             message = {"role": "user" if traits & entries.USER else "assistant", "content": text}
             message |= {"time": times[entry]} if times[entry] else {}
             message |= {"status": "incomplete"} if traits & entries.UNFINISHED else {}
-            place = columns.conversation[entry], columns.number[entry], columns.moment[entry]
-            excerpts.append(Excerpt(int(place[0]), int(place[1]), int(place[2]), message))
+            place = columns.conversation.item(entry), columns.number.item(entry), columns.moment.item(entry)
+            excerpts.append(Excerpt(*place, message))
         return excerpts
 
     def _pay(self, entry: int, chars: int) -> bool:
         """Let an entry's text grow to `chars`. A new one brings its label, and a heading or a blank line."""
         extra = chars - self._costs.get(entry, 0)
-        heading = int(self._columns.conversation[entry]), int(self._columns.day[entry])
+        heading = self._columns.conversation.item(entry), self._columns.day.item(entry)
         if entry not in self._costs:
-            traits = self._columns.traits[entry]
+            traits = self._columns.traits.item(entry)
             extra += len("\nUser: " if traits & entries.USER else "\nAssistant: ") + 1
             extra += len(" (unfinished)") if traits & entries.UNFINISHED else 0
             extra += 0 if heading in self._headings else self._heading_chars(heading[0])
@@ -108,3 +102,15 @@ class Selection:
         self._costs[entry] = chars
         self._headings.add(heading)
         return True
+
+
+def _joined(stored: Mapping[int, StoredPassage], chosen: set[int], every: range, traits: int) -> str:
+    if len(chosen) == len(every) and not traits & (entries.CUT_BEFORE | entries.CUT_AFTER):
+        return "".join([stored[id].text for id in every])
+    # A stand-in for the message, in which one character takes the place of each passage left out.
+    text, spans = "." if traits & entries.CUT_BEFORE else "", []
+    for id in every:
+        if id in chosen:
+            spans.append(Passage(0, len(text), len(text) + len(stored[id].text), *stored[id][1:]))
+        text += stored[id].text if id in chosen else "."
+    return excerpt(text + ("." if traits & entries.CUT_AFTER else ""), spans)

@@ -11,6 +11,7 @@ from repomaster.shared.recall.entries import USER
 from repomaster.shared.recall.features import Candidates, find_candidates
 from repomaster.shared.recall.index import Index
 from repomaster.shared.recall.packing import Excerpt, Selection
+from repomaster.shared.recall.passages import PASSAGE_CHARS
 from repomaster.shared.recall.query import Query, Scope, days_asked_for
 from repomaster.shared.recall.ranking import chances
 from repomaster.shared.recall.relevance import confident_matches, has_a_link, is_related, names_its_subject
@@ -109,10 +110,11 @@ def _take_worthwhile(
 
     chars = columns.chars[found.entries]
     by_worth = np.argsort(-chance / (chars + _FRAME_CHARS) ** LENGTH_POWER, kind="stable")
-    for at in _distinct(index, found, by_worth[chance[by_worth] > LEAST_CHANCE * chance.max()], _CONSIDERED):
-        if selection.room < _FRAME_CHARS:
-            break
-        if not selection.add_whole(int(found.entries[at]), _WHOLE * room) and linked[at]:
+    order = _distinct(index, found, by_worth[chance[by_worth] > LEAST_CHANCE * chance.max()], _CONSIDERED)
+    for at, entry, length in zip(order, found.entries[order].tolist(), chars[order].tolist(), strict=True):
+        if min(length, PASSAGE_CHARS // 3) > selection.room:
+            continue
+        if not selection.add_whole(entry, _WHOLE * room) and linked[at]:
             selection.add_passage(int(found.passage[at]))
 
 
@@ -124,12 +126,7 @@ def _take_confident(
     # A small model copies the old reply to a request like this one, whatever the subject is now.
     texts = index.passages(found.passage[best].tolist())
     repeated = [
-        at
-        for at in best
-        if found.features["by_user"][at]
-        and len(text := texts[found.passage[at]].text) <= _SHORT_REQUEST_CHARS
-        and set(question_terms(text)) == query.terms.keys()
-        and (text.lower().strip(".?! ") == query.text.lower().strip(".?! ") or "?" in text)
+        at for at in best if found.features["by_user"][at] and _is_like(texts[found.passage[at]].text, query)
     ]
     stale = {*repeated, *(_reply(index, found, at) for at in repeated)}
     if not (best := [at for at in best if at not in stale][:_CONFIDENT]):
@@ -142,6 +139,16 @@ def _take_confident(
     for at in (_reply(index, found, best[0]), *best[1:]):
         if at is not None:
             selection.add_passage(int(found.passage[at]))
+
+
+def _is_like(request: str, query: Query) -> bool:
+    """The same request, or one that differs only in what "it" is: "Write a test for the parser"."""
+    if len(request) > _SHORT_REQUEST_CHARS:
+        return False
+    words, asked = (text.lower().strip(".?! ").split() for text in (request, query.text))
+    if words == asked or (refers_back(query.text) and words[:3] == asked[:3]):
+        return True
+    return "?" in request and set(question_terms(request)) == query.terms.keys()
 
 
 def _add_corrections(
