@@ -4,7 +4,7 @@
 
 It rewrites shared/repomaster/shared/recall/weights.json from all of LoCoMo and BEAM. It also writes
 WORK/weights-N.json, each fitted without the conversations of fold N, which recall.py measures with.
-Vectors are kept in WORK for the next run. It needs scikit-learn.
+Vectors are kept in WORK for the next run. It needs the `fit` extra.
 """
 
 import argparse

@@ -4,6 +4,7 @@ from datetime import date, datetime, timedelta
 
 import pytest
 
+from repomaster.daemon.memory import Audience
 from support.histories import buried, chatter, exchange
 
 MARCH, JULY = "2025-03-04T10:00:00", "2025-07-08T10:00:00"
@@ -71,6 +72,8 @@ def test_corrections_follow_a_passage_although_they_share_no_word_with_the_quest
     recalled = rig.recalled("Which task queue do we use?", slow=slow)
     assert recalled.index("task queue") < recalled.index("from here on") < recalled.index("Huey")
     assert "I read that" not in recalled
+    hits = rig.run(rig.memories.search(Audience("u"), "task queue", rig.settings, rig, 3))
+    assert [hit["conversation"] for hit in hits] == ["a", "b", "c"]
 
 
 def test_a_question_about_a_period_gets_each_of_its_topics_and_nothing_else(rig):

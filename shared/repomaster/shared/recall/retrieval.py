@@ -72,7 +72,10 @@ def recall(
 
 
 def search(index: Index, query: Query, scope: Scope, limit: int) -> list[tuple[Excerpt, float]]:
-    """The best passage of each of the best messages, with a score from 0 to 1."""
+    """The best passage of each of the best messages, with a score from 0 to 1.
+
+    The first ones are followed by their corrections, which share their score.
+    """
     days = days_asked_for(query, index.columns, scope)
     found = find_candidates(index, query, scope, days)
     if found is None:
@@ -82,10 +85,16 @@ def search(index: Index, query: Query, scope: Scope, limit: int) -> list[tuple[E
     if days and asks_only_about_period(query):
         scores = chances(found) * found.features["in_period"]
     best = _distinct(index, found, np.argsort(-scores, kind="stable")[: np.count_nonzero(scores)], 4 * limit)
-    selection = Selection(index, 2**62, lambda _: 0)
-    for at in best[:limit]:
-        selection.add_passage(int(found.passage[at]))
-    return list(zip(selection.excerpts(), scores[best[:limit]].tolist(), strict=True))
+    hits: dict[int, tuple[int, float]] = {}  # each entry's passage and score
+    for place, at in enumerate(best):
+        passage = int(found.passage[at])
+        corrections = _corrections(index, query, scope, [passage]) if place < _CORRECTED else []
+        for each in (passage, *corrections):
+            hits.setdefault(int(index.columns.entry_of[each]), (each, float(scores[at])))
+    selection, kept = Selection(index, 2**62, lambda _: 0), list(hits.values())[:limit]
+    for passage, _ in kept:
+        selection.add_passage(passage)
+    return list(zip(selection.excerpts(), (score for _, score in kept), strict=True))
 
 
 def _take_worthwhile(
@@ -159,14 +168,18 @@ def _add_corrections(
     selection: Selection,
     share: float = _CORRECTIONS,
 ) -> None:
-    """A correction of the first may have been corrected in its turn."""
     floor = selection.room * (1 - share)
+    for number, passage in enumerate(_corrections(index, query, scope, passages)):
+        if number == 0 or selection.room - index.columns.passage_chars[passage] >= floor:
+            selection.add_passage(passage)
+
+
+def _corrections(index: Index, query: Query, scope: Scope, passages: list[int]) -> list[int]:
+    """A correction of the first may have been corrected in its turn."""
     mentions = [mention for passage in passages for mention in later_mentions(index, query, scope, passage)]
     if mentions and mentions[0][1]:
         mentions += [each for each in later_mentions(index, query, scope, mentions[0][0])[:1] if each[1]]
-    for number, (passage, _) in enumerate(mentions):
-        if number == 0 or selection.room - index.columns.passage_chars[passage] >= floor:
-            selection.add_passage(passage)
+    return [passage for passage, _ in mentions]
 
 
 def _reply(index: Index, found: Candidates, at: int) -> int | None:
