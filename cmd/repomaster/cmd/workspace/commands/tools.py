@@ -164,7 +164,7 @@ class CommandTools:
             self._display.output(f"{output}\n")
         status = state.finished.status
         if state.running:
-            ending = "runs until stop_background or the end of this turn"
+            ending = "runs until stop_background, or until this turn ends or is interrupted"
         else:
             ending = "was stopped" if status is None else f"ended with exit {status}"
         return Outcome(f"{output or '(no new output)'}\n[job {job_number} {ending}]", not status)
@@ -172,7 +172,7 @@ class CommandTools:
     def _job(self, arguments: Arguments) -> tuple[int, Job]:
         job_number = number(arguments, "job") or len(self._jobs)
         if not 1 <= job_number <= len(self._jobs):
-            raise Refusal("There is no such job in this turn. Background commands end with their turn.")
+            raise Refusal("There is no such job. Jobs end when their turn ends or is interrupted.")
         return job_number, self._jobs[job_number - 1]
 
 
