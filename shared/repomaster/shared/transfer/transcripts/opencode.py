@@ -73,7 +73,7 @@ def read(file: BinaryIO, path: str, cursor: Cursor | None) -> Reading:
     closed = file.read(19)[18:] == b"\x02" and not os.path.exists(f"{path}-wal")
     uri = f"file:{urllib.parse.quote(os.fsencode(path))}?mode=ro{'&immutable=1' if closed else ''}"
     try:
-        with contextlib.closing(sqlite3.connect(uri, _LOCK_WAIT_SECONDS, uri=True)) as connection:
+        with contextlib.closing(sqlite3.connect(uri, timeout=_LOCK_WAIT_SECONDS, uri=True)) as connection:
             connection.text_factory = lambda raw: raw.decode("utf-8", "replace")
             connection.execute("BEGIN")
             return _Database(connection).read(cursor)
