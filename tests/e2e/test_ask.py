@@ -277,6 +277,12 @@ def test_help_and_version_need_no_daemon(app):
     assert app.pid is None
 
 
+@pytest.mark.parametrize("group", ["", "history", "memory", "sources", "repo", "daemon", "keys"])
+def test_help_gives_each_commands_whole_summary(app, group):
+    summaries = app.run(*group.split(), "--help").stdout.partition("Commands:")[2]
+    assert summaries.rstrip().endswith(".") and "..." not in summaries
+
+
 def test_a_home_too_long_for_a_socket_path_works(tmp_path, model):
     with Product(tmp_path / ("long" * 40), model.url) as app:
         assert app.run("ask", "q").stdout == "ok\n"

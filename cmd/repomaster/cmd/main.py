@@ -6,7 +6,7 @@ import importlib
 import click
 
 from repomaster.cmd import render
-from repomaster.cmd.commands import untranslated
+from repomaster.cmd.commands import click_base
 from repomaster.shared.errors import EXIT_FAILED, EXIT_INTERRUPTED, RepoMasterError, UsageError, did_you_mean
 from repomaster.shared.messages import clip
 from repomaster.shared.version import VERSION
@@ -33,7 +33,7 @@ COMMANDS = (
 )
 
 
-class _Commands(untranslated.Command, click.Group):
+class _Commands(click_base.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -44,14 +44,6 @@ class _Commands(untranslated.Command, click.Group):
             importlib.import_module(f"repomaster.cmd.commands.{cmd_name}"), cmd_name
         )
         return command
-
-    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        """Click would cut each summary at the end of its line."""
-        commands = {name: self.get_command(ctx, name) for name in COMMANDS}
-        with formatter.section("Commands"):
-            formatter.write_dl(
-                [(name, each.get_short_help_str(200)) for name, each in commands.items() if each]
-            )
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
@@ -74,7 +66,7 @@ class _Commands(untranslated.Command, click.Group):
 
 
 def _show_version(ctx: click.Context, param: click.Parameter, wanted: bool) -> None:
-    """`click.version_option` would load gettext's catalogues; see `untranslated`."""
+    """`click.version_option` would load gettext's catalogues; see `click_base`."""
     if wanted and not ctx.resilient_parsing:
         render.echo(f"repomaster {VERSION}")
         ctx.exit()

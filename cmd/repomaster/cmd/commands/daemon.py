@@ -9,13 +9,14 @@ import click
 
 from repomaster.cmd import control, launch, render, service
 from repomaster.cmd.commands import options
+from repomaster.cmd.commands.click_base import Group
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.paths import locate, make_private
 
 _NOT_RUNNING = 3  # as systemctl and init scripts have it
 
 
-@click.group()
+@click.group(cls=Group)
 def daemon() -> None:
     """Manage the daemon. Any command that needs it starts it."""
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import click
 
 from repomaster.cmd import render
-from repomaster.cmd.commands import untranslated
+from repomaster.cmd.commands import click_base
 from repomaster.shared.errors import UsageError
 from repomaster.shared.messages import clip
 
@@ -33,7 +33,7 @@ def _mention_further_files(arguments: list[_Argument]) -> None:
             )
 
 
-class FreeTextCommand(untranslated.Command):
+class FreeTextCommand(click_base.Command):
     """Refuses an option in the midst of the text, and mentions a short one after unquoted words."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:

@@ -5,6 +5,7 @@ import sys
 import click
 
 from repomaster.cmd import render
+from repomaster.cmd.commands.click_base import Group
 from repomaster.shared.config import load_providers
 from repomaster.shared.config.keys import read_keys, store_key
 from repomaster.shared.config.providers import PROVIDERS, checked_key
@@ -23,7 +24,7 @@ _provider_argument = click.argument(
 )
 
 
-@click.group()
+@click.group(cls=Group)
 def keys() -> None:
     """Store API keys in a file that only you can read. A key in the environment comes first."""
 

@@ -10,9 +10,9 @@ from typing import Any, TypeVar
 import click
 
 from repomaster.cmd import client, render
+from repomaster.cmd.commands.click_base import complete_path
 from repomaster.cmd.commands.free_text import FreeTextCommand as FreeTextCommand
 from repomaster.cmd.commands.free_text import LiteralCommand as LiteralCommand
-from repomaster.cmd.commands.untranslated import complete_path
 from repomaster.shared.config.providers import PROVIDERS
 from repomaster.shared.identity import current_user_id
 from repomaster.shared.messages import MODES

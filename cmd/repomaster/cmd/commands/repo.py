@@ -8,6 +8,7 @@ import click
 
 from repomaster.cmd import attachments, client, render
 from repomaster.cmd.commands import options
+from repomaster.cmd.commands.click_base import Group
 from repomaster.cmd.turn import find_place
 from repomaster.shared.paths import locate
 from repomaster.shared.protocol.requests import RepoMap, RepoSearch
@@ -17,7 +18,7 @@ from repomaster.shared.report import Reporter
 _PREVIEW_LINES = 6
 
 
-@click.group()
+@click.group(cls=Group)
 def repo() -> None:
     """Search or outline a repository, with no model.
 

@@ -7,6 +7,7 @@ import click
 
 from repomaster.cmd import render
 from repomaster.cmd.commands import options
+from repomaster.cmd.commands.click_base import Group
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.identity import current_user_id
 from repomaster.shared.naming import COPIED_PREFIX, SOURCE_KINDS, current_folder, project_root
@@ -19,7 +20,7 @@ _kind_argument = click.argument("kind", type=click.Choice(SOURCE_KINDS, case_sen
 _path_argument = click.argument("path", required=False, type=click.Path())
 
 
-@click.group()
+@click.group(cls=Group)
 def sources() -> None:
     """Remember what was said in other assistants."""
 

@@ -4,6 +4,7 @@ import click
 
 from repomaster.cmd import render
 from repomaster.cmd.commands import options
+from repomaster.cmd.commands.click_base import Group
 from repomaster.cmd.commands.history import erasing, labels, moving, viewing
 from repomaster.shared.messages import OVERVIEW_MESSAGES, overview
 from repomaster.shared.protocol.requests import Show
@@ -24,7 +25,7 @@ _SUBCOMMANDS = (
 )
 
 
-@click.group(invoke_without_command=True, commands=_SUBCOMMANDS)
+@click.group(cls=Group, invoke_without_command=True, commands=_SUBCOMMANDS)
 @options.conversation_options
 @click.pass_context
 def history(ctx: click.Context, mode: str | None, name: str | None) -> None:

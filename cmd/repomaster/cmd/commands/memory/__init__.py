@@ -2,10 +2,11 @@
 
 import click
 
+from repomaster.cmd.commands.click_base import Group
 from repomaster.cmd.commands.memory import notes, searching
 
 
-@click.group(commands=[searching.search, *notes.NOTE_COMMANDS])
+@click.group(cls=Group, commands=[searching.search, *notes.NOTE_COMMANDS])
 def memory() -> None:
     """Search all that was said, and keep notes that go with every question.
 

@@ -1,4 +1,4 @@
-"""Click's help option and path completion, without their calls to gettext, which cost each `ask` two milliseconds."""
+"""Click's command, group and path completion, without the calls to gettext that cost each `ask` two milliseconds."""
 
 from typing import TYPE_CHECKING
 
@@ -27,6 +27,16 @@ _HELP = click.Option(
 class Command(click.Command):
     def get_help_option(self, ctx: click.Context) -> click.Option:
         return _HELP
+
+
+class Group(Command, click.Group):
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        """Click would cut each summary at the end of its line."""
+        commands = {name: self.get_command(ctx, name) for name in self.list_commands(ctx)}
+        with formatter.section("Commands"):
+            formatter.write_dl(
+                [(name, each.get_short_help_str(200)) for name, each in commands.items() if each]
+            )
 
 
 def complete_path(ctx: click.Context, param: click.Parameter, typed: str) -> "list[CompletionItem]":
