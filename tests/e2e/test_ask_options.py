@@ -90,7 +90,7 @@ def test_a_plain_question_loads_little_more_than_click_and_zmq(app):
     ours = {name for name in added if name.startswith("repomaster")}
     cheap = {"_socket", "encodings.utf_8_sig", "gc", "pwd", "select"}
     assert added - ours <= cheap
-    assert "repomaster.cmd.turn" in ours
+    assert "repomaster.cmd.client_turn" in ours
     assert not [
         name for name in ours if any(part in name for part in (".workspace", ".store", "attachments."))
     ]

@@ -10,7 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from repomaster.cmd import render
-from repomaster.cmd.turn import completed, find_place, open_repository, run_turn
+from repomaster.cmd.client_turn import completed, find_place, open_repository, run_turn
 from repomaster.cmd.workspace.sandbox import docker
 from repomaster.shared.config import load_settings
 from repomaster.shared.errors import RepoMasterError, UsageError

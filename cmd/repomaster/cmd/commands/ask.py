@@ -9,12 +9,12 @@ import click
 
 from repomaster.cmd import attachments, render
 from repomaster.cmd.client import Interrupted
+from repomaster.cmd.client_turn import completed, run_turn, stop_if_reader_left
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.click_base import complete_path
 from repomaster.cmd.commands.turn_options import TurnOptions, turn_options
 from repomaster.cmd.render.display import Display
 from repomaster.cmd.render.streams import is_terminal
-from repomaster.cmd.turn import completed, run_turn, stop_if_reader_left
 from repomaster.shared.errors import UsageError
 from repomaster.shared.paths import Paths, locate
 from repomaster.shared.protocol.turn import Answer, Ask, Permissions

@@ -5,8 +5,8 @@ import os
 
 import click
 
+from repomaster.cmd.client_turn import find_place
 from repomaster.cmd.commands import options
-from repomaster.cmd.turn import find_place
 from repomaster.shared.paths import locate
 from repomaster.shared.report import Silent
 

@@ -7,9 +7,9 @@ from typing import Any
 import click
 
 from repomaster.cmd import attachments, client, render
+from repomaster.cmd.client_turn import find_place
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.click_base import Group
-from repomaster.cmd.turn import find_place
 from repomaster.shared.paths import locate
 from repomaster.shared.protocol.requests import RepoMap, RepoSearch
 from repomaster.shared.protocol.wire import AnyMessage

@@ -5,9 +5,9 @@ import contextlib
 import click
 
 from repomaster.cmd import render
+from repomaster.cmd.client_turn import find_place
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.ask import answer
-from repomaster.cmd.turn import find_place
 from repomaster.shared.config import load_settings
 from repomaster.shared.naming import Address
 from repomaster.shared.paths import Paths, locate

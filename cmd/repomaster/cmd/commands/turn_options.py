@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import click
 
 from repomaster.cmd.attachments import Question
+from repomaster.cmd.client_turn import find_place
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.click_base import complete_path
-from repomaster.cmd.turn import find_place
 from repomaster.shared.config import config_of, load_settings
 from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.naming import Address
