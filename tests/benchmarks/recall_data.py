@@ -36,11 +36,13 @@ class Tally:
 
     def __init__(self):
         self.shares, self.replies, self.touched, self.chars = [], [], [], []
+        self.without_passages = 0
 
     def add(self, conversation, case, sent):
         evidence = [conversation["messages"][number] for number in case["evidence"]]
         self.shares.append(statistics.mean(message["content"] in sent for message in evidence))
         self.chars.append(len(sent))
+        self.without_passages += "[History Message]" not in sent
         for text in (message["content"] for message in evidence if message["role"] != "user"):
             self.replies.append(text in sent)
             self.touched.append(
@@ -50,6 +52,7 @@ class Tally:
     def __str__(self):
         line = f"recall {statistics.mean(self.shares):6.1%} of {len(self.shares)} questions"
         line += f" in {statistics.mean(self.chars):,.0f} characters"
+        line += f"; {self.without_passages} got no passages"
         if self.replies:
             line += f"; of {len(self.replies)} assistant messages {statistics.mean(self.replies):.1%} whole"
             line += f", {statistics.mean(self.touched):.1%} whole or in part"

@@ -77,6 +77,15 @@ def measure(product, arguments):
     print(f"recall straight afterwards is the same: {product.request(asks[1])['recalled'] == before}")
 
 
+def after_a_huge_message(product):
+    line = b"2026-01-01 12:00:00 worker %d finished a batch of invoices without errors\n"
+    log = b"".join(line % number for number in range(15 * 2**20 // (len(line) + 4)))
+    product.run("ask", "-c", "huge", "Any errors?", input=log)
+    times = [seconds(product.run, "ask", "-c", "huge", f"And worker {number}?") for number in range(10)]
+    print(f"ten questions after a message of {len(log) / 2**20:.0f} MiB: the slowest took {max(times):.2f} s")
+    product.run("history", "clear", "--yes", "-c", "huge")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
@@ -84,12 +93,15 @@ def main():
     parser.add_argument("--messages", type=int, default=100_000)
     parser.add_argument("--conversations", type=int, default=10_000)
     parser.add_argument("--prepare", action="store_true")
+    parser.add_argument("--huge", action="store_true", help="also time questions after a 15 MiB message")
     arguments = parser.parse_args()
     with ScriptedModel() as model, installed(arguments.home, model.url) as product:
         if not product.file().exists():
             prepare(product, arguments)
         if not arguments.prepare:
             measure(product, arguments)
+        if arguments.huge:
+            after_a_huge_message(product)
 
 
 if __name__ == "__main__":
