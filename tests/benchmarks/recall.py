@@ -1,6 +1,6 @@
 """How much of what a question needs is sent with it, through a real daemon with its defaults.
 
-    python tests/benchmarks/recall.py DATA WORK [--only NAME ...] [--tuning]
+    python tests/benchmarks/recall.py DATA WORK [--only NAME ...] [--tuning] [--keywords] [--no-gate]
 
 Run recall_fit.py with the same folders first. Each conversation is asked about with the weights that were
 fitted without it, and the vectors that the fit computed are used again.
@@ -34,12 +34,16 @@ class Bench:
         self.unrelated = recall_cases.TUNING_UNRELATED if arguments.tuning else recall_cases.UNRELATED
         self.corrections = recall_cases.TUNING_CORRECTIONS if arguments.tuning else recall_cases.CORRECTIONS
         self.embeddings = "off" if arguments.keywords else "on"
+        self._without_gate = arguments.no_gate
 
     def home(self, conversations):
         """A product that runs from a copy, so that its weights can be exchanged."""
         home = tempfile.mkdtemp(dir=self._scratch)
         product = installed(home, self._model.url, REPOMASTER_EMBEDDINGS=self.embeddings)
         product.recall = product.run_from_a_copy().with_name("recall")
+        if self._without_gate:
+            with (product.recall / "relevance.py").open("a") as source:
+                source.write("\nis_related = lambda *_: True\n")
         for name, messages in conversations.items():
             store(product, name, messages)
         give_known_vectors(product, self.work / "known.sqlite")
@@ -157,6 +161,7 @@ def main():
         "--tuning", action="store_true", help="the written cases that thresholds are chosen on"
     )
     parser.add_argument("--keywords", action="store_true", help="with embeddings off")
+    parser.add_argument("--no-gate", action="store_true", help="as if every question were related")
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch, ScriptedModel() as model:
         for name in arguments.only:
