@@ -40,6 +40,17 @@ def test_a_restart_indexes_only_what_is_new(rig, indexed):
     assert indexed == texts(grown)
 
 
+@pytest.mark.parametrize("syncing", [False, True])
+def test_a_question_waits_for_a_long_new_conversation_unless_a_sync_is_indexing(rig, monkeypatch, syncing):
+    monkeypatch.setattr(indexer, "_AWAITED_AGAIN_BYTES", 0)
+    monkeypatch.setattr(indexer, "_BULK_PAUSE_SECONDS", 3600 if syncing else 0)
+    rig.write("first", chatter(2))
+    rig.run(rig.memories.searchable(rig))
+    rig.settle()
+    rig.write("second", HISTORY)
+    assert finds_secret(rig, []) != syncing
+
+
 def test_a_deletion_or_an_import_indexes_nothing_again_and_numbers_follow(rig, indexed):
     rig.reindex(HISTORY)
     edited = exchange("Imported.", "Early.") + HISTORY[10:]

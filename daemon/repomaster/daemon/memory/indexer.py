@@ -33,6 +33,7 @@ _SCAN_SHARE = 0.01  # of the time, at most, goes to checking more than that
 _AWAITED_BYTES, _AWAITED_AGAIN_BYTES = 1_000_000, 50_000
 _BYTES_A_FILE = 2000  # what opening one costs, in the same measure
 _QUESTION_SECONDS = 0.1  # for which background work makes way
+_BULK_PAUSE_SECONDS = 2  # longer than the pause between two batches of one sync
 _INDEXING = "Indexing keywords"
 
 
@@ -50,10 +51,15 @@ class Indexer:
         self._resume_at = 0.0
         self._erasures = 0
         self._has_waited = False
+        self._bulk_runs, self._bulk_until = 0, 0.0
 
     @property
     def scan_is_due(self) -> bool:
         return len(self.files) > _FEW_FILES and time.monotonic() >= self._next_scan
+
+    @property
+    def _is_in_bulk(self) -> bool:
+        return self._bulk_runs > 0 or time.monotonic() < self._bulk_until
 
     def saw(self, address: Address, snapshot: Snapshot) -> None:
         """The daemon has read or written a conversation. Its file need not be read again for the index."""
@@ -112,7 +118,7 @@ class Indexer:
 
     async def follow_some(self, archive: "Archive", own: Address | None, needed: int) -> None:
         """What a question can wait for: its conversation's first `needed` messages, then the newest others."""
-        room = _AWAITED_AGAIN_BYTES if self._has_waited else _AWAITED_BYTES
+        room = _AWAITED_AGAIN_BYTES if self._has_waited or self._is_in_bulk else _AWAITED_BYTES
         order = sorted(self.pending - {own}, key=self._modified, reverse=True)
         if own in self.pending and needed:
             row = archive.directory.rows.get(own)
@@ -135,6 +141,14 @@ class Indexer:
             await self.follow(archive, address, reporter if len(order) == 1 else None, yielding=yielding)
         if order:
             await self.cache.run(archive, archive.index.columns.sort)
+
+    async def follow_bulk(self, archive: "Archive", reporter: Reporter) -> None:
+        """A sync or an import. Questions meanwhile do not wait for what it brings."""
+        self._bulk_runs += 1
+        try:
+            await self.follow_all(archive, reporter)
+        finally:
+            self._bulk_runs, self._bulk_until = self._bulk_runs - 1, time.monotonic() + _BULK_PAUSE_SECONDS
 
     async def follow_erasure(self, archive: "Archive", changed: Iterable[Address]) -> None:
         """Whatever is being indexed may have been read before the erasure, so that starts over."""

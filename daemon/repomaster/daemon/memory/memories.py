@@ -168,7 +168,7 @@ class Memories:
         """Return when all that is stored can be found by keywords, whichever program wrote it."""
         await self.indexer.scan()
         if self.indexer.files:
-            await self.indexer.attempt(lambda archive: self.indexer.follow_all(archive, reporter))
+            await self.indexer.attempt(lambda archive: self.indexer.follow_bulk(archive, reporter))
             self.keep_up()
 
     async def reindex(self, settings: Settings, reporter: Reporter, only: Address | None = None) -> int:
