@@ -128,7 +128,7 @@ class Recollection:
         conversation, layout, jobs = self._conversation, self._layout, self._memories.model_jobs
         if conversation is None or layout is None:
             return
-        whole = layout.start(messages)[1]
+        whole = layout.whole_topic(messages) is not None
         self._memories.keep_up(self._request.settings, reporter, begin=not whole)
 
         async def summarize() -> None:

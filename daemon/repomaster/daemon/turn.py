@@ -24,7 +24,7 @@ from repomaster.daemon.tools import Task, Tool
 from repomaster.daemon.tools.mcp import mcp_tools
 from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.exchange import is_unfinished, recall_again, stored_question, stored_reply, typed_text
-from repomaster.shared.messages import Message, check_mode, check_size
+from repomaster.shared.messages import Message, check_mode, check_size, current_question
 from repomaster.shared.projects import project_id
 from repomaster.shared.protocol.events import Working
 from repomaster.shared.protocol.turn import Answer, Ask, unanswered
@@ -40,6 +40,7 @@ async def ask(request: Ask, call: Call, services: Services) -> Answer | dict[str
     if not request.history:
         turn = await _new_turn(request, call, services, None)
         return await (turn.preview() if request.dry_run else turn.answer())
+    services.memories.expect(current_question(request.question), request.settings)
     if request.dry_run:
         async with services.conversations.reading(request.address) as conversation:
             return await (await _new_turn(request, call, services, conversation)).preview()

@@ -38,6 +38,19 @@ def test_a_paraphrase_is_found_and_a_restart_embeds_nothing_again(rig, embedded)
     assert FACT not in rig.context(HISTORY, PARAPHRASE, 1000).recalled
 
 
+def test_a_question_that_was_embedded_ahead_serves_that_question_alone(rig, embedded):
+    rig.use_embeddings()
+    rig.reindex(HISTORY)
+    embedded.clear()
+    rig.memories.expect(PARAPHRASE, rig.settings)
+    assert FACT in rig.context(HISTORY, PARAPHRASE, 1000).recalled
+    assert embedded == [PARAPHRASE]
+    for question in ("What is a monad?", "And a functor?"):  # neither needs recall
+        rig.memories.expect(question, rig.settings)
+    assert FACT in rig.context(HISTORY, PARAPHRASE, 1000).recalled
+    assert "And a functor?" not in embedded
+
+
 def test_turns_are_embedded_in_the_background_once_each(rig, embedded):
     rig.use_embeddings()
     rig.turn(HISTORY, 1000)

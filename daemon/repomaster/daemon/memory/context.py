@@ -39,19 +39,23 @@ class Layout:
 
     def start(self, messages: Sequence[Message]) -> tuple[int, bool]:
         """Where the recent turns begin, and whether they are the whole of the current topic."""
-        room = self.budget if self.alone else self._long_window
-        for number in reversed(range(len(messages))):
-            room -= size(messages[number : number + 1])
-            if room < 0:
-                break
-            if number == 0 or "topic" in messages[number]:
-                if _chars(_dated(messages[number:])) <= (self.budget if self.alone else self._long_window):
-                    return number, True
-                break
+        if (topic := self.whole_topic(messages)) is not None:
+            return topic, True
         # A slow model reads the window anew after each step, so its window grows longer and falls further.
         most = self._long_window if self.keep_prefix else window_chars(self.budget)
         start = window_start(messages, most, most // (8 if self.keep_prefix else 3))
-        return topic_start(messages, start) or start, not messages
+        return topic_start(messages, start) or start, False
+
+    def whole_topic(self, messages: Sequence[Message]) -> int | None:
+        """Where the current topic begins, if all of it fits."""
+        most = room = self.budget if self.alone else self._long_window
+        for number in reversed(range(len(messages))):
+            room -= size([message := messages[number]])
+            if room < 0:
+                return None
+            if number == 0 or "topic" in message:
+                return number if _chars(_dated(messages[number:])) <= most else None
+        return 0
 
     def recent(
         self, messages: Sequence[Message], start: int, whole: bool, terms: Sequence[str]

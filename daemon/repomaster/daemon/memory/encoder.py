@@ -53,6 +53,7 @@ class Encoder:
         self._loading: asyncio.Task[None] | None = None
         self._retry_at = 0.0
         self._announced = self._failure_told = False
+        self._ahead: tuple[int, Future[Array]] | None = None  # by the hash of its text
         self._questions = ThreadPoolExecutor(2, "questions")
         self._background = ThreadPoolExecutor(1, "embeddings", _lower_priority)
 
@@ -95,10 +96,16 @@ class Encoder:
             await asyncio.wait([self._loading], timeout=seconds)
         return self.ready
 
+    def encode_ahead(self, question: str) -> None:
+        """For the next `encode_question`. Once a guess has gone unused, none is made until that is called."""
+        if self._ahead is None:
+            self._ahead = hash(embedded_part(question)), self.encode_question(question)
+
     def encode_question(self, question: str) -> "Future[Array]":
         """Already running when this returns, so that it overlaps the keyword search."""
         assert self._embed
-        return self._questions.submit(self._embed, embedded_part(question))
+        text, ahead, self._ahead = embedded_part(question), self._ahead, None
+        return ahead[1] if ahead and ahead[0] == hash(text) else self._questions.submit(self._embed, text)
 
     async def encode(self, texts: list[str], *, awaited: bool) -> list[bytes]:
         """On several cores if the user waits for it, and otherwise on one, at a low priority."""

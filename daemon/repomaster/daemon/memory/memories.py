@@ -84,9 +84,14 @@ class Memories:
 
         return await indexer.attempt(work)
 
+    def expect(self, question: str, settings: Settings) -> None:
+        """Embedding is the slowest part of recall, so it begins while the question is being stored."""
+        if self._embeds(question, settings):
+            self._encoder.encode_ahead(question)
+
     def query(self, question: str, settings: Settings) -> Callable[[], "Query"]:
         """The question starts to be embedded now, if the model is ready. Call the result in the index thread."""
-        wanted = settings.embeddings and self._encoder.ready and is_latin(question)
+        wanted = self._embeds(question, settings)
         embedding = self._encoder.encode_question(question).result if wanted else None
 
         def query() -> "Query":
@@ -231,6 +236,9 @@ class Memories:
     @property
     def _is_in_use(self) -> bool:
         return self._cache.archive is not None or self._cache.file.exists()
+
+    def _embeds(self, question: str, settings: Settings) -> bool:
+        return settings.embeddings and self._encoder.ready and is_latin(question)
 
     async def _erase(
         self, look: Callable[[], Awaitable[None]], edit: Callable[["Archive"], None] = lambda _: None

@@ -48,17 +48,18 @@ def window_start(messages: Sequence[Message], most: int, after_step: int) -> int
     Its start therefore moves rarely, which keeps prompt caches valid. The steps are replayed from a round
     number, so the answer depends on the messages alone and is the same after a restart.
     """
-    start = max(len(messages) // _REPLAYED - 1, 0) * _REPLAYED
-    chars, asked = 0, start
-    for number in range(start, len(messages)):
-        chars += len(messages[number]["content"]) + _SEPARATOR
-        if messages[number]["role"] == "user" or number - asked > 2:
+    first = max(len(messages) // _REPLAYED - 1, 0) * _REPLAYED
+    replayed = messages[first:]
+    chars = start = asked = 0
+    for number, message in enumerate(replayed):
+        chars += len(message["content"]) + _SEPARATOR
+        if message["role"] == "user" or number - asked > 2:
             asked = number
         if chars > most:
-            while start < asked and (chars > after_step or messages[start]["role"] != "user"):
-                chars -= len(messages[start]["content"]) + _SEPARATOR
+            while start < asked and (chars > after_step or replayed[start]["role"] != "user"):
+                chars -= len(replayed[start]["content"]) + _SEPARATOR
                 start += 1
-    return min(start, last_exchange_start(messages))
+    return min(first + start, last_exchange_start(messages))
 
 
 def recent_turns(messages: Sequence[Message], start: int, terms: Sequence[str], chars: int) -> list[Message]:
