@@ -72,9 +72,20 @@ def measure(product, arguments):
     for command in (["list"], ["search", "heliotrope"]):
         times = [seconds(product.run, "history", *command) for _ in range(3)]
         print(f"history {command[0]}: first {times[0]:.2f} s, then {min(times[1:]):.2f} s")
-    before = product.request(asks[1])["recalled"]
+
+    def recalled():
+        return {
+            (number, each["conversation"], each["number"])
+            for number, ask in enumerate(asks[:20])
+            for each in product.request(ask)["recalled"]
+        }
+
+    before = recalled()
     print(f"forget: {seconds(product.run, 'history', 'forget', '--yes', 'heliotrope-4471'):.1f} s")
-    print(f"recall straight afterwards is the same: {product.request(asks[1])['recalled'] == before}")
+    after = recalled()
+    print(
+        f"straight afterwards: {len(after)} messages recalled, {len(before & after)} of the {len(before)} before"
+    )
 
 
 def after_a_huge_message(product):
