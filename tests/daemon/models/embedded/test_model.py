@@ -12,6 +12,7 @@ import pytest
 
 from repomaster.daemon.models.embedded import host
 from repomaster.daemon.models.protocol import ChatMessage, ContextOverflow, ModelError, Prompt
+from repomaster.shared.messages import with_history
 from repomaster.shared.settings import ModelChoice
 from support.environment import clean_environment, share_models
 from support.model_calls import Caller, question
@@ -69,6 +70,17 @@ def test_a_question_displaces_a_summary_and_finds_its_prefix_still_cached(warm):
         return reply
 
     assert warm.run(scenario()).usage.cached_tokens >= first.usage.input_tokens
+
+
+def test_an_answer_stays_cached_when_the_passages_before_its_question_are_dropped(warm):
+    asked = "What is a mutex?"
+    with_passages = with_history("User: We guard the queue with a lock.", asked)
+    answer = warm.ask(Prompt([ChatMessage("user", with_passages)]))
+
+    follow_up = [ChatMessage("user", asked), answer.message, ChatMessage("user", "Thanks.")]
+    usage = warm.ask(Prompt(follow_up)).usage
+
+    assert usage.input_tokens - usage.cached_tokens < 20 < answer.usage.output_tokens
 
 
 def test_background_work_runs_when_the_model_is_free(warm):

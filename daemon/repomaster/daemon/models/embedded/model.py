@@ -33,8 +33,14 @@ _CONVERTED_MAX_TOKENS = 1024
 
 
 def _request(choice: ModelChoice, prompt: Prompt, quirks: Quirks) -> Request:
+    # A question ends with a line break only while recalled passages precede it. llama.cpp moves up
+    # its cache as far as the first difference, so that one would make it read the whole answer again.
+    messages = [
+        replace(each, content=each.content.rstrip("\n")) if each.role == "user" else each
+        for each in prompt.messages
+    ]
+    request = CHAT.request(choice, replace(prompt, messages=messages), quirks)
     # Progress on the prompt shows that a slow start is no stall, and lets the server notice a hang-up.
-    request = CHAT.request(choice, prompt, quirks)
     return replace(request, body={**(request.body or {}), "return_progress": True})
 
 
