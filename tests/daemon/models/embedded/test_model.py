@@ -73,11 +73,12 @@ def test_a_question_displaces_a_summary_and_finds_its_prefix_still_cached(warm):
 
 
 def test_an_answer_stays_cached_when_the_passages_before_its_question_are_dropped(warm):
-    asked = "What is a mutex?"
+    # Its own opening, or llama.cpp may swap in another test's prompt that shares a longer one.
+    system, asked = ChatMessage("system", "You teach programming. Be brief."), "What is a mutex?"
     with_passages = with_history("User: We guard the queue with a lock.", asked)
-    answer = warm.ask(Prompt([ChatMessage("user", with_passages)]))
+    answer = warm.ask(Prompt([system, ChatMessage("user", with_passages)]))
 
-    follow_up = [ChatMessage("user", asked), answer.message, ChatMessage("user", "Thanks.")]
+    follow_up = [system, ChatMessage("user", asked), answer.message, ChatMessage("user", "Thanks.")]
     usage = warm.ask(Prompt(follow_up)).usage
 
     assert usage.input_tokens - usage.cached_tokens < 20 < answer.usage.output_tokens
