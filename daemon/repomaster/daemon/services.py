@@ -12,6 +12,7 @@ from repomaster.daemon.memory import Memories
 from repomaster.daemon.models.registry import Models
 from repomaster.daemon.repository import Repositories
 from repomaster.daemon.sources import Sources
+from repomaster.shared.marks import Marks
 from repomaster.shared.paths import Paths
 
 
@@ -20,6 +21,7 @@ class Services:
         self.paths = paths
         self.started = time.monotonic()
         self.last_model: str | None = None
+        self.marks = Marks(paths)
         self.models = Models(paths)
         self.memories = Memories(paths)
         self.repositories = Repositories(paths)

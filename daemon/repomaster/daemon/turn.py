@@ -24,7 +24,8 @@ from repomaster.daemon.tools import Task, Tool
 from repomaster.daemon.tools.mcp import mcp_tools
 from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.exchange import is_unfinished, recall_again, stored_question, stored_reply, typed_text
-from repomaster.shared.messages import Message, check_mode, check_size, current_question
+from repomaster.shared.ids import latest_session
+from repomaster.shared.messages import Message, check_mode, check_size, current_question, fields_of
 from repomaster.shared.projects import project_id
 from repomaster.shared.protocol.events import Working
 from repomaster.shared.protocol.turn import Answer, Ask, unanswered
@@ -60,18 +61,19 @@ async def _new_turn(
         place = places.place_for_follow_up(request, project, earlier[at], previous, call)
         if place != request.place:
             request, project = request._replace(place=place), project_id(place.folder, services.paths)
+    session = "" if request.new_topic else latest_session(earlier, address)
     try:
         images = tuple(Image(image.media_type, base64.b64decode(image.data)) for image in request.images)
     except binascii.Error:
         raise UsageError("An image is not base64.") from None
 
     if conversation is None or request.dry_run:
-        question = stored_question(request, project, [("", image.media_type) for image in images])
+        question = stored_question(request, session, project, [("", image.media_type) for image in images])
         return _Turn(
             request, call, services, conversation, earlier, question, Journal(question["turn"]), images
         )
     hashes = [(await journals.store_image(address, image.data), image.media_type) for image in images]
-    question = stored_question(request, project, hashes)
+    question = stored_question(request, session, project, hashes)
     journal = journals.begin(address, question["turn"])
     services.running.add(journal)
     if request.settings.system or request.schema is not None:
@@ -236,7 +238,7 @@ class _Turn:
         if journal.on_disk or progress.calls(journal) or self._task.pages or needed_to_resume:
             journal.record(Ended(answer["status"], answer["usage"], agent.at_limit))
             await self._task.save()
-        if not (reply := reply_message(answer, journal)):
+        if not (reply := reply_message(self._request, self._task.question, answer, journal)):
             return []
         messages = await conversation.append([reply], self._call)
         # An answer without words of its own is replaced by any later one, and the rest only by a whole one.
@@ -247,15 +249,18 @@ class _Turn:
         return messages
 
 
-def reply_message(answer: Answer, journal: Journal) -> Message | None:
+def reply_message(request: Ask, question: Message, answer: Answer, journal: Journal) -> Message | None:
     """The answer as it is stored, or None when nothing was said or done."""
-    reply = stored_reply(answer, journal.turn, progress.actions(journal), Read("local") in journal.events)
+    reply = stored_reply(
+        request, question, answer, progress.actions(journal), Read("local") in journal.events
+    )
     if not reply["content"]:
         if not progress.calls(journal):
             return None
         reply |= {"content": "(The task stopped before it had an answer.)", "wordless": "yes"}
     for phrase in journal.forgotten:
-        reply |= {key: phrase.redact(reply[key]) for key in ("content", "actions") if key in reply}
+        fields = fields_of(reply)
+        fields |= {key: phrase.redact(fields[key]) for key in ("content", "actions") if key in reply}
         if "status" in reply:  # it may have stopped in the middle of the phrase
             reply["content"] = phrase.redact_unfinished(reply["content"])
     return reply

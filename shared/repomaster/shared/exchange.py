@@ -5,7 +5,9 @@ import os
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 
-from repomaster.shared.messages import Message
+from repomaster.shared.ids import new_id
+from repomaster.shared.messages import Message, as_message, fields_of, given
+from repomaster.shared.projects import branch_of
 from repomaster.shared.protocol.turn import Answer, Ask, Place
 
 _PLACE_KEYS = ("folder", "cwd", "repository", "inputs", "output")
@@ -13,11 +15,14 @@ _RANDOM_DIGITS = 12
 _NARROW_RECALL = ("conversation", "project")  # the narrowest first
 
 
-def stored_question(ask: Ask, project: str = "", images: Iterable[tuple[str, str]] = ()) -> Message:
-    """`images` are hashes with their media types."""
+def stored_question(
+    ask: Ask, session: str = "", project: str = "", images: Iterable[tuple[str, str]] = ()
+) -> Message:
+    """Without a session it begins one. `images` are hashes with their media types."""
     place, text = ask.place, ask.question.strip()
     optional = {
         "project": project,
+        "branch": branch_of(place.folder) if project else "",
         "folder": place.folder,
         "cwd": "" if place.cwd == place.folder else place.cwd,
         "repository": place.repository,
@@ -31,20 +36,26 @@ def stored_question(ask: Ask, project: str = "", images: Iterable[tuple[str, str
     }
     content = f"Task: {text}\nRepository: {place.repository}" if place.repository else text
     question = {"role": "user", "content": content, "time": now(), "model": ask.settings.model.label}
-    question |= _given(optional)
+    question |= {"id": new_id(), "session": session or new_id(), "machine": os.uname().nodename}
+    question |= {"hosted": "no" if ask.settings.model.is_local else "yes"} | given(optional)
     random = os.urandom(_RANDOM_DIGITS // 2).hex()
-    return question | {"turn": random + _signature(random, question, ask.address.user_id)}
+    return as_message(question | {"turn": random + _signature(random, question, ask.address.user_id)})
 
 
-def stored_reply(answer: Answer, turn: str, actions: Iterable[str] = (), read_local: bool = False) -> Message:
+def stored_reply(
+    ask: Ask, question: Message, answer: Answer, actions: Iterable[str] = (), read_local: bool = False
+) -> Message:
     optional = {
         "status": "" if answer["status"] == "complete" else answer["status"],
-        "turn": turn,
+        "id": new_id(),
+        "session": question.get("session", ""),
+        "turn": question["turn"],
+        "hosted": "no" if ask.settings.model.is_local else "yes",
         "actions": "\n".join(actions),
         "local": "yes" if read_local else "",
     }
     reply = {"role": "assistant", "content": answer["answer"], "time": now(), "model": answer["model"]}
-    return reply | _given(optional)
+    return as_message(reply | given(optional))
 
 
 def typed_text(question: Message) -> str:
@@ -76,7 +87,7 @@ def stored_place(question: Message, user_id: str) -> Place | None:
     """
     turn = question.get("turn", "")
     if "folder" not in question or turn[_RANDOM_DIGITS:] != _signature(
-        turn[:_RANDOM_DIGITS], question, user_id
+        turn[:_RANDOM_DIGITS], fields_of(question), user_id
     ):
         return None
     return Place(
@@ -94,10 +105,6 @@ def now() -> str:
     return datetime.now().astimezone().isoformat(timespec="seconds")
 
 
-def _signature(random: str, question: Message, user_id: str) -> str:
+def _signature(random: str, question: Mapping[str, str], user_id: str) -> str:
     signed = ascii([user_id, random, *(question.get(key, "") for key in _PLACE_KEYS)])
     return hashlib.sha256(signed.encode()).hexdigest()[:8]
-
-
-def _given(keys: Mapping[str, str]) -> Message:
-    return {key: value for key, value in keys.items() if value}

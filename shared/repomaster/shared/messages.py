@@ -1,15 +1,89 @@
 """What a conversation is made of."""
 
+from collections.abc import Mapping
+from typing import Required, TypedDict, cast
+
 from repomaster.shared.errors import RepoMasterError, UsageError
 
-# `role` and `content`; the daemon and importers may add `time` (ISO 8601), `status` and `model`.
-Message = dict[str, str]
+
+class Message(TypedDict, total=False):
+    """A field that does not apply is absent, and a flag is "yes". The library writes only the first two."""
+
+    role: Required[str]
+    content: Required[str]
+    id: str  # see `ids`
+    time: str  # ISO 8601
+    model: str  # provider:name
+    hosted: str  # "no" if the words stayed on this machine, "yes" if they left it
+    turn: str  # ties a question to its answers, journal and checkpoint
+    # Of its session. The last message that has one decides.
+    session: str
+    title: str
+    project: str
+    branch: str
+    machine: str
+    parent: str  # the session that it forked from
+    cwd: str
+    # On a question.
+    folder: str  # the work folder
+    repository: str
+    named: str  # a flag: the user named the repository
+    inputs: str  # one path a line
+    output: str
+    attached: str  # a flag: it holds text from stdin, a file or a command
+    images: str  # a hash and a media type on each line
+    topic: str  # "new" after --new
+    recall: str  # a scope narrower than all
+    command: str  # a flag: the user's own !command, with its output
+    during: str  # a flag: said while a turn ran, as an aside, an answer or the reason for a refusal
+    # On an answer. See `work` for the first three.
+    actions: str
+    edits: str
+    asides: str
+    status: str  # incomplete, interrupted or failed
+    local: str  # a flag: the turn read local files
+    wordless: str  # a flag: the task stopped before it had an answer
+    # On a copy of another assistant's message.
+    source: str
+    revision: str  # a number that grows as the transcript gains records for it
+    entry: str  # format 2's place in the transcript
+
+
+# What a file holds: a message, with whatever other keys an import gave it, or an event.
+Fields = dict[str, str]
 
 MODES = ("unified", "general_assistant", "repository_agent", "deepsearch")
 ROLES = ("user", "assistant")
 MAX_MESSAGE_BYTES = 16 * 2**20
 OVERVIEW_MESSAGES = 6
 CLEARED = "✅ Conversation history cleared"
+
+
+def fields_of(message: Message) -> Fields:
+    return cast(Fields, message)
+
+
+def as_message(fields: Mapping[str, str]) -> Message:
+    """`role` and `content` must be among the fields."""
+    return cast(Message, fields)
+
+
+def given(fields: Mapping[str, str]) -> Fields:
+    """Those that apply."""
+    return {key: value for key, value in fields.items() if value}
+
+
+def stayed_local(message: Message) -> bool | None:
+    """Whether it was said to a model on this machine. None when it names no model of ours."""
+    if "hosted" in message:
+        return message["hosted"] == "no"
+    return runs_locally(message["model"]) if "model" in message else None  # all that formats 1 and 2 say
+
+
+def runs_locally(model: str) -> bool:
+    """As far as `provider:name` tells. Ollama passes its cloud models on."""
+    provider, _, name = model.lower().partition(":")
+    return provider == "local" or (provider == "ollama" and not name.endswith((":cloud", "-cloud")))
 
 
 def check_mode(mode: object) -> None:

@@ -11,6 +11,16 @@ from repomaster.shared.errors import RepoMasterError
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 
 
+def is_loopback(url: str) -> bool:
+    """Whether it leads to this machine. A client that is told 0.0.0.0 connects to itself."""
+    host = urlsplit(url).hostname or ""
+    try:
+        address = ipaddress.ip_address(host)
+    except ValueError:
+        return host.rstrip(".") == "localhost"
+    return address.is_loopback or address.is_unspecified
+
+
 def proxy_for(url: str, network: Mapping[str, str]) -> str | None:
     """The proxy through which to reach a URL. `localhost`, 127.0.0.1 and ::1 are always reached directly."""
     proxies = {

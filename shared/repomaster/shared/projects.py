@@ -39,6 +39,12 @@ def conversation_name(folder: str, paths: Paths | None = None) -> str:
     return checkout.conversation if checkout else ""
 
 
+def branch_of(folder: str) -> str:
+    """Empty outside a repository, and on a detached HEAD."""
+    head = first_line(f"{git_folder(root)}/HEAD") if (root := project_root(folder)) else ""
+    return head.partition("ref: refs/heads/")[2]
+
+
 def git_folder(root: str) -> str:
     """In a linked worktree or a submodule, `.git` is a file that says where the folder is."""
     path = os.path.join(root, ".git")

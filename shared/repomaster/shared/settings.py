@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from repomaster.shared.messages import runs_locally
+
 EMBEDDED = "local"  # the provider's name
 APIS = ("chat", "responses", "anthropic")
 RECALL_SCOPES = ("all", "project", "conversation")
@@ -30,6 +32,15 @@ class ModelChoice(NamedTuple):
     def is_embedded(self) -> bool:
         """It runs in a child of the daemon, so it has neither a URL nor a key."""
         return self.provider == EMBEDDED
+
+    @property
+    def is_local(self) -> bool:
+        """Whether what it is told stays on this machine. Any other server here may be a proxy."""
+        if not runs_locally(self.label) or self.is_embedded:
+            return self.is_embedded
+        from repomaster.shared.network import is_loopback
+
+        return is_loopback(self.base_url)
 
     def __repr__(self) -> str:
         return f"ModelChoice({self.label})"  # keeps the key out of tracebacks and logs

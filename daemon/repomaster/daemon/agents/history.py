@@ -61,7 +61,7 @@ def with_last_task(
     starts = [at for at, m in enumerate(candidates) if m["role"] == "user" and m.get("turn") in journals]
     missing = candidates[starts[-1] : max(len(candidates) - len(recent), 0)] if starts and recent else []
     return [
-        *({**message, "content": clip(message["content"], _REJOINED_CHARS)} for message in missing),
+        *(message | {"content": clip(message["content"], _REJOINED_CHARS)} for message in missing),
         *recent,
     ]
 

@@ -13,7 +13,7 @@ from repomaster.daemon.handlers.scanning import Scan, abridged, check_readable
 from repomaster.daemon.handlers.traces import InputHistory, SetAsideFiles
 from repomaster.daemon.services import Services
 from repomaster.shared.errors import RepoMasterError, UsageError
-from repomaster.shared.messages import Message
+from repomaster.shared.messages import Message, as_message, fields_of
 from repomaster.shared.naming import Address
 from repomaster.shared.phrase import Phrase
 from repomaster.shared.protocol.requests import Clear, Delete, Forget, digest_of
@@ -22,6 +22,7 @@ from repomaster.shared.store.reading import read_bytes
 # Ours rather than the user's, and unreadable once edited. `model` decides what may be recalled to whom.
 _STRUCTURAL = frozenset(
     {"role", "time", "status", "model", "turn", "project", "images", "source", "entry"}
+    | {"id", "session", "parent", "revision", "hosted", "asides", "during"}
     | {"attached", "named", "local", "wordless", "command", "topic", "recall"}  # flags
 )
 _WRITERS = 8  # conversations rewritten side by side, so that a locked one holds up no other
@@ -42,7 +43,7 @@ async def delete(request: Delete, call: Call, services: Services) -> int:
 
     def without(messages: list[Message]) -> list[Message]:
         kept = dict(enumerate(messages, 1))
-        removed[:] = [kept.pop(number, {}) for number in request.numbers]
+        removed[:] = [kept.pop(number) for number in request.numbers if number in kept]
         if digest_of(removed) != request.digest:
             raise RepoMasterError("The conversation changed meanwhile, so nothing was deleted; look again.")
         return list(kept.values())
@@ -157,7 +158,11 @@ class _Forgetting:
 
     def _redacted(self, message: Message) -> Message:
         """The same object when it lacks the text."""
-        texts = {key: self._phrase.redact(text) for key, text in message.items() if key not in _STRUCTURAL}
+        texts = {
+            key: self._phrase.redact(text)
+            for key, text in fields_of(message).items()
+            if key not in _STRUCTURAL
+        }
         if "status" in message:
             texts["content"] = self._phrase.redact_unfinished(message["content"])
-        return message if texts.items() <= message.items() else message | texts
+        return message if texts.items() <= message.items() else as_message(fields_of(message) | texts)

@@ -4,7 +4,7 @@ import asyncio
 import base64
 import hashlib
 import json
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +16,7 @@ from repomaster.daemon.journal import Journals
 from repomaster.daemon.services import Services
 from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.exchange import images_of
-from repomaster.shared.messages import Message
+from repomaster.shared.messages import Message, fields_of
 from repomaster.shared.naming import Address
 from repomaster.shared.protocol.transfer import IMAGE_DATA, STEPS, Export, carried_keys
 from repomaster.shared.store.opcodes import Damaged
@@ -28,7 +28,7 @@ class Carried(NamedTuple):
     images: list[bytes]
 
 
-async def export(request: Export, call: Call, services: Services) -> Sequence[dict[str, Any]]:
+async def export(request: Export, call: Call, services: Services) -> Sequence[Mapping[str, Any]]:
     async with services.conversations.reading(request.address) as conversation:
         check_readable(conversation)
         messages = await conversation.read(call)
@@ -47,7 +47,7 @@ def detach(threads: list[list[Message]]) -> Carried:
     for message in (message for thread in threads for message in thread):
         for key in carried_keys(message):
             try:
-                value = json.loads(message.pop(key))
+                value = json.loads(fields_of(message).pop(key))
                 if key == STEPS:
                     carried.steps[message["turn"]] = msgspec.convert(value, list)
                 else:

@@ -11,7 +11,7 @@ from repomaster.daemon.handlers import exporting
 from repomaster.daemon.handlers.scanning import check_readable
 from repomaster.daemon.services import Services
 from repomaster.shared.errors import RepoMasterError, UsageError
-from repomaster.shared.messages import ROLES, Message
+from repomaster.shared.messages import ROLES, Fields, Message
 from repomaster.shared.naming import Address, check_name
 from repomaster.shared.privacy import is_private, set_private
 from repomaster.shared.protocol.requests import Batch, Fork, Import
@@ -70,7 +70,7 @@ async def import_threads(request: Import, call: Call, services: Services) -> lis
 
 
 async def _receive(request: Import, call: Call) -> dict[Address, list[list[Message]]]:
-    threads: dict[tuple[str, int], list[Message]] = defaultdict(list)
+    threads: dict[tuple[str, int], list[Fields]] = defaultdict(list)
     for _ in range(request.batches):
         batch = await call.receive(Batch)
         threads[batch.name and check_name(batch.name), batch.thread] += batch.messages

@@ -9,6 +9,7 @@ from repomaster.daemon.journal.events import Changed, Ended, Finished, Noted
 from repomaster.daemon.services import Services
 from repomaster.daemon.turn import reply_message
 from repomaster.shared.exchange import now
+from repomaster.shared.ids import latest_session, new_id
 from repomaster.shared.messages import Message, check_size
 from repomaster.shared.protocol.journal import Rescue, ShowSteps, Undone, UserCommand
 from repomaster.shared.protocol.turn import Answer, unanswered
@@ -18,7 +19,7 @@ _COUNTED_TURNS = 20
 
 
 async def show_steps(request: ShowSteps, call: Call, services: Services) -> dict[str, list[dict[str, Any]]]:
-    found = await services.journals.find(request.address, [{"turn": turn} for turn in request.turns])
+    found = await services.journals.of_turns(request.address, request.turns)
     return {turn: progress.steps(journal) for turn, journal in found.items()}
 
 
@@ -47,9 +48,16 @@ async def undone(request: Undone, call: Call, services: Services) -> None:
 async def user_command(request: UserCommand, call: Call, services: Services) -> None:
     content = f"I ran this myself (exit {request.status}):\n$ {request.command}\n{request.output}".strip()
     check_size(content)
-    message = {"role": "user", "content": content, "time": now(), "attached": "yes", "command": "yes"}
+    message: Message = {
+        "role": "user",
+        "content": content,
+        "time": now(),
+        "attached": "yes",
+        "command": "yes",
+    }
     async with services.conversations.writing(request.address, call) as conversation:
-        await conversation.append([message], call)
+        session = latest_session(await conversation.view(call), request.address) or new_id()
+        await conversation.append([message | {"id": new_id(), "session": session}], call)
 
 
 async def rescue(request: Rescue, call: Call, services: Services) -> Answer:
@@ -57,7 +65,8 @@ async def rescue(request: Rescue, call: Call, services: Services) -> Answer:
     ask, result = request.ask, request.result
     answer = unanswered(ask, request.cause, request.text)
     async with services.conversations.writing(ask.address, call) as conversation:
-        if not any(message.get("turn") == request.turn for message in await conversation.read(call)):
+        own = (each for each in reversed(await conversation.view(call)) if each.get("turn") == request.turn)
+        if (question := next(own, None)) is None:
             return answer  # it was erased meanwhile
         journal = await services.journals.open(ask.address, request.turn)
         if any(str(each.number) == request.call for each in progress.open_calls(journal)):
@@ -70,7 +79,7 @@ async def rescue(request: Rescue, call: Call, services: Services) -> Answer:
         if journal.events and not isinstance(journal.events[-1], Ended):
             journal.record(Ended(answer["status"]))
             await journal.sync()
-        if reply := reply_message(answer, journal):
+        if reply := reply_message(ask, question, answer, journal):
             again = ask.retry or ask.resume
             await conversation.rewrite(lambda held: _with_reply(held, reply, again), call)
     return answer

@@ -51,16 +51,19 @@ class Journals:
 
     async def find(self, address: Address, messages: Iterable[Message]) -> dict[str, Journal]:
         """By turn id, the journals of those of the messages' turns that have one."""
+        return await self.of_turns(address, (message.get("turn", "") for message in messages))
+
+    async def of_turns(self, address: Address, turns: Iterable[str]) -> dict[str, Journal]:
         found: dict[str, Journal] = {}
         if not self.folder(address).is_dir():
             return found
-        for turn in dict.fromkeys(message.get("turn", "") for message in messages):
+        for turn in dict.fromkeys(turns):
             if (path := self._file(address, turn, _SUFFIX)) and path.exists():
                 found[turn] = await self._load(turn, path)
         return found
 
     async def open(self, address: Address, turn: str) -> Journal:
-        return (await self.find(address, [{"turn": turn}])).get(turn) or self.begin(address, turn)
+        return (await self.of_turns(address, [turn])).get(turn) or self.begin(address, turn)
 
     async def store_image(self, address: Address, data: bytes) -> str:
         """Returns the hash that names it."""

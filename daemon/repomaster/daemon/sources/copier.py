@@ -7,7 +7,7 @@ from pathlib import Path
 from repomaster.daemon.sources.forgotten import Forgotten
 from repomaster.daemon.sources.ledger import DIGEST_BYTES, Copy, Ledger, digest, entry_number
 from repomaster.daemon.sources.registry import Transcript, state_lock
-from repomaster.shared.messages import Message
+from repomaster.shared.messages import Message, fields_of
 from repomaster.shared.naming import COPIED_PREFIX, Address, derived_name
 from repomaster.shared.paths import Paths
 from repomaster.shared.store import Store
@@ -111,10 +111,10 @@ class Copier:
         return unrecorded + len(messages) - bool(grown)
 
     def _without_forgotten(self, messages: list[Message], entries: list[Entry]) -> list[Message]:
-        texts = [message[key] for message in messages for key in _USER_TEXT if key in message]
+        texts = [message[key] for message in map(fields_of, messages) for key in _USER_TEXT if key in message]
         whole_actions = (entry.text for entry in entries if entry.role == "action")
         for phrase in self._forgotten.phrases_in("\n".join([*texts, *whole_actions])):
-            for message in messages:
+            for message in map(fields_of, messages):
                 message |= {key: phrase.redact(message[key]) for key in _USER_TEXT if key in message}
         return messages
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from repomaster.shared.messages import Message
+from repomaster.shared.messages import Fields, Message
 from repomaster.shared.naming import Address
 from repomaster.shared.settings import Settings
 
@@ -91,7 +91,7 @@ class Import(NamedTuple):
 class Batch(NamedTuple):
     thread: int  # which of the file's conversations it continues
     name: str
-    messages: list[Message]
+    messages: list[Fields]  # a long one is in several parts
 
 
 class Reindex(NamedTuple):

@@ -8,7 +8,7 @@ from operator import eq, itemgetter
 from typing import TYPE_CHECKING
 
 from repomaster.shared.errors import UsageError
-from repomaster.shared.messages import Message
+from repomaster.shared.messages import Message, as_message
 from repomaster.shared.recall.entries import entries_of
 from repomaster.shared.recall.passages import beginning
 from repomaster.shared.recall.terms import question_terms
@@ -118,7 +118,9 @@ def optimize_execution(
         ) from error
     if not isinstance(given, Sequence) or not all(map(_is_message, given)):
         raise UsageError("The history must be a list of messages, each with a text `role` and `content`.")
-    messages = [{key: value for key, value in item.items() if isinstance(value, str)} for item in given]
+    messages = [
+        as_message({key: value for key, value in item.items() if isinstance(value, str)}) for item in given
+    ]
     return Recall().history(messages, question, history_chars)
 
 

@@ -80,7 +80,7 @@ class Selection:
             text = _joined(stored, ids, range(first, first + columns.count.item(entry)), traits)
             if entry in self._clipped:
                 text = " ".join(text.split())[: self._clipped[entry]] + "…"
-            message = {"role": "user" if traits & entries.USER else "assistant", "content": text}
+            message: Message = {"role": "user" if traits & entries.USER else "assistant", "content": text}
             message |= {"time": times[entry]} if times[entry] else {}
             message |= {"status": "incomplete"} if traits & entries.UNFINISHED else {}
             place = columns.conversation.item(entry), columns.number.item(entry), columns.moment.item(entry)

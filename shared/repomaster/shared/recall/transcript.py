@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from repomaster.shared.messages import Message
+from repomaster.shared.messages import Message, fields_of
 
 _UNDATED = "undated"
 
@@ -14,7 +14,7 @@ def label(message: Message) -> str:
 
 def date_line(message: Message) -> str:
     """With the message's `where`, if it is from another conversation."""
-    where = f" in {message['where']}" if "where" in message else ""
+    where = f" in {fields_of(message)['where']}" if "where" in message else ""
     return f"[{message.get('time', '')[:10] or _UNDATED}{where}]"
 
 

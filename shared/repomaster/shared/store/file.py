@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from repomaster.shared.disk import link_target, locked, replacing, reported_wait, sync
-from repomaster.shared.messages import Message
+from repomaster.shared.messages import Message, as_message
 from repomaster.shared.paths import make_private
 from repomaster.shared.store.opcodes import BATCH, MARK, STOP, Damaged, encode_append
 from repomaster.shared.store.reading import open_regular, parse_file
@@ -57,13 +57,17 @@ class Store:
         self._position: _Position | None = None
         self._unfinished: _Unfinished | None = None
 
+    @property
+    def is_damaged(self) -> bool:
+        return bool(self._unfinished and self._unfinished.data)
+
     def is_behind(self, messages: list[Message]) -> bool:
         """Whether the list holds a change that the file lacks."""
         return len(messages) != len(self._stored) or not self._only_grew(messages)
 
     def is_current(self) -> bool:
         """Whether the file is whole, and nobody touched it since we did. One stat, no lock."""
-        return not (self._unfinished and self._unfinished.data) and self._is_untouched()
+        return not self.is_damaged and self._is_untouched()
 
     def refresh(self, messages: list[Message]) -> None:
         """Take in what others wrote, keeping what the list holds unsaved. Never changes the file."""
@@ -74,7 +78,7 @@ class Store:
         if not (self._unfinished and self._is_untouched()):
             with locked(self._folder):
                 self._catch_up(messages)
-        if self._unfinished and self._unfinished.data:
+        if self.is_damaged:
             self._warn(
                 f"{self.path} is damaged or still being copied; {len(self._stored)} messages can be read."
             )
@@ -190,7 +194,7 @@ class Store:
             theirs = _without(found, self._stored)
             messages[:] = _without(messages, _without(self._stored, found)) + theirs
             # Copies, so that the list still counts as edited although it may end in the same message.
-            found = [dict(message) for message in found]
+            found = [message.copy() for message in found]
         self._stored = found
 
     def _append(self, new: list[Message], seen: _Position) -> None:
@@ -277,10 +281,14 @@ def _plain(message: Message) -> Message:
     """Only exact strings pickle without naming a class, and library users can put anything in the list."""
     if "role" not in message or "content" not in message:
         raise ValueError("a message lacks its role or content")
-    return {
-        str(key): value if type(value) is str else "".join(value if isinstance(value, str) else str(value))
-        for key, value in message.items()
-    }
+    return as_message(
+        {
+            str(key): value
+            if type(value) is str
+            else "".join(value if isinstance(value, str) else str(value))
+            for key, value in message.items()
+        }
+    )
 
 
 def _without(messages: list[Message], unwanted: list[Message]) -> list[Message]:

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from typing import Any, NamedTuple
 
 from repomaster.shared.errors import RepoMasterError
-from repomaster.shared.messages import Message
+from repomaster.shared.messages import Message, fields_of
 
 MARK, STOP, FRAME, PROTO, MEMOIZE = pickle.MARK + pickle.STOP + pickle.FRAME + pickle.PROTO + pickle.MEMOIZE
 LIST, APPEND, APPENDS = pickle.EMPTY_LIST + pickle.APPEND + pickle.APPENDS
@@ -58,7 +58,7 @@ def encode_append(messages: Iterable[Message]) -> bytes:
     parts = []
     for message in messages:
         parts.append(pickle.EMPTY_DICT + pickle.MARK)
-        for pair in message.items():
+        for pair in fields_of(message).items():
             for text in pair:
                 raw = text.encode("utf-8", "surrogatepass")
                 opcode = SHORT_TEXT if len(raw) < 256 else pickle.BINUNICODE[0]

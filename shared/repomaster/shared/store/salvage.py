@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from repomaster.shared.messages import Message
+from repomaster.shared.messages import Message, as_message, fields_of
 from repomaster.shared.store.opcodes import FRAME, GETS, MARK, MEMOIZE, PUTS, SETITEMS, TEXTS, Damaged
 
 _DICT_START = re.compile(rb"\}(?=[\x94qr(])")
@@ -22,7 +22,7 @@ def salvage(data: bytes, fault: Damaged) -> list[Message]:
         if message := _rebuild(data, items, memo):
             messages.append(message)
             # A damaged length can swallow the messages that follow, so look inside what did not decode.
-            at = at if "\ufffd" in "".join([*message, *message.values()]) else end
+            at = at if "\ufffd" in "".join([*message, *fields_of(message).values()]) else end
     return messages
 
 
@@ -65,4 +65,4 @@ def _rebuild(data: bytes, items: list[slice | int], memo: list[Any]) -> Message 
     if texts[::2].count("content") != 1:
         return None  # parts of two messages
     message = {key: value for key, value in zip(texts[::2], texts[1::2], strict=True) if key and value}
-    return message if "role" in message and "content" in message else None
+    return as_message(message) if "role" in message and "content" in message else None

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from repomaster.shared.messages import Message
+from repomaster.shared.messages import Message, as_message
 from repomaster.shared.protocol.transfer import carried_keys
 from repomaster.shared.transfer.faults import Fault, as_record, quote
 from repomaster.shared.transfer.times import iso_time
@@ -96,7 +96,9 @@ class Collector:
         extras = {key: value for key, value in fields.items() if isinstance(value, str)}
         if verbatim:  # our own export may carry these as JSON
             extras |= {key: json.dumps(fields[key]) for key in carried_keys(fields)}
-        thread.messages.append(message | {key: value for key, value in extras.items() if key not in message})
+        thread.messages.append(
+            as_message(message | {key: value for key, value in extras.items() if key not in message})
+        )
 
     def _text(self, content: object) -> str:
         if content is None or isinstance(content, str):

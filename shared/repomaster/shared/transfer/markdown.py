@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
-from repomaster.shared.messages import Message, well_formed
+from repomaster.shared.messages import Fields, Message, fields_of, well_formed
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
@@ -29,14 +29,14 @@ _MAX_NESTING = 15  # the parser stops looking a little deeper
 
 def write(messages: Iterable[Message]) -> Iterator[str]:
     yield "# Conversation"
-    for message in messages:
+    for message in map(fields_of, messages):
         details = ", ".join(f"{key}: {_inert_detail(message[key])}" for key in _DETAILS if message.get(key))
         heading = f"## {message['role'].capitalize()}" + (f" ({details})" if details else "")
         content = well_formed(message["content"].replace("\r\n", "\n").replace("\r", "\n"))
         yield f"\n{well_formed(heading)}\n\n{_inert(content)}"
 
 
-def parse(text: str) -> tuple[list[int], list[Message]]:
+def parse(text: str) -> tuple[list[int], list[Fields]]:
     """The line of each heading, and the messages."""
     headings, opening = re.compile(f"(?im)^{_HEADING}"), re.compile(rf"\n+(`{{3,}}){_VERBATIM}[ \t]*\n")
     lines, messages = [], []

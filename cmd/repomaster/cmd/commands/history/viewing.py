@@ -15,7 +15,7 @@ from repomaster.cmd.commands.history.numbers import parse_numbers
 from repomaster.cmd.render.streams import is_terminal
 from repomaster.shared.errors import UsageError
 from repomaster.shared.identity import current_user_id
-from repomaster.shared.messages import Message, speaker
+from repomaster.shared.messages import Message, as_message, speaker
 from repomaster.shared.phrase import Phrase
 from repomaster.shared.protocol.requests import ListConversations, Search, Show
 
@@ -146,7 +146,7 @@ def _describe_match(match: dict[str, Any], phrase: Phrase) -> str:
     start, end = max(first - _CONTEXT_CHARS, 0), last + _CONTEXT_CHARS
     excerpt = "..." * (start > 0) + " ".join(text[start:end].split()) + "..." * (end < len(text))
     where = f"{options.display_name(match['conversation'])} ({match['mode']})"
-    return f"{where} {heading(match['number'], match)}\n    {excerpt}"
+    return f"{where} {heading(match['number'], as_message(match))}\n    {excerpt}"
 
 
 def _listing(rows: list[dict[str, Any]]) -> list[str]:

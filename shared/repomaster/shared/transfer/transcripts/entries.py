@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
 
+from repomaster.shared import messages as stored
 from repomaster.shared.messages import Message
 from repomaster.shared.paths import Paths
 from repomaster.shared.projects import project_id
@@ -93,7 +94,9 @@ def as_message(
     first = group[0]
     details = {"time": first.time, "cwd": scrub(first.cwd) if first.role == "user" else ""}
     message = {"role": "user" if first.role == "user" else "assistant", "content": "", "source": kind}
-    message |= {key: value for key, value in details.items() if value} | (start or {})
+    message |= {key: value for key, value in details.items() if value} | (
+        stored.fields_of(start) if start else {}
+    )
 
     texts = [message["content"], *(entry.text for entry in group if entry.role != "action")]
     content = "\n\n".join(text for text in texts if text and text != NO_REPLY)
@@ -104,7 +107,7 @@ def as_message(
     lines = (scrub(entry.text[:_SCRUBBED_ACTION_CHARS]) for entry in group if entry.role == "action")
     if actions := _first_distinct([*message.get("actions", "").splitlines(), *map(_shorten, lines)]):
         message["actions"] = "\n".join(actions)
-    return message
+    return stored.as_message(message)
 
 
 def with_projects(messages: list[Message], paths: Paths | None = None) -> list[Message]:
