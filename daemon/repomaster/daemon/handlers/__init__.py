@@ -24,7 +24,7 @@ from repomaster.daemon.services import Services
 from repomaster.shared.errors import UsageError
 from repomaster.shared.protocol import requests
 from repomaster.shared.protocol.attachments import ReadPdf, ReadUrl
-from repomaster.shared.protocol.journal import Rescue, ShowSteps, Undone, UserCommand
+from repomaster.shared.protocol.journal import ListTurns, Rescue, ShowSteps, Undone, UserCommand
 from repomaster.shared.protocol.mcp import CheckMcp
 from repomaster.shared.protocol.memory import MemorySearch, ReadConversation, ReindexAll
 from repomaster.shared.protocol.models import ListModels, ShowUsage
@@ -42,6 +42,7 @@ HANDLERS: dict[type, Callable[[Any, Call, Services], Awaitable[Any]]] = {
     ShowUsage: models.show_usage,
     Rescue: journal.rescue,
     ShowSteps: journal.show_steps,
+    ListTurns: journal.list_turns,
     Undone: journal.undone,
     UserCommand: journal.user_command,
     AddSource: sources.add,

@@ -9,9 +9,9 @@ from repomaster.daemon.journal.events import Changed, Ended, Finished, Noted
 from repomaster.daemon.services import Services
 from repomaster.daemon.turn import reply_message
 from repomaster.shared.exchange import now
-from repomaster.shared.ids import latest_session, new_id
+from repomaster.shared.ids import identified, latest_session, new_id
 from repomaster.shared.messages import Message, check_size
-from repomaster.shared.protocol.journal import Rescue, ShowSteps, Undone, UserCommand
+from repomaster.shared.protocol.journal import ListTurns, Rescue, ShowSteps, Undone, UserCommand
 from repomaster.shared.protocol.turn import Answer, unanswered
 
 _LISTED_FILES = 40
@@ -21,6 +21,14 @@ _COUNTED_TURNS = 20
 async def show_steps(request: ShowSteps, call: Call, services: Services) -> dict[str, list[dict[str, Any]]]:
     found = await services.journals.of_turns(request.address, request.turns)
     return {turn: progress.steps(journal) for turn, journal in found.items()}
+
+
+async def list_turns(request: ListTurns, call: Call, services: Services) -> list[str]:
+    async with services.conversations.reading(request.address) as conversation:
+        messages = await conversation.view(call)
+        session = request.session or latest_session(messages, request.address)
+        own = (m for m in identified(messages, request.address) if m["session"] == session)
+        return [m["turn"] for m in own if m["role"] == "user" and "turn" in m]
 
 
 async def undone(request: Undone, call: Call, services: Services) -> None:
@@ -38,7 +46,9 @@ async def undone(request: Undone, call: Call, services: Services) -> None:
         back = latest.index(request.turn) + 1 if request.turn in latest else 0
         which = {0: "an earlier turn", 1: "the turn just above"}.get(back, f"the turn {back} questions back")
         text = (
-            f"[The user ran `undo`, which took back the changes of {which}. Do not make them again unasked."
+            f"[The user ran `redo`, which brought back the changes of {which}."
+            if request.redo
+            else f"[The user ran `undo`, which took back the changes of {which}. Do not make them again unasked."
         )
         journal = await services.journals.open(request.address, latest[0])
         journal.record(Noted(f"{text}{listed}]", "undo"))

@@ -13,6 +13,13 @@ class ShowSteps(NamedTuple):
     turns: tuple[str, ...]
 
 
+class ListTurns(NamedTuple):
+    """The ids of a session's turns."""
+
+    address: Address
+    session: str = ""  # the conversation's latest, if empty
+
+
 class Rescue(NamedTuple):
     """What a client had shown and done when its daemon died. The result is the turn's Answer."""
 
@@ -31,6 +38,7 @@ class Undone(NamedTuple):
     turn: str
     restored: tuple[str, ...]
     kept: tuple[str, ...] = ()  # left as they are
+    redo: bool = False  # the user brought the changes back again
 
 
 class UserCommand(NamedTuple):
