@@ -55,6 +55,7 @@ class Columns:
         self.session_size: Array = np.zeros(1, np.int32)  # by session, in passages
         self.entry_of: Array = np.zeros(1, np.int32)  # by passage
         self.passage_chars: Array = np.zeros(1, np.int16)
+        self.kind: Array = np.zeros(1, np.int8)
         self._sessions: dict[int, int] = {}
         self._order: Array = np.zeros(1, np.int32)  # ids by conversation and number
         self._keys: Array = np.zeros(1, np.int64)
@@ -76,12 +77,13 @@ class Columns:
         np.add.at(self.session_size, self.session[ids], self.count[ids])
 
     def add_passages(self, rows: Array) -> None:
-        """Each row has a passage's id, its entry and its length."""
+        """Each row has a passage's id, its entry, its length and its kind."""
         ids = rows[:, 0]
         self.passages = max(self.passages, int(ids.max()) + 1)
         self.entry_of = grown(self.entry_of, self.passages)
         self.passage_chars = grown(self.passage_chars, self.passages)
-        self.entry_of[ids], self.passage_chars[ids] = rows[:, 1], rows[:, 2]
+        self.kind = grown(self.kind, self.passages)
+        self.entry_of[ids], self.passage_chars[ids], self.kind[ids] = rows.T[1:]
 
     def remove(self, ids: list[int]) -> None:
         np.subtract.at(self.session_size, self.session[ids], self.count[ids])

@@ -1,18 +1,25 @@
 """Messages as the index takes them. An entry is a whole message, or one part of a very long one."""
 
 import hashlib
+import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
 from repomaster.shared.messages import Message
-from repomaster.shared.recall.passages import spans
+from repomaster.shared.recall.passages import Passage, spans, split
+from repomaster.shared.work import PARAGRAPH_BREAK, aside_spans
 
 ENTRY_CHARS = 48_000  # indexing one takes about 15 ms, which is how long a question may have to wait
 
 # The bits of an entry's traits.
 USER, UNFINISHED, CUT_BEFORE, CUT_AFTER, ASKS, FIRST_PERSON, SAYS_WHEN, CHANGES = (1 << n for n in range(8))
+# What a passage is. An agent's reply has all four, and a failure begins with its command.
+SAID, ASIDE, ACTION, FAILURE = range(4)
+
+_ACTIONS = "\nActions:\n"
+_FAILED = re.compile(r"^\S.*(?:\n[ \t].*)+", re.MULTILINE)  # a line with error lines under it
 
 _OPENING_CHARS, _CHANGE_CHARS = 600, 2000
 _FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b")
@@ -40,11 +47,19 @@ class Entry(NamedTuple):
     time: str
     project: str
     traits: int
+    parts: Sequence[tuple[int, int]] = ()  # where in the text each kind of passage begins, and that kind
 
     @property
     def digest(self) -> int:
         """Of all but its number, which changes when an earlier message is deleted."""
-        return text_hash(f"{self.traits} {self.time} {self.project} {self.text}")
+        return text_hash(f"{self.traits} {self.time} {self.project} {self.parts} {self.text}")
+
+    def passages(self) -> Iterator[tuple[Passage, int]]:
+        """Each with its kind."""
+        for (start, kind), (stop, _) in itertools.pairwise([(0, SAID), *self.parts, (len(self.text), SAID)]):
+            if start < stop or not self.text:
+                for each in split(0, self.text[start:stop]):
+                    yield each._replace(start=start + each.start, stop=start + each.stop), kind
 
 
 def text_hash(text: str) -> int:
@@ -64,7 +79,7 @@ def from_bytes(data: bytes) -> str:
 def recallable_text(message: Message) -> str:
     """What was said, and the record of what was done."""
     actions = message.get("actions")
-    return f"{message['content']}\nActions:\n{actions}" if actions else message["content"]
+    return message["content"] + _ACTIONS + actions if actions else message["content"]
 
 
 def entries_of(messages: Sequence[Message], numbers: Iterable[int]) -> Iterator[Entry]:
@@ -77,12 +92,30 @@ def entries_of(messages: Sequence[Message], numbers: Iterable[int]) -> Iterator[
         # An answer belongs to the project that its question was asked in.
         asked = messages[number - 1] if number and not traits & USER else message
         project = message.get("project") or asked.get("project", "")
+        parts = _parts(message)
         if len(text) <= ENTRY_CHARS:
-            yield Entry(number, text, time, project, traits)
+            yield Entry(number, text, time, project, traits, parts)
             continue
         for start, stop in spans(text, 0, len(text), ENTRY_CHARS):
             cuts = (CUT_BEFORE if start else 0) | (CUT_AFTER if stop < len(text) else 0)
-            yield Entry(number, text[start:stop], time, project, traits | cuts)
+            inside = {max(at - start, 0): kind for at, kind in parts if at < stop}
+            yield Entry(number, text[start:stop], time, project, traits | cuts, list(inside.items()))
+
+
+def _parts(message: Message) -> list[tuple[int, int]]:
+    content = message["content"]
+    kinds: dict[int, int] = {}
+    for start, stop in aside_spans(message):
+        kinds |= {start: ASIDE, stop + len(PARAGRAPH_BREAK): SAID}
+    starts = [(at, kind) for at, kind in kinds.items() if at < len(content)]
+    parts = [next(run) for _, run in itertools.groupby(starts, key=lambda part: part[1])]
+    if actions := message.get("actions"):
+        # What follows a failed command stays with it, because that is what was done about it.
+        failed = [len(content) + len(_ACTIONS) + each.start() for each in _FAILED.finditer(actions)]
+        opens_with_one = failed[:1] == [len(content) + len(_ACTIONS)]
+        parts.append((len(content), FAILURE if opens_with_one else ACTION))
+        parts += [(at, FAILURE) for at in failed[opens_with_one:]]
+    return parts
 
 
 def wording_traits(text: str) -> int:

@@ -17,7 +17,6 @@ from repomaster.shared.recall.entries import (
     wording_traits,
 )
 from repomaster.shared.recall.keywords import KEYWORD_TABLE
-from repomaster.shared.recall.passages import split
 from repomaster.shared.recall.terms import indexed_text
 from repomaster.shared.recall.vectors import Vectors
 
@@ -26,7 +25,7 @@ _SCHEMA = f"""
     CREATE TABLE IF NOT EXISTS entries(
         id INTEGER PRIMARY KEY, {", ".join(Columns.ENTRY_FIELDS)}, digest, time
     );
-    CREATE TABLE IF NOT EXISTS passages(id INTEGER PRIMARY KEY, entry, chars, hash, opening, closing, text);
+    CREATE TABLE IF NOT EXISTS passages(id INTEGER PRIMARY KEY, entry, chars, kind, hash, opening, closing, text);
     {KEYWORD_TABLE}
 """
 AMONG = "IN (SELECT value FROM json_each(?))"
@@ -58,7 +57,7 @@ class Index:
         self.vectors = Vectors()
         for rows in self._integers("entries", _FIELDS):
             self.columns.add_entries(rows)
-        for rows in self._integers("passages", "id, entry, chars"):
+        for rows in self._integers("passages", "id, entry, chars, kind"):
             self.columns.add_passages(rows)
         self.columns.sort()
 
@@ -68,9 +67,9 @@ class Index:
         entry_rows, words = [], []
         for id, entry in enumerate(entries, columns.entries):
             first = columns.passages + len(passage_rows)
-            for _, start, stop, opening, closing in split(0, entry.text):
+            for (_, start, stop, opening, closing), kind in entry.passages():
                 text, passage = entry.text[start:stop], columns.passages + len(passage_rows)
-                row = (len(text), text_hash(text), to_bytes(opening), to_bytes(closing), to_bytes(text))
+                row = (len(text), kind, text_hash(text), to_bytes(opening), to_bytes(closing), to_bytes(text))
                 passage_rows.append((passage, id, *row))
                 words.append((passage, indexed_text(text)))
             entry_rows.append(
@@ -90,10 +89,10 @@ class Index:
             )
         if entry_rows:
             self._db.executemany(f"INSERT INTO entries VALUES ({', '.join('?' * 12)})", entry_rows)
-            self._db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)", passage_rows)
+            self._db.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?)", passage_rows)
             self._db.executemany("INSERT INTO words(rowid, text) VALUES (?, ?)", words)
             columns.add_entries(np.array([row[:-2] for row in entry_rows], np.int64))
-            columns.add_passages(np.array([row[:3] for row in passage_rows], np.int64))
+            columns.add_passages(np.array([row[:4] for row in passage_rows], np.int64))
 
     def remove(self, ids: list[int]) -> None:
         passages = self.columns.passages_of(np.array(ids))[0].tolist()

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import datetime, tzinfo
 
 import numpy as np
 
@@ -19,17 +19,19 @@ class Query:
     names: list[str]  # among the terms
     period: Period | None
     embedding: Callable[[], Array] | None = None  # may wait for another thread, so it is asked for late
+    zone: tzinfo | None = None  # the user's, if it is not this process's
 
     @property
     def vector(self) -> Array | None:
         return self.embedding() if self.embedding else None
 
     @staticmethod
-    def of(question: str, embedding: Callable[[], Array] | None = None) -> "Query":
+    def of(
+        question: str, embedding: Callable[[], Array] | None = None, zone: tzinfo | None = None
+    ) -> "Query":
         text = gist(question)
-        return Query(
-            text, Counter(question_terms(text)), names_in(text), find_period(text, date.today()), embedding
-        )
+        period = find_period(text, datetime.now(zone).date())
+        return Query(text, Counter(question_terms(text)), names_in(text), period, embedding, zone)
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,7 @@ class Scope:
     # What comes first among equals: a bonus for some conversations, and the code of the current project.
     favoured: dict[int, float] = field(default_factory=dict)
     project: int = 0
+    own: int = 0  # the conversation that asks
 
 
 def days_asked_for(query: Query, columns: Columns, scope: Scope) -> range:

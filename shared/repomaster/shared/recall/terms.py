@@ -18,6 +18,8 @@ _INNER_CAPITAL = re.compile(r"[A-Z](?<=[a-zA-Z0-9][A-Z])")
 _CAMEL = re.compile(r"\b(?=[a-zA-Z0-9]{1,40}?[A-Z][a-z]|[a-zA-Z0-9]{0,40}?[a-z][A-Z])[a-zA-Z0-9]+")
 _NAME = re.compile(r"(?<![.?!] )(?<=[^A-Za-z0-9\n])[A-Z][A-Za-z0-9\xc0-\u024f]+")
 _COMPOUND = re.compile(r"\b[^\W_]+(?:[-_./:\\]+[^\W_]+)+|(?<!\S)--?[^\W_]+(?![-\w])")
+_PLUSES = re.compile(r"\+\+(?<=[a-zA-Z]..)")
+_SHARP = re.compile(r"#(?<=[a-zA-Z].)(?!\w)")
 
 _STOP_WORDS = """
     a about after again all also am an and any are aren as at be because been before being both but by can
@@ -126,6 +128,8 @@ def _name_parts(text: str) -> list[str]:
 
 def _spaced(text: str) -> str:
     text = text.replace("\0", " ")
+    if "++" in text or "#" in text:  # C, C++ and C# are three words
+        text = _SHARP.sub("sharp", _PLUSES.sub("plusplus ", text))
     if text.isascii():
         return text
     return _UNSPACED.sub(_characters_and_pairs, unicodedata.normalize("NFKC", well_formed(text)))
