@@ -173,10 +173,9 @@ def test_old_tool_output_is_trimmed_so_that_a_long_task_fits(app, model):
 
     model.default = step
     assert app.run("ask", *ASSISTANT, "the question").stdout == "Done.\n"
-    outputs = tool_outputs(model.requests[-1])
-    assert (
-        "trimmed" in outputs[0] and "trimmed" not in outputs[-1] and "the question" in model.requests[-1].text
-    )
+    outputs = next(found for found in map(tool_outputs, model.requests) if "trimmed" in "".join(found))
+    assert "trimmed" in outputs[0] and "trimmed" not in outputs[-1]
+    assert "the question" in model.requests[-1].text
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGHUP])

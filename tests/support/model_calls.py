@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from repomaster.daemon.models.protocol import ChatMessage, ModelError, Prompt, ToolSpec
+from repomaster.daemon.models.protocol import ChatMessage, ModelError, Prompt, PromptRefused, ToolSpec
 from repomaster.daemon.models.registry import Models
 from repomaster.shared.paths import locate
 
@@ -60,7 +60,7 @@ class Caller(Watcher):
     def failure(self, prompt=None, model=None, kind=ModelError):
         with pytest.raises(ModelError) as caught:
             self.ask(prompt, model)
-        assert caught.type is kind, caught.value
+        assert caught.type is kind or (caught.type, kind) == (PromptRefused, ModelError), caught.value
         assert str(caught.value).isprintable()  # so it is one line
         return str(caught.value)
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import zmq
 
-from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.errors import CommandInterrupted, RepoMasterError
 from repomaster.shared.listener import is_listening
 from repomaster.shared.paths import Paths, guard_socket_folder
 from repomaster.shared.protocol.events import EVENTS, Done, Failed, Notice, Progress, Retiring, Step
@@ -176,8 +176,9 @@ class _Connection:
                         show_step(event.text)
                 elif (reply := listener(event)) is not None:
                     self._socket.send(_frame(self._id, reply))
-        except KeyboardInterrupt:
-            raise Interrupted(self._cancel()) from None
+        except KeyboardInterrupt as interrupt:
+            output = interrupt.output if isinstance(interrupt, CommandInterrupted) else ""
+            raise Interrupted(self._cancel(output)) from None
         except BrokenPipeError:
             self._cancel()
             raise
@@ -187,9 +188,9 @@ class _Connection:
         self._monitor.close(0)
         self._socket.close()
 
-    def _cancel(self) -> Any:
+    def _cancel(self, output: str = "") -> Any:
         """Wait a moment for the daemon to store the partial answer, so that the next command sees it."""
-        self._socket.send(_frame(self._id, Cancel()))
+        self._socket.send(_frame(self._id, Cancel(output)))
         deadline = time.monotonic() + _CANCEL_SECONDS
         try:
             while time.monotonic() < deadline:

@@ -12,8 +12,17 @@ from repomaster.shared.errors import IncompleteAnswer, RepoMasterError, UsageErr
 from repomaster.shared.messages import check_size, clip
 from repomaster.shared.naming import Address, current_folder, project_root
 from repomaster.shared.paths import Paths
-from repomaster.shared.protocol.events import Approve, ReadTyped, RunTool, Text, Tick, Working
-from repomaster.shared.protocol.turn import Answer, Ask, Permissions, Place, ToolResult, Typed, unanswered
+from repomaster.shared.protocol.events import Approve, GoOn, ReadTyped, RunTool, Text, Tick, Working
+from repomaster.shared.protocol.turn import (
+    Answer,
+    Ask,
+    Decision,
+    Permissions,
+    Place,
+    ToolResult,
+    Typed,
+    unanswered,
+)
 from repomaster.shared.protocol.wire import AnyMessage
 from repomaster.shared.report import Reporter
 
@@ -62,7 +71,7 @@ def run_turn(
 ) -> Any:
     """The Answer, or a dry run's request. `watch` runs at each tick; `typed` gives what was typed meanwhile."""
     check_size(ask.question)
-    turn = _Turn(paths, ask, display, permissions)
+    turn = _ClientTurn(paths, ask, display, permissions)
 
     def listen(event: object) -> AnyMessage | None:
         if isinstance(event, Tick):
@@ -82,13 +91,14 @@ def run_turn(
             return turn.rescue(str(error))
 
 
-class _Turn:
+class _ClientTurn:
     def __init__(self, paths: Paths, ask: Ask, display: Display, permissions: Permissions) -> None:
         self._paths, self._ask, self._display, self._permissions = paths, ask, display, permissions
         self._id, self._place = "", ask.place
         self._workspace: Workspace | None = None
         self._shown: list[str] = []
         self._last_call = "", ToolResult("", ok=False)
+        self._has_no_limit = False
 
     def handle(self, event: object) -> AnyMessage | None:
         if isinstance(event, Text):
@@ -101,6 +111,8 @@ class _Turn:
             )
         elif isinstance(event, Approve):
             return self._open().approve(event)
+        elif isinstance(event, GoOn):
+            return self._go_on(event.limit)
         elif isinstance(event, RunTool):
             with _exit_on_hangup():
                 self._last_call = event.call, self._open().run(event)
@@ -131,6 +143,13 @@ class _Turn:
     def close(self) -> None:
         if self._workspace:
             self._workspace.close()
+
+    def _go_on(self, limit: str) -> Decision:
+        if self._has_no_limit:
+            return Decision("allowed")
+        answer = self._display.approve(f"The task has taken {limit}. Go on for as long again?", "", "text")
+        self._has_no_limit = answer.kind == "turn"
+        return Decision("allowed" if answer.kind in ("once", "turn") else "refused", answer.instead)
 
     def _open(self) -> "Workspace":
         if self._workspace is None:

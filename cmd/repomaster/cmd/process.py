@@ -14,6 +14,7 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
 from repomaster.cmd import strays
+from repomaster.shared.errors import CommandInterrupted
 
 HEAD_BYTES = 300_000
 TAIL_BYTES = 700_000  # a test runner's or compiler's verdict comes last
@@ -145,8 +146,10 @@ def run(program: Program, seconds: float, watch: Watch | None = None) -> Finishe
     child = Child(program)
     try:
         status = child.follow(seconds, watch)
-    except BaseException:
+    except BaseException as error:
         child.stop()
+        if watch and isinstance(error, KeyboardInterrupt):
+            raise CommandInterrupted(Finished(None, child.take_output()).output) from None
         raise
     child.stop(watch)
     return Finished(status, child.take_output())

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from repomaster.shared.errors import UsageError
-from repomaster.shared.protocol.events import Notice, Progress, Step, Text
+from repomaster.shared.protocol.events import Approve, GoOn, Notice, Progress, Step, Text
 from repomaster.shared.protocol.wire import AnyMessage
 
 T = TypeVar("T")
@@ -24,6 +24,8 @@ class Call:
         self.inbox: asyncio.Queue[AnyMessage] = asyncio.Queue()
         self.task: asyncio.Task[Any] | None = None
         self.cancelled_because = ""
+        self.cut_off_output = ""  # of the command that the client was running when it cancelled
+        self.waited_for_user = 0.0  # seconds
 
     def send(self, event: AnyMessage) -> None:
         self._flush()
@@ -56,7 +58,11 @@ class Call:
 
     async def request(self, event: AnyMessage, reply: type[T]) -> T:
         self.send(event)
-        return await self.receive(reply)
+        began = time.monotonic()
+        answer = await self.receive(reply)
+        if isinstance(event, Approve | GoOn):
+            self.waited_for_user += time.monotonic() - began
+        return answer
 
     def cancel(self, reason: str) -> None:
         """Only once: a second cancellation would hit the handler while it stores the partial answer."""

@@ -169,6 +169,7 @@ class Server:
         if call := self._calls.get(key):
             message = read_body(envelope)
             if isinstance(message, Cancel):
+                call.cut_off_output = message.output
                 call.cancel("Interrupted.")
             else:
                 call.inbox.put_nowait(message)

@@ -3,6 +3,7 @@
 import asyncio
 import base64
 import binascii
+import contextlib
 import logging
 import time
 from collections.abc import Sequence
@@ -10,25 +11,26 @@ from dataclasses import asdict
 from typing import Any
 
 from repomaster.daemon import places
-from repomaster.daemon.agents import Agent, history
+from repomaster.daemon.agents import Agent, history, usage
 from repomaster.daemon.agents.speech import Speech
 from repomaster.daemon.call import Call
 from repomaster.daemon.conversations import Conversation
 from repomaster.daemon.journal import Journal, progress
-from repomaster.daemon.journal.events import Asked, Ended, Read
+from repomaster.daemon.journal.events import Asked, Ended, Planned, Read
 from repomaster.daemon.models.destructive import destructive_warning
-from repomaster.daemon.models.protocol import ChatMessage, Image, Model, Usage
+from repomaster.daemon.models.protocol import ChatMessage, Image, Model
 from repomaster.daemon.recollection import Recollection
 from repomaster.daemon.services import Services
 from repomaster.daemon.tools import Task, Tool
 from repomaster.daemon.tools.mcp import mcp_tools
 from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.exchange import is_unfinished, recall_again, stored_question, stored_reply, typed_text
-from repomaster.shared.ids import latest_session
+from repomaster.shared.ids import derived_id, latest_session
 from repomaster.shared.messages import Message, check_mode, check_size, current_question, fields_of
 from repomaster.shared.projects import project_id
 from repomaster.shared.protocol.events import Working
 from repomaster.shared.protocol.turn import Answer, Ask, unanswered
+from repomaster.shared.tokens import describe_usage, describe_window
 
 _log = logging.getLogger(__name__)
 
@@ -36,7 +38,7 @@ _log = logging.getLogger(__name__)
 async def ask(request: Ask, call: Call, services: Services) -> Answer | dict[str, Any]:
     check_mode(request.address.mode)
     check_size(request.question)
-    if not (request.question.strip() or request.retry or request.resume):
+    if not (request.question.strip() or request.retry or request.resume or request.compact):
         raise UsageError("The question is empty.")
     if not request.history:
         turn = await _new_turn(request, call, services, None)
@@ -46,13 +48,15 @@ async def ask(request: Ask, call: Call, services: Services) -> Answer | dict[str
         async with services.conversations.reading(request.address) as conversation:
             return await (await _new_turn(request, call, services, conversation)).preview()
     async with services.conversations.writing(request.address, call) as conversation:
+        if request.compact:
+            return await (await _new_turn(request, call, services, conversation)).compact()
         begin = _last_turn if request.retry or request.resume else _new_turn
         return await (await begin(request, call, services, conversation)).answer()
 
 
 async def _new_turn(
     request: Ask, call: Call, services: Services, conversation: Conversation | None
-) -> "_Turn":
+) -> "_RunningTurn":
     address, journals = request.address, services.journals
     earlier: Sequence[Message] = await conversation.view(call) if conversation else []
     project = project_id(request.place.folder, services.paths) if conversation else ""
@@ -67,9 +71,9 @@ async def _new_turn(
     except binascii.Error:
         raise UsageError("An image is not base64.") from None
 
-    if conversation is None or request.dry_run:
+    if conversation is None or request.dry_run or request.compact:
         question = stored_question(request, session, project, [("", image.media_type) for image in images])
-        return _Turn(
+        return _RunningTurn(
             request, call, services, conversation, earlier, question, Journal(question["turn"]), images
         )
     hashes = [(await journals.store_image(address, image.data), image.media_type) for image in images]
@@ -79,10 +83,12 @@ async def _new_turn(
     if request.settings.system or request.schema is not None:
         journal.record(Asked(request.settings.system, request.schema))
     await conversation.append([question], call)
-    return _Turn(request, call, services, conversation, earlier, question, journal, images)
+    return _RunningTurn(request, call, services, conversation, earlier, question, journal, images)
 
 
-async def _last_turn(request: Ask, call: Call, services: Services, conversation: Conversation) -> "_Turn":
+async def _last_turn(
+    request: Ask, call: Call, services: Services, conversation: Conversation
+) -> "_RunningTurn":
     """The conversation's last turn once more, with the steps that it has taken."""
     messages, verb = await conversation.read(call), "resume" if request.resume else "ask again"
     if (at := _last_question(messages)) is None:
@@ -120,8 +126,9 @@ async def _last_turn(request: Ask, call: Call, services: Services, conversation:
         recall=recall_again(question, request.recall),
     )
     services.running.add(journal)
-    turn = _Turn(request, call, services, conversation, messages[:at], question, journal, None)
+    turn = _RunningTurn(request, call, services, conversation, messages[:at], question, journal, None)
     turn.superseded = [answer for answer in answers if is_unfinished(answer)]
+    turn.tokens_before = usage.running_total(messages)
     return turn
 
 
@@ -132,7 +139,7 @@ async def _give_turn_id(conversation: Conversation, question: Message, request: 
     return with_id
 
 
-class _Turn:
+class _RunningTurn:
     """`images` are the question's, or None when they have to be read from disk."""
 
     def __init__(
@@ -156,6 +163,7 @@ class _Turn:
             settings=request.settings,
             keeps_history=conversation is not None,
             journal=journal,
+            session_journal=Journal(""),
             client=call,
             paths=services.paths,
             memory=Recollection(request, conversation, services.conversations, services.memories),
@@ -163,6 +171,7 @@ class _Turn:
             repositories=services.repositories,
         )
         self.superseded: list[Message] = []  # unfinished answers, which a new one replaces
+        self.tokens_before = usage.running_total(earlier if "topic" not in question else [])
 
     async def preview(self) -> dict[str, Any]:
         agent = await self._agent()
@@ -197,15 +206,9 @@ class _Turn:
         seconds, changes = time.monotonic() - started, progress.changes(journal)
         label = self._services.last_model = request.settings.model.label
         _log.info("Turn %s in %.2f s: %s, %s", status, seconds, request.address.mode, label)
+        answer = self._result(agent, status, error)
         if steps := len(progress.results(journal)) - steps_before:
-            self._call.step(_summary(steps, seconds, agent.usage))
-        answer = unanswered(request, error)
-        answer |= {
-            "answer": self._speech.text,
-            "status": status,
-            "sources": agent.sources,
-            "usage": asdict(agent.usage),
-        }
+            self._call.step(_summary(steps, seconds, answer))
         answer |= {"files": changes.files, "deleted": changes.deleted}
         answer |= {"recalled": agent.recalled, "refused": progress.refusals(journal)}
 
@@ -218,8 +221,34 @@ class _Turn:
                 self._task.memory.after_turn(messages, model, self._call)
         return answer
 
+    async def compact(self) -> Answer:
+        """Adds no message: the summary goes into the session's journal."""
+        if not self._earlier or "topic" in self._task.question:
+            raise RepoMasterError("This session has nothing to summarise yet.")
+        agent, journal = await self._agent(), self._task.journal
+        self._services.running.add(journal)
+        session = self._task.session_journal
+        session.forgotten = journal.forgotten
+        await agent.compact(*await self._open_model())
+        answer = self._result(agent, "complete", None)
+        session.record(Ended("complete", answer["usage"]))
+        await session.sync()
+        return answer
+
+    def _result(self, agent: Agent, status: str, error: str | None) -> Answer:
+        task = self._task
+        total = self.tokens_before + agent.usage + usage.of_compactions(task.session_journal)
+        answer = unanswered(self._request, error)
+        answer |= {"answer": self._speech.text, "status": status, "sources": agent.sources}
+        answer |= {"usage": asdict(agent.usage), "session_usage": asdict(total), "window": agent.window}
+        answer |= {"session": task.question.get("session") if task.keeps_history else None}
+        return answer
+
     async def _agent(self) -> Agent:
         task = self._task
+        if task.keeps_history:
+            name = derived_id("session", task.question.get("session", ""))
+            task.session_journal = await task.journals.open(task.address, name)
         images = await history.load_images(task, task.question) if self._images is None else self._images
         return Agent(self._request, task, self._earlier, images, self._speech)
 
@@ -238,8 +267,14 @@ class _Turn:
         if journal.on_disk or progress.calls(journal) or self._task.pages or needed_to_resume:
             journal.record(Ended(answer["status"], answer["usage"], agent.at_limit))
             await self._task.save()
+        session = self._task.session_journal
+        session.record(*journal.of(Planned)[-1:])
+        if session.events:
+            with contextlib.suppress(OSError):  # storing the answer warns of a full disk
+                await session.sync()
         if not (reply := reply_message(self._request, self._task.question, answer, journal)):
             return []
+        reply["tokens"] = usage.as_field(self.tokens_before + agent.usage)
         messages = await conversation.append([reply], self._call)
         # An answer without words of its own is replaced by any later one, and the rest only by a whole one.
         unwanted = [m for m in self.superseded if answer["status"] == "complete" or "wordless" in m]
@@ -276,9 +311,11 @@ def _last_question(messages: Sequence[Message]) -> int | None:
     return next((at for at in reversed(range(len(messages))) if messages[at]["role"] == "user"), None)
 
 
-def _summary(steps: int, seconds: float, usage: Usage) -> str:
-    tokens = f"{usage.input_tokens:,} tokens in ({usage.cached_tokens:,} cached), {usage.output_tokens:,} out"
-    return f"{steps} step{'s' * (steps != 1)}, {seconds:.1f} s, {tokens}"
+def _summary(steps: int, seconds: float, answer: Answer) -> str:
+    line = f"{steps} step{'s' * (steps != 1)}, {seconds:.1f} s, {describe_usage(answer['usage'])}"
+    total = answer["session_usage"]
+    session = f"; session {total['input_tokens'] + total['output_tokens']:,}" * (total != answer["usage"])
+    return f"{line}; {describe_window(answer['window'])}{session}"
 
 
 def _as_json(message: ChatMessage) -> dict[str, Any]:

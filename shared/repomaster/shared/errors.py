@@ -30,6 +30,13 @@ class IncompleteAnswer(RepoMasterError):
         self.answer = answer
 
 
+class CommandInterrupted(KeyboardInterrupt):
+    """Ctrl-C during a command, with what it had printed."""
+
+    def __init__(self, output: str) -> None:
+        self.output = output
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence that names the nearest right spelling, or else all of them."""
     from difflib import get_close_matches

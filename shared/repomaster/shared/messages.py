@@ -43,6 +43,7 @@ class Message(TypedDict, total=False):
     status: str  # incomplete, interrupted or failed
     local: str  # a flag: the turn read local files
     wordless: str  # a flag: the task stopped before it had an answer
+    tokens: str  # in, out and cached, over its session so far
     # On a copy of another assistant's message.
     source: str
     revision: str  # a number that grows as the transcript gains records for it

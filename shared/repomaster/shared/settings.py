@@ -61,8 +61,8 @@ class WebSettings(NamedTuple):
 class Limits(NamedTuple):
     """Bounds on one turn of an agent."""
 
-    steps: int = 30
-    seconds: float = 1800.0
+    steps: int = 200
+    seconds: float = 7200.0
     command_seconds: float = 300.0
 
 

@@ -33,7 +33,11 @@ async def add_sources(task: Task, speech: Speech, passages: Sources, researches:
         cited = await _check_places(task, speech, answer)
         sources = sources or cited
     if researches or task.journal.of(Browsed) or not task.pages.keys().isdisjoint(cited_numbers(answer)):
-        sources = sources + _check_pages(task, speech, answer)
+        pages = _list_pages(task, speech, answer)
+        # A task that runs commands or edits files names URLs, such as its own server's, without citing them.
+        if researches or not progress.started(task.journal):
+            _warn_of_unread_pages(task, speech, answer, bool(pages))
+        sources = sources + pages
     return sources
 
 
@@ -64,25 +68,30 @@ def cited_numbers(answer: str) -> list[int]:
     return sorted({int(number) for group in groups for number in re.findall(r"\d+", group)})
 
 
-def _check_pages(task: Task, speech: Speech, answer: str) -> Sources:
-    cited, read = cited_numbers(answer), task.pages
-    unread = [f"[{number}]" for number in cited if number not in read]
+def _list_pages(task: Task, speech: Speech, answer: str) -> Sources:
+    read = task.pages
+    # With no citation at all, the reader still needs to know what the answer was drawn from.
+    listed = [number for number in cited_numbers(answer) if number in read]
+    listed = listed or sorted({page.number for page in task.journal.of(PageRead)})
+    sources = [{"number": number, "url": read[number].url, "title": read[number].title} for number in listed]
+    if sources:
+        lines = (f"- [{source['number']}] {source['title']} <{source['url']}>" for source in sources)
+        speech.append("\n".join(["Sources:", *lines]))
+    return sources
+
+
+def _warn_of_unread_pages(task: Task, speech: Speech, answer: str, has_sources: bool) -> None:
+    read = task.pages
+    unread = [f"[{number}]" for number in cited_numbers(answer) if number not in read]
     urls = [url for page in read.values() for url in (page.url, page.requested)]
     known = {without_fragment(url).rstrip("/") for url in (*urls, *urls_in(task.question["content"]))}
     unread += (
         url for url in urls_in(_CODE.sub("", answer)) if without_fragment(url).rstrip("/") not in known
     )
-    # With no citation at all, the reader still needs to know what the answer was drawn from.
-    listed = [n for n in cited if n in read] or sorted({page.number for page in task.journal.of(PageRead)})
-    sources = [{"number": number, "url": read[number].url, "title": read[number].title} for number in listed]
-    if sources:
-        lines = (f"- [{source['number']}] {source['title']} <{source['url']}>" for source in sources)
-        speech.append("\n".join(["Sources:", *lines]))
-    else:
+    if not has_sources:
         speech.append("Note: no web page was read for this answer, so it is not researched.")
     if unread:
         speech.append(f"Warning: cited but not read, so unverified: {', '.join(unread[:_MAX_LISTED])}")
-    return sources
 
 
 async def _check_places(task: Task, speech: Speech, answer: str) -> Sources:

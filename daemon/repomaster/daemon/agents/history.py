@@ -27,7 +27,7 @@ _MAX_EARLIER_IMAGES = 8
 
 
 @dataclass
-class _Turn:
+class _EarlierTurn:
     question: Message | None  # the recent turns can begin with an answer
     answers: list[Message] = field(default_factory=list)
     question_as_sent: str = ""  # while its steps were taken
@@ -51,6 +51,13 @@ def follow_up_range(earlier: Sequence[Message]) -> Sequence[Message]:
         if "topic" in earlier[start]:
             break
     return earlier[start:]
+
+
+def since(messages: list[Message], last_covered: str) -> list[Message]:
+    """Those after the message with this id; all, if it is not among them."""
+    return next(
+        (messages[at + 1 :] for at, m in enumerate(messages) if m.get("id") == last_covered), messages
+    )
 
 
 def with_last_task(
@@ -118,14 +125,14 @@ async def recent_messages(
 
 def _group(
     messages: Sequence[Message], journals: Mapping[str, Journal], stale: Stale, recalled: Mapping[str, str]
-) -> list[_Turn]:
-    turns: list[_Turn] = []
+) -> list[_EarlierTurn]:
+    turns: list[_EarlierTurn] = []
     for message in messages:
         if message["role"] != "user":
-            turns += [] if turns else [_Turn(None)]
+            turns += [] if turns else [_EarlierTurn(None)]
             turns[-1].answers.append(message)
             continue
-        turns.append(turn := _Turn(message))
+        turns.append(turn := _EarlierTurn(message))
         if journal := journals.get(message.get("turn", "")):
             text, passages = with_pointers(message), recalled.get(journal.turn)
             turn.question_as_sent = with_history(passages, text) if passages else text
@@ -138,7 +145,7 @@ def _group(
     return turns
 
 
-def _carried(turns: Sequence[_Turn], room: int) -> dict[int, list[ChatMessage]]:
+def _carried(turns: Sequence[_EarlierTurn], room: int) -> dict[int, list[ChatMessage]]:
     """The steps that are sent whole, by the place of their turn.
 
     Tasks pile up until they overflow and then fall back to the latest, so the prompt's prefix rarely changes.
@@ -158,7 +165,7 @@ def _carried(turns: Sequence[_Turn], room: int) -> dict[int, list[ChatMessage]]:
     return carried if carried and len(turns) - max(carried) <= _FOLLOW_UP_TURNS else {}
 
 
-def _digest_lines(turn: _Turn) -> list[str]:
+def _digest_lines(turn: _EarlierTurn) -> list[str]:
     if turn.steps:
         return steps.digest_lines(turn.steps)
     return turn.answers[-1].get("actions", "").splitlines() if turn.answers else []

@@ -2,16 +2,17 @@
 
 import asyncio
 import contextlib
-import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from repomaster.daemon.agents import closing, grounded, history, modes, steps, structured
-from repomaster.daemon.agents.prompting import Prompter
+from repomaster.daemon.agents.limits import LAST_STEP, Allowance
+from repomaster.daemon.agents.prompting import Prompter, SummaryRequest
+from repomaster.daemon.agents.refusals import Refusals
 from repomaster.daemon.agents.speech import Speech
 from repomaster.daemon.journal import progress
-from repomaster.daemon.journal.events import Call, Noted, Replied
+from repomaster.daemon.journal.events import Call, Noted, Replied, Summarized
 from repomaster.daemon.models.formats.reasoning_tags import after_unopened_block
 from repomaster.daemon.models.protocol import (
     ChatMessage,
@@ -20,18 +21,20 @@ from repomaster.daemon.models.protocol import (
     Model,
     ModelError,
     Prompt,
+    PromptRefused,
+    Reply,
     ToolsRefused,
     Usage,
 )
+from repomaster.daemon.models.windows import CHARS_PER_TOKEN, prompt_size, window_of
 from repomaster.daemon.tools import Task, Tool, running
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.exchange import typed_text
-from repomaster.shared.messages import Message
-from repomaster.shared.protocol.events import ReadTyped
-from repomaster.shared.protocol.turn import Ask, Typed
+from repomaster.shared.messages import Message, clip
+from repomaster.shared.protocol.events import GoOn, ReadTyped
+from repomaster.shared.protocol.turn import Ask, Decision, Typed
 from repomaster.shared.report import Silent
-
-_LAST_STEP = "[No tool calls are left. Answer now with what you have, and say what remains undone.]"
+from repomaster.shared.tokens import describe_window
 
 
 class Agent:
@@ -45,7 +48,9 @@ class Agent:
         self._tools: dict[str, Tool] = {}
         self._passages: list[dict[str, Any]] = []  # what a model without tools was given
         self._prompter: Prompter | None = None
+        self._refusals = Refusals(task, task.settings.model.label)
         self.usage = Usage()
+        self.window = {"used": 0, "size": 0}
         self.sources: list[dict[str, Any]] = []
         self.at_limit = False
 
@@ -76,6 +81,16 @@ class Agent:
         closing.list_files(self._task, self._speech)
         closing.require_research(self._task, self._mode.researches)
 
+    async def compact(self, model: Model, further_tools: Sequence[Tool]) -> None:
+        """Have the model summarise the session. Later prompts hold that in place of its messages so far."""
+        prompter = await self._prepare(model, further_tools, model.uses_tools, model.prompt_chars)
+        text = await self._summary(model, await prompter.session_summary(model.prompt_chars))
+        self._task.session_journal.record(Summarized(text, last_message=self._earlier[-1]["id"]))
+        self._speech.say(text)
+        self.window["used"] = int(
+            prompt_size(await self.first_prompt(model, further_tools)) / CHARS_PER_TOKEN
+        )
+
     async def read_ahead(self, model: Model, messages: Sequence[Message]) -> None:
         """After `run`: have a slow model read the start of the next prompt, while the user reads the answer."""
         if self._prompter and (prompt := await self._prompter.next_opening(messages)):
@@ -100,32 +115,65 @@ class Agent:
             question, self._passages = await grounded.ground(task, model, room, previous)
         if self._request.schema is not None:
             question = f"{question}\n\n{structured.instruction(self._request.schema)}"
-        self._prompter = Prompter(mode, task, model, tools, self._earlier, question, self._images)
+        self._prompter = Prompter(
+            mode, task, model, tools, self._earlier, question, self._images, self._refusals
+        )
         return self._prompter
 
     async def _work(self, model: Model) -> ChatMessage:
-        task, limits = self._task, self._task.settings.limits
-        most = max(1, min(limits.steps, self._mode.max_steps or limits.steps))
-        deadline = time.monotonic() + limits.seconds
+        task, configured = self._task, self._task.settings.limits.steps
+        most = max(1, min(configured, self._mode.max_steps or configured))
+        may_ask = self._request.attended and most == configured
+        allowance, last_step = Allowance(task, most), [ChatMessage("user", LAST_STEP)]
         await self._settle_open_calls(model)
-        limit = f"{most} steps (limits.steps)"
-        for step in range(1, most + 1):
-            self.at_limit = step == most and step > 1
-            reply = await self._complete(model, [ChatMessage("user", _LAST_STEP)] if self.at_limit else [])
+        while True:
+            allowance.step += 1
+            self.at_limit = 1 < most == allowance.step and not may_ask
+            reply = await self._complete(model, last_step if self.at_limit else [])
+            limit = allowance.reached
             if not reply.tool_calls:
                 if self.at_limit:
                     task.client.notice(f"It answered at the limit of {limit}; `repomaster resume` goes on.")
                 return reply
             calls = await self._record(reply)
-            if time.monotonic() > deadline:
-                limit = f"{limits.seconds:g} s (limits.seconds)"
-                break
-            if step < most:
-                await self._take_step(calls)
+            if limit:
+                if not (may_ask and await self._user_lets_it_go_on(limit, calls)):
+                    break
+                allowance = Allowance(task, most)
+            await self._take_step(progress.open_calls(task.journal))
+            allowance.warn_if_near()
+            await self._summarize_if_due(model)
         self.at_limit = True
         running.skip(task, calls, "Not run: the turn had reached its limit. Call it again if you go on.")
-        await self._complete(model, [ChatMessage("user", _LAST_STEP)], must_answer=True)
+        await self._complete(model, last_step, must_answer=True)
         raise RepoMasterError(f"Stopped after {limit}; `repomaster resume` goes on.")
+
+    async def _user_lets_it_go_on(self, limit: str, calls: Sequence[Call]) -> bool:
+        decision = await self._task.client.request(GoOn(limit), Decision)
+        if decision.text:
+            running.skip(self._task, calls, "Not run, because the user said what to do instead.")
+            await self._note_typed(decision.text)
+        return decision.verdict == "allowed" or bool(decision.text)
+
+    async def _summarize_if_due(self, model: Model) -> None:
+        assert self._prompter
+        if not (request := await self._prompter.steps_summary(model.prompt_chars)):
+            return
+        try:
+            text = await self._summary(model, request)
+        except ModelError as error:
+            self._task.client.notice(f"Going on with a line for each early step, and no summary: {error}")
+            return
+        self._task.journal.record(Summarized(text, last_call=request.last_call))
+        self._task.client.step(f"Summarised the first {request.last_call} steps, to make room")
+        await self._task.save()
+
+    async def _summary(self, model: Model, request: SummaryRequest) -> str:
+        self._task.client.progress("Summarising")
+        reply = await self._ask(model, request.prompt, lambda chunk: None)
+        if reply.message.tool_calls:
+            raise ModelError(f"{model.label} called a tool when it was asked for a summary.")
+        return clip(reply.message.content.strip(), request.most_chars)
 
     async def _settle_open_calls(self, model: Model) -> None:
         """What an earlier attempt left. A call that had begun is never run again, nor are those after it."""
@@ -163,11 +211,13 @@ class Agent:
         await running.run_calls(task, self._tools, calls)
         assert self._prompter
         self._prompter.note_further_rules()
-        if self._request.steerable and (
-            typed := (await task.client.request(ReadTyped(), Typed)).text.strip()
-        ):
-            task.journal.record(Noted(f"The user adds, while you work: {typed}", "typed"))
-            await task.save()
+        if self._request.steerable:
+            await self._note_typed((await task.client.request(ReadTyped(), Typed)).text.strip())
+
+    async def _note_typed(self, typed: str) -> None:
+        if typed:
+            self._task.journal.record(Noted(f"The user adds, while you work: {typed}", "typed"))
+            await self._task.save()
 
     async def _valid_json(self, model: Model, reply: ChatMessage, schema: dict[str, Any]) -> str:
         try:
@@ -185,8 +235,6 @@ class Agent:
         self, model: Model, ending: Sequence[ChatMessage], must_answer: bool = False
     ) -> ChatMessage:
         task, room, refused = self._task, model.prompt_chars, None
-        # A model that never stops talking never stalls.
-        patience = task.settings.limits.seconds if model.policy.timed else None
         streamed: list[str] = []
 
         def show(chunk: str) -> None:
@@ -204,11 +252,12 @@ class Agent:
                     "send less, or use a model with a larger context window."
                 )
             prompt = replace(prompt, must_answer=must_answer, schema=self._request.schema)
-            task.client.progress("Thinking")
+            task.client.progress(
+                f"Thinking ({describe_window(self.window)})" if self.window["used"] else "Thinking"
+            )
             try:
-                async with asyncio.timeout(patience):
-                    with self._cut_reasoning_dropped(streamed):
-                        reply = await model.complete(prompt, show, task.client)
+                with self._cut_reasoning_dropped(streamed):
+                    reply = await self._ask(model, prompt, show)
             except ContextOverflow:
                 refused = steps.size(prompt.messages)
                 room = min(model.prompt_chars, self._prompter.tool_chars + refused * 3 // 4)
@@ -219,15 +268,31 @@ class Agent:
                     await self._prepare(model, (), False, room)  # fewer passages
             except ToolsRefused:
                 await self._prepare(model, (), False, room)
-            except TimeoutError:
-                raise RepoMasterError(
-                    f"The answer did not end within {task.settings.limits.seconds:g} s (limits.seconds)."
-                ) from None
+            except PromptRefused as refusal:
+                if streamed:
+                    raise
+                if not self._refusals.leave_out_more(refusal, has_recalled=bool(self.recalled)):
+                    self._refusals.refused(refusal)
+                    raise
+                refused = None
             else:
-                self.usage += reply.usage
+                self._refusals.accepted()
                 if streamed:
                     self._speech.correct("".join(streamed), reply.message.content)
                 return reply.message
+
+    async def _ask(self, model: Model, prompt: Prompt, show: Callable[[str], None]) -> Reply:
+        """One call, counted."""
+        seconds = self._task.settings.limits.seconds
+        try:  # a model that never stops talking never stalls
+            async with asyncio.timeout(seconds if model.policy.timed else None):
+                reply = await model.complete(prompt, show, self._task.client)
+        except TimeoutError:
+            raise ModelError(f"The answer did not end within {seconds:g} s (limits.seconds).") from None
+        self.usage += reply.usage
+        used = reply.usage.input_tokens or int(prompt_size(prompt) / CHARS_PER_TOKEN)
+        self.window = {"used": used + reply.usage.output_tokens, "size": window_of(model.prompt_chars)}
+        return reply
 
     @contextlib.contextmanager
     def _cut_reasoning_dropped(self, streamed: list[str]) -> Iterator[None]:

@@ -9,6 +9,7 @@ from repomaster.daemon.tools.code import CODE
 from repomaster.daemon.tools.memory import MEMORY
 from repomaster.daemon.tools.notes import remember
 from repomaster.daemon.tools.outputs import read_output
+from repomaster.daemon.tools.plan import update_plan
 from repomaster.daemon.tools.research import WEB, search_github
 from repomaster.daemon.tools.workspace import FILES, use_repository
 
@@ -84,6 +85,7 @@ def offered_tools(mode: Mode, task: Task) -> list[Tool]:
     """The same from turn to turn, since they open every request."""
     online = (*WEB, search_github, use_repository)
     tools = [tool for tool in (*mode.tools, read_output) if task.settings.web.enabled or tool not in online]
+    tools += [update_plan] if mode.has_folder else []
     return [*tools, *MEMORY, remember] if task.keeps_history else tools
 
 

@@ -3,11 +3,13 @@
 import functools
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from repomaster.daemon.agents import history, modes, rules, steps
+from repomaster.daemon.agents.refusals import Refusals
 from repomaster.daemon.agents.steps import size
-from repomaster.daemon.journal import Journal
-from repomaster.daemon.journal.events import Noted, Read
+from repomaster.daemon.journal import Journal, progress
+from repomaster.daemon.journal.events import Noted, Planned, Read, Summarized
 from repomaster.daemon.journal.freshness import Stale
 from repomaster.daemon.memory import Context
 from repomaster.daemon.models.alternation import alternate
@@ -21,6 +23,30 @@ _MAX_STEPS_CHARS = 200_000  # of the running turn, however large the window
 _MAX_CARRIED_CHARS = 120_000  # of earlier turns' steps
 _SLOW_MODEL_RULES_CHARS = 1000
 _GAP_SEARCH = 40  # messages
+_SHORT_ENDING_CHARS = 1000  # it fits in the room kept for the answer, so nothing is trimmed for it
+_SUMMARY_CHARS = 6000
+_COMPACTED = "Your own summary of this conversation so far:\n"
+_SUMMARIZE = (
+    "[{what} will now be replaced by a summary that you write. Call no tool. In at most {words} words, give all "
+    "that you need to go on: what the user wants and has ruled out, what is done and checked, the files, names "
+    "and commands that matter, what you learned, what failed, and what comes next. Keep what still holds of an "
+    "earlier summary. Reply with the summary alone.]"
+)
+
+
+class _Conditions(NamedTuple):
+    """The opening of the prompt, up to the question, is laid out anew only when these change."""
+
+    room: int
+    forgotten_phrases: int
+    refusals: int
+    is_crowded: bool  # this turn's steps need the room, so earlier turns give way
+
+
+class SummaryRequest(NamedTuple):
+    prompt: Prompt
+    most_chars: int
+    last_call: int = 0
 
 
 class Prompter:
@@ -35,8 +61,9 @@ class Prompter:
         earlier: Sequence[Message],
         question: str,
         images: tuple[Image, ...],
+        refusals: Refusals,
     ) -> None:
-        self._task, self._model, self._earlier = task, model, earlier
+        self._task, self._model, self._earlier, self._refusals = task, model, earlier, refusals
         self._mode, self._tools = mode, tools
         self.question, self._images = question, images
         self.recalled: list[dict[str, object]] = []
@@ -44,7 +71,9 @@ class Prompter:
         self._warn = functools.cache(task.client.notice)  # each warning once
         self._system = self._system_prompt()
         self._opening: list[ChatMessage] = []
-        self._opening_is_for = (0, 0, False)
+        self._conditions = _Conditions(0, 0, 0, is_crowded=False)
+        self._earlier_plan = "" if task.journal.of(Planned) else progress.open_plan(task.session_journal)
+        self._summary_tried_at = 0
         self._stale: Stale = {}
 
     @property
@@ -53,27 +82,23 @@ class Prompter:
 
     async def prompt(self, room: int, ending: Sequence[ChatMessage] = ()) -> Prompt:
         """The next request, within `room` characters if history and older output can give way enough."""
-        task = self._task
-        free = room - self.tool_chars - len(self._system) - len(self.question) - size(ending)
-        # Once the steps need it, they get two thirds of what is free, and the history keeps the rest.
-        squeezed = self._opening_is_for[2] or (
-            size(self._opening[1:-1]) + min(size(self._steps()), free * 2 // 3) > free
-        )
-        wanted = (room, len(task.journal.forgotten), squeezed)
-        if not self._opening or wanted != self._opening_is_for:
-            for_steps = free * 2 // 3 if squeezed else min(size(self._steps()), free * 2 // 3)
-            context = await self._recall(self._earlier, task.request, free - for_steps, task.client)
-            self._opening = await self._lay_out(context, free - for_steps)
-            self._opening_is_for, self.recalled = wanted, list(context.sources)
-            if context.recalled:
-                task.record_once(Read("local"))
-                if self._tools and not task.journal.forgotten:
-                    task.journals.recalled.keep(task.journal.turn, self._reader(), context.recalled)
-        limit = min(room - self.tool_chars - size(self._opening) - size(ending), _MAX_STEPS_CHARS)
-        messages = [*self._opening, *steps.fit(self._steps(), limit), *ending]
-        for phrase in task.journal.forgotten:
-            messages = [replace(message, content=phrase.redact(message.content)) for message in messages]
-        return Prompt(alternate(messages), [tool.spec for tool in self._tools])
+        await self._make_room(room - size(ending) if size(ending) > _SHORT_ENDING_CHARS else room)
+        return self._finished([*steps.fit(self._steps(), self._steps_room), *ending])
+
+    async def steps_summary(self, room: int) -> SummaryRequest | None:
+        """Due when the next request would drop steps. It begins as the last request did."""
+        await self._make_room(room)
+        whole, room = self._steps(), self._steps_room
+        first_kept = steps.first_call(steps.fit(whole, room))
+        if first_kept <= max(steps.first_call(whole), self._summary_tried_at):
+            return None
+        self._summary_tried_at = first_kept
+        seen = steps.fit(steps.without_latest_step(whole), room)
+        return self._summary_request(seen, "Your earlier steps", room)._replace(last_call=first_kept - 1)
+
+    async def session_summary(self, room: int) -> SummaryRequest:
+        await self._make_room(room)
+        return self._summary_request(self._steps(), "This conversation", room - self.tool_chars)
 
     async def next_opening(self, messages: Sequence[Message]) -> Prompt | None:
         """How the next turn's request will begin, unless that is just what the model has read and said."""
@@ -98,6 +123,50 @@ class Prompter:
         if more := rules.further_rules(task.paths, task.folder, touched, sent, self._warn, self._rules_chars):
             task.journal.record(rules.rules_note(more))
 
+    async def _make_room(self, room: int) -> None:
+        """What is oldest gives way first: the steps of earlier turns, before any of this one's."""
+        was_crowded = self._conditions.is_crowded
+        await self._open(
+            _Conditions(room, len(self._task.journal.forgotten), self._refusals.attempts, was_crowded)
+        )
+        if size(self._steps()) > self._steps_room:
+            await self._open(self._conditions._replace(is_crowded=True))
+
+    async def _open(self, conditions: _Conditions) -> None:
+        if self._opening and conditions == self._conditions:
+            return
+        task, self._conditions = self._task, conditions
+        free = conditions.room - self.tool_chars - len(self._system) - len(self.question)
+        free //= 4 if conditions.is_crowded else 1
+        context = await self._recall(self._earlier, task.request, free, task.client)
+        self._opening, self.recalled = await self._lay_out(context, free), list(context.sources)
+        if context.recalled:
+            task.record_once(Read("local"))
+            if self._tools and not task.journal.forgotten:
+                task.journals.recalled.keep(task.journal.turn, self._reader(), context.recalled)
+
+    def _finished(self, after_opening: Sequence[ChatMessage]) -> Prompt:
+        messages = [*self._opening, *after_opening]
+        for phrase in self._task.journal.forgotten:
+            messages = [replace(message, content=phrase.redact(message.content)) for message in messages]
+        return Prompt(alternate(messages), [tool.spec for tool in self._tools])
+
+    def _summary_request(self, seen: Sequence[ChatMessage], what: str, room: int) -> SummaryRequest:
+        chars = min(room // 6, _SUMMARY_CHARS)
+        instruction = ChatMessage("user", _SUMMARIZE.format(what=what, words=max(chars // 9, 30)))
+        return SummaryRequest(
+            replace(self._finished([*seen, instruction]), must_answer=True), max(chars, 300)
+        )
+
+    @property
+    def _steps_room(self) -> int:
+        return min(self._conditions.room - self.tool_chars - size(self._opening), _MAX_STEPS_CHARS)
+
+    @property
+    def _carries_steps(self) -> bool:
+        """Whether earlier turns' steps may go as tool messages."""
+        return bool(self._tools) and not self._conditions.is_crowded
+
     @property
     def _rules_chars(self) -> int:
         if self._model.policy.keep_prompt_prefix:
@@ -106,6 +175,8 @@ class Prompter:
 
     def _steps(self) -> list[ChatMessage]:
         rendered = steps.step_messages(self._task.journal, self._stale)
+        if self._tools and self._earlier_plan and not steps.shows_plan(self._opening, self._earlier_plan):
+            return [*steps.plan_note(self._earlier_plan), *rendered]
         if self._tools or not (lines := steps.digest_lines(rendered)):
             return rendered
         # A model without tools, given a turn that another model began.
@@ -138,10 +209,18 @@ class Prompter:
         if latest or any("actions" in message for message in earlier[-2:]):
             budget = min(budget, self._shared_room(room) - self._carried_chars(room))
         budget -= len(history.NO_ANSWER) * len(history.unanswered(earlier[-_GAP_SEARCH:]))
-        context = await task.memory.context(earlier, question, budget, self._model, reporter)
+        compacted = next((s for s in reversed(task.session_journal.of(Summarized)) if s.text), None)
+        summary = f"{_COMPACTED}{compacted.text}" if compacted else ""
+        context = await task.memory.context(earlier, question, budget - len(summary), self._model, reporter)
+        if self._refusals.withholds_recall:
+            context = replace(context, recalled="", sources=[])
         task.earlier = context.recent
         if not task.settings.history_chars and self._carried_chars(room) == _MAX_CARRIED_CHARS:
             task.earlier = history.with_last_task(context.recent, earlier, latest)
+        if compacted:
+            task.earlier = history.since(task.earlier, compacted.last_message)
+            context = replace(context, summary=f"{context.summary}\n\n{summary}".strip())
+        task.earlier = self._refusals.acceptable(task.earlier)
         found: dict[str, Journal] = await task.journals.find(task.address, task.earlier)
         task.earlier_journals = {
             turn: each for turn, each in found.items() if turn != task.journal.turn or not question
@@ -157,7 +236,7 @@ class Prompter:
         return min(self._task.settings.history_chars or room, room)
 
     def _carried_chars(self, room: int) -> int:
-        if not self._tools:
+        if not self._carries_steps:
             return min(self._shared_room(room), self._model.history_chars) // 5
         return min(self._shared_room(room) // 2, _MAX_CARRIED_CHARS)
 
@@ -172,6 +251,8 @@ class Prompter:
         recalled = task.journals.recalled.sent_to(self._reader()) if task.earlier_journals else {}
         return [
             ChatMessage("system", "\n\n".join(filter(None, (self._system, context.summary)))),
-            *await history.recent_messages(task, self._stale, recalled, for_steps, native=bool(self._tools)),
+            *await history.recent_messages(
+                task, self._stale, recalled, for_steps, native=self._carries_steps
+            ),
             ChatMessage("user", question, images=self._images),
         ]

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from repomaster.daemon.journal import Journal, progress
-from repomaster.daemon.journal.events import Call, Finished, Noted, Replied
+from repomaster.daemon.journal.events import Call, Finished, Noted, Planned, Replied, Summarized
 from repomaster.daemon.journal.freshness import Stale
 from repomaster.daemon.models.protocol import ChatMessage, ToolCall
 from repomaster.shared.messages import clip, well_formed
@@ -13,6 +13,7 @@ _MAX_OUTPUT_CHARS = 24_000
 _MAX_COMMAND_OUTPUT_CHARS = 12_000
 _TRIMMED_CHARS = 300
 _DIGEST_LINE_CHARS = 160
+_SUMMARY_DIGEST_CHARS = 1000
 
 INTERRUPTED = (
     "Interrupted: this call began but its result is unknown, so it may have run in part or in full. "
@@ -25,6 +26,13 @@ NOT_RUN = "Not run: the turn stopped before this call began."
 class _Output(ChatMessage):
     reference: str = ""  # for read_output
     digest: str = ""
+    call: int = 0
+    plan: str | None = None  # the one that the call set
+
+
+@dataclass(frozen=True)
+class _Plan(ChatMessage):
+    pass
 
 
 @dataclass(frozen=True)
@@ -37,8 +45,10 @@ def size(messages: Iterable[ChatMessage]) -> int:
 
 
 def step_messages(journal: Journal, stale: Stale) -> list[ChatMessage]:
-    """Every call is followed by a result, however its turn ended."""
+    """Every call is followed by a result, however its turn ended. A summary replaces the steps that it covers."""
     results, started = progress.results(journal), progress.started(journal)
+    printed = progress.outputs(journal)
+    plans = {planned.call: planned.text for planned in journal.of(Planned)}
     messages: list[ChatMessage] = []
     for event in journal.events:
         if isinstance(event, Noted):
@@ -47,12 +57,31 @@ def step_messages(journal: Journal, stale: Stale) -> list[ChatMessage]:
             calls = tuple(ToolCall(call.id, call.name, call.arguments, call.echo) for call in event.calls)
             messages.append(ChatMessage("assistant", event.text, calls, echo=event.echo))
             for call in event.calls:
-                unfinished = Finished(
-                    call.number, INTERRUPTED if call.number in started else NOT_RUN, ok=False
-                )
-                changed = stale.get((journal.turn, call.number), [])
-                messages.append(_output(journal, call, results.get(call.number, unfinished), changed))
-    return messages
+                why = INTERRUPTED if call.number in started else NOT_RUN
+                so_far = f"{printed[call.number]}\n" if call.number in printed else ""
+                result = results.get(call.number) or Finished(call.number, so_far + why, ok=False)
+                output = _output(journal, call, result, stale.get((journal.turn, call.number), []))
+                messages.append(replace(output, plan=plans[call.number]) if call.number in plans else output)
+    summary = next((each for each in reversed(journal.of(Summarized)) if each.text), None)
+    return _summarized(messages, summary) if summary else messages
+
+
+def plan_note(plan: str) -> list[ChatMessage]:
+    return [_Plan("user", f"[Your plan, as you last wrote it:]\n{well_formed(plan)}")] if plan else []
+
+
+def shows_plan(messages: Iterable[ChatMessage], plan: str) -> bool:
+    (note,) = plan_note(plan)
+    return any(m == note or (isinstance(m, _Output) and m.plan == plan) for m in messages)
+
+
+def first_call(messages: Iterable[ChatMessage]) -> int:
+    """The number of the oldest call that they hold, or 0."""
+    return next((message.call for message in messages if isinstance(message, _Output)), 0)
+
+
+def without_latest_step(messages: Sequence[ChatMessage]) -> Sequence[ChatMessage]:
+    return messages[: max(_step_starts(messages), default=0)]
 
 
 def digest_lines(messages: Iterable[ChatMessage]) -> list[str]:
@@ -74,7 +103,8 @@ def digest(lines: Sequence[str], chars: int) -> str:
 def fit(messages: Sequence[ChatMessage], room: int) -> list[ChatMessage]:
     """The steps within `room`, as far as that can be done.
 
-    They are added one by one and trimmed only on overflow, so the result begins as it did a step ago.
+    They are added one by one and trimmed only on overflow, so the result begins as it did a step ago. Then
+    they are trimmed further than needed, so that the next steps leave the cached prefix alone.
     """
     kept: list[ChatMessage] = []
     chars = 0
@@ -94,7 +124,7 @@ def _output(journal: Journal, call: Call, result: Finished, changed: Sequence[st
         result.output, _MAX_COMMAND_OUTPUT_CHARS if result.record else _MAX_OUTPUT_CHARS, reference
     )
     done = result.record or progress.describe(call)
-    if result.output == INTERRUPTED:
+    if result.output.endswith(INTERRUPTED):
         done = progress.interruption(call)
     elif not result.ok and not result.record:
         done += " (not done)"
@@ -103,7 +133,12 @@ def _output(journal: Journal, call: Call, result: Finished, changed: Sequence[st
         only_shows_it = "path" in progress.arguments_of(call) and not result.record
         text, done = flag if only_shows_it else f"{text}\n{flag}", f"{done} (changed since)"
     return _Output(
-        "tool", well_formed(text), tool_call_id=call.id, reference=reference, digest=f"{reference} {done}"
+        "tool",
+        well_formed(text),
+        tool_call_id=call.id,
+        reference=reference,
+        digest=f"{reference} {done}",
+        call=call.number,
     )
 
 
@@ -119,9 +154,8 @@ def _shorten(text: str, length: int, reference: str) -> str:
 def _trim_outputs(messages: list[ChatMessage], room: int) -> list[ChatMessage]:
     """The oldest first. The latest step, which the model has yet to see, may keep most of the room."""
     trimmed = list(messages)
-    # Further than needed, so that the next steps leave the cached prefix alone.
-    excess = size(trimmed) - room * 2 // 3
-    latest = max((at for at, message in enumerate(trimmed) if message.tool_calls), default=0)
+    excess = size(trimmed) - room // 2
+    latest = max(_step_starts(trimmed), default=0)
     for at, message in enumerate(trimmed):
         if excess > 0 and isinstance(message, _Output):
             least = room * 3 // 4 // len(trimmed[latest].tool_calls) if at > latest else 0
@@ -132,12 +166,38 @@ def _trim_outputs(messages: list[ChatMessage], room: int) -> list[ChatMessage]:
 
 
 def _drop_oldest(messages: list[ChatMessage], room: int) -> list[ChatMessage]:
-    """What is left to save are the calls themselves, such as whole files that were written."""
-    starts = [at for at, message in enumerate(messages) if message.tool_calls][1:]
-    if size(messages) <= room or not starts:
+    """When trimming outputs frees too little. What is left to save are the calls, such as files written."""
+    starts = _step_starts(messages)
+    if len(starts) < 2 or (size(messages) <= room and size(messages[: starts[-1]]) <= room * 2 // 3):
         return messages
-    cut = next((at for at in starts if size(messages[at:]) <= room * 2 // 3), starts[-1])
-    dropped = messages[:cut]
-    lines = (*(line for m in dropped if isinstance(m, _Digest) for line in m.lines), *digest_lines(dropped))
-    notes = [message for message in dropped if message.role == "user" and not isinstance(message, _Digest)]
-    return [*notes, _Digest("user", digest(lines, room // 8), lines=lines), *messages[cut:]]
+    cut = next((at for at in starts[1:] if size(messages[at:]) <= room // 3), starts[-1])
+    return [*_condensed(messages[:cut], room // 8), *messages[cut:]]
+
+
+def _summarized(messages: list[ChatMessage], summary: Summarized) -> list[ChatMessage]:
+    later = (at for at in _step_starts(messages) if first_call(messages[at + 1 : at + 2]) > summary.last_call)
+    cut = next(later, len(messages))
+    note = ChatMessage("user", f"[Your own summary of the work so far:]\n{well_formed(summary.text)}")
+    return [note, *_condensed(messages[:cut], _SUMMARY_DIGEST_CHARS), *messages[cut:]]
+
+
+def _condensed(messages: Sequence[ChatMessage], digest_chars: int) -> list[ChatMessage]:
+    """What outlasts steps that are dropped: the words of the user, the plan, and a line for each call."""
+    notes: list[ChatMessage] = []
+    plan: list[ChatMessage] = []
+    lines: list[str] = []
+    for message in messages:
+        if isinstance(message, _Output):
+            lines.append(message.digest)
+            plan = plan if message.plan is None else plan_note(message.plan)
+        elif isinstance(message, _Digest):
+            lines += message.lines
+        elif isinstance(message, _Plan):
+            plan = [message]
+        elif message.role == "user":
+            notes.append(message)
+    return [*notes, _Digest("user", digest(lines, digest_chars), lines=tuple(lines)), *plan]
+
+
+def _step_starts(messages: Sequence[ChatMessage]) -> list[int]:
+    return [at for at, message in enumerate(messages) if message.tool_calls]

@@ -57,6 +57,13 @@ class Finished(_Event, frozen=True):
     record: str = ""  # one line on what it did; empty when it only read
 
 
+class CutOff(_Event, frozen=True):
+    """What a command had printed when the user interrupted it. The call stays without a result."""
+
+    call: int
+    output: str
+
+
 class SawFile(_Event, frozen=True):
     """A file's fingerprints around a call that read or wrote it."""
 
@@ -103,8 +110,29 @@ class Noted(_Event, frozen=True):
     """Words for the model between steps."""
 
     text: str
-    kind: Literal["typed", "rules", "undo", "control"] = "control"
+    kind: Literal["typed", "rules", "undo", "limit", "control"] = "control"
     files: tuple[str, ...] = ()  # where rules came from
+
+
+class Planned(_Event, frozen=True):
+    call: int
+    text: str  # the whole plan
+
+
+class Summarized(_Event, frozen=True):
+    """The model's summary, which stands in for a turn's steps up to a call, or a session up to a message."""
+
+    text: str
+    last_call: int = 0
+    last_message: str = ""
+
+
+class Refused(_Event, frozen=True):
+    """A provider refused a prompt, perhaps over this question."""
+
+    model: str
+    question: str  # its id
+    left_out: Literal["nothing", "images", "turn"]  # of that model's later prompts
 
 
 class Ended(_Event, frozen=True):
@@ -121,6 +149,7 @@ Event = (
     | Decided
     | Started
     | Finished
+    | CutOff
     | SawFile
     | Read
     | Changed
@@ -128,6 +157,9 @@ Event = (
     | Offered
     | PageRead
     | Noted
+    | Planned
+    | Summarized
+    | Refused
     | Ended
 )
 

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from repomaster.daemon.journal.events import Event, from_record, to_record
-from repomaster.daemon.journal.redaction import redacted, without_echo
+from repomaster.daemon.journal.redaction import redacted, without_rewording
 from repomaster.shared.messages import Message
 from repomaster.shared.phrase import Phrase
 from repomaster.shared.store import Store
@@ -77,7 +77,7 @@ class Journal:
             events = self.events[:]
             clean = [redacted(event, phrase) for event in events]
             if clean != events:
-                clean = [without_echo(event) for event in clean]
+                clean = [without_rewording(event) for event in clean]
                 self.events[: len(clean)] = clean
             if not self._store or not self.on_disk:
                 self._records, self._encoded = [], 0

@@ -1,14 +1,28 @@
 """How far a turn has come, read from its events."""
 
 import json
+import re
 from typing import Any, NamedTuple
 
-from repomaster.daemon.journal.events import Call, Changed, Decided, Ended, Finished, Noted, Replied, Started
+from repomaster.daemon.journal.events import (
+    Call,
+    Changed,
+    CutOff,
+    Decided,
+    Ended,
+    Finished,
+    Noted,
+    Planned,
+    Replied,
+    Started,
+)
 from repomaster.daemon.journal.journal import Journal
 
 _MAX_RECORDS = 200
 _MAX_LINE_CHARS = 2000  # a longer line is left out, not cut: `forget` could not find a text that was cut
 _ERROR_LINES = 3
+_DONE = re.compile(r"\[x\]", re.IGNORECASE)
+_OPEN = re.compile(r"\[[ >]?\]")
 _REFUSALS = {"refused": "refused", "unattended": "no terminal"}
 
 
@@ -24,6 +38,17 @@ def calls(journal: Journal) -> list[Call]:
 
 def results(journal: Journal) -> dict[int, Finished]:
     return {result.call: result for result in journal.of(Finished)}
+
+
+def outputs(journal: Journal) -> dict[int, str]:
+    """By call, those of commands that were interrupted too."""
+    return {event.call: event.output for event in journal.events if isinstance(event, Finished | CutOff)}
+
+
+def open_plan(journal: Journal) -> str:
+    """The latest plan, unless all of it is done."""
+    plan = next((planned.text for planned in reversed(journal.of(Planned))), "")
+    return "" if _DONE.search(plan) and not _OPEN.search(plan) else plan
 
 
 def open_calls(journal: Journal) -> list[Call]:
@@ -116,7 +141,7 @@ def interruption(call: Call) -> str:
 
 def steps(journal: Journal) -> list[dict[str, Any]]:
     """Each call with its result, as `history show --steps` gives them."""
-    finished, begun = results(journal), started(journal)
+    finished, begun, printed = results(journal), started(journal), outputs(journal)
     rows = []
     for call in calls(journal):
         result = finished.get(call.number)
@@ -126,7 +151,7 @@ def steps(journal: Journal) -> list[dict[str, Any]]:
                 "tool": call.name,
                 "arguments": arguments_of(call),
                 "status": ("ok" if result.ok else "failed") if result else unfinished,
-                "output": result.output if result else "",
+                "output": printed.get(call.number, ""),
             }
         )
     return rows

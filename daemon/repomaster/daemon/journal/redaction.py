@@ -10,13 +10,16 @@ from repomaster.daemon.journal.events import (
     Browsed,
     Call,
     Changed,
+    CutOff,
     Event,
     Finished,
     Noted,
     Offered,
     PageRead,
+    Planned,
     Replied,
     SawFile,
+    Summarized,
 )
 from repomaster.shared.phrase import Phrase
 
@@ -24,6 +27,9 @@ _TEXT_FIELDS: dict[type, tuple[str, ...]] = {
     Asked: ("system", "schema"),
     Replied: ("text",),
     Finished: ("output", "record"),
+    CutOff: ("output",),
+    Planned: ("text",),
+    Summarized: ("text",),
     SawFile: ("path",),
     Changed: ("folder", "files", "deleted"),
     Browsed: ("failure",),
@@ -45,8 +51,10 @@ def redacted(event: Event, phrase: Phrase) -> Event:
     return replace(event, **fields)
 
 
-def without_echo(event: Event) -> Event:
-    """Encrypted reasoning cannot be searched, so it goes from any turn that held the phrase."""
+def without_rewording(event: Event) -> Event:
+    """A summary or encrypted reasoning can hold a phrase in another form, so both go from a turn that held it."""
+    if isinstance(event, Summarized):
+        return replace(event, text="")
     if not isinstance(event, Replied):
         return event
     return replace(event, echo={}, calls=tuple(replace(call, echo={}) for call in event.calls))

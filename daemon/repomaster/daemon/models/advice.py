@@ -53,9 +53,13 @@ def explain(fault: Fault, choice: ModelChoice, models: Sequence[str] = ()) -> st
                 f"The prompt is too long for the context window of {who}{said}; send less, or change model."
             )
         case Kind.FILTERED:
-            return f"The content filter of {who} stopped the answer{said}; rephrase the question."
+            return f"The content filter of {who} stopped the answer{said}; rephrase, or add --new."
         case Kind.REJECTED if not fault.status and _lacks_v1(choice):  # some answer 200 at any path
             return f"{who} reported an error{said}; check {url_setting}, which often ends in /v1."
+        case Kind.REJECTED if fault.status:
+            return f"{who} refused the request{said}; change it or the model, or see `repomaster doctor`."
+        case Kind.BAD_IMAGE:
+            return f"{who} refused an image{said}; ask again with a smaller one, or in another format."
         case Kind.REJECTED:
             return f"{who} reported an error{said}; {RETRY}, and `repomaster doctor` shows the settings."
         case Kind.GARBLED:

@@ -26,6 +26,7 @@ class Kind(Enum):
     OVERSIZE = auto()
     CALL_IN_TEXT = auto()
     BLIND = auto()  # the question has an image, and the model takes none
+    BAD_IMAGE = auto()  # too large, or unreadable
 
 
 class Fault(Exception):
@@ -111,6 +112,12 @@ def _kind(status: int, raw: str) -> Kind:
     if _FILTERED.search(raw):
         return Kind.FILTERED
     return Kind.BUSY if not status and _BUSY.search(raw) else Kind.REJECTED
+
+
+def blames_an_image(fault: Fault) -> bool:
+    """For a request that holds one. Shortening the text, as after an overflow, would not help a 413."""
+    may_be = fault.kind is Kind.REJECTED or (fault.kind is Kind.BUSY and fault.status == 500)
+    return fault.status == 413 or (may_be and "image" in fault.raw.lower())
 
 
 def _message(error: object) -> tuple[str, int]:

@@ -106,6 +106,14 @@ class ContextOverflow(ModelError):
     """The prompt is too long. No text was shown, and `prompt_chars` is now smaller than that prompt."""
 
 
+class PromptRefused(ModelError):
+    """The provider will not take what the prompt holds, so the same prompt would be refused again."""
+
+    def __init__(self, message: str, about: Literal["image", "text", "unknown"]) -> None:
+        super().__init__(message)
+        self.about = about
+
+
 class ToolsRefused(ModelError):
     """The model takes no tools. No text was shown; ask in a way that needs none."""
 

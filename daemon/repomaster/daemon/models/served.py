@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from repomaster.daemon.models import carried, endings
 from repomaster.daemon.models.advice import address, explain, quote
-from repomaster.daemon.models.faults import Fault, Kind, overflow_sizes
+from repomaster.daemon.models.faults import Fault, Kind, blames_an_image, overflow_sizes
 from repomaster.daemon.models.formats import FORMATS
 from repomaster.daemon.models.formats.draft import Draft
 from repomaster.daemon.models.formats.fields import objects_at, text_at
@@ -19,6 +19,7 @@ from repomaster.daemon.models.protocol import (
     ModelError,
     Policy,
     Prompt,
+    PromptRefused,
     Reply,
     ToolSpec,
     ToolsRefused,
@@ -144,6 +145,8 @@ class ServedModel:
                     if "tools" in quirks.refused - refused:
                         raise ToolsRefused(f"{self.label} does not accept tools.") from None
                     continue
+                if any(message.images for message in sent.messages) and blames_an_image(fault):
+                    fault.kind = Kind.BAD_IMAGE
                 await self._back_off(fault, retries, prompt, reporter)
                 retries += 1
             finally:
@@ -210,4 +213,8 @@ class ServedModel:
                 models = await self.list_models()
             if models and self._choice.name not in models:
                 fault.kind = Kind.UNKNOWN_MODEL
-        return ModelError(explain(fault, self._choice, models))
+        message = explain(fault, self._choice, models)
+        if fault.kind in (Kind.BAD_IMAGE, Kind.FILTERED):
+            return PromptRefused(message, "image" if fault.kind is Kind.BAD_IMAGE else "text")
+        is_refusal = fault.kind is Kind.REJECTED and fault.status
+        return PromptRefused(message, "unknown") if is_refusal else ModelError(message)

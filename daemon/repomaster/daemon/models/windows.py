@@ -16,6 +16,7 @@ from repomaster.shared.settings import ModelChoice
 
 UNLIMITED = 2**26  # until a server objects, it alone judges what fits
 CHARS_PER_TOKEN = 3.5  # between code and prose; an overflow corrects it
+_ANSWER_TOKENS = 8192
 # A server may be restarted with a larger window, and learning again costs one refused request.
 _REMEMBER_SECONDS = 24 * 3600
 
@@ -32,7 +33,13 @@ def prompt_size(prompt: Prompt) -> int:
 
 def chars_in(window: int, chars_per_token: float = CHARS_PER_TOKEN) -> int:
     """The characters of prompt that leave room for an answer in a window of so many tokens."""
-    return int((window - min(window // 4, 8192)) * chars_per_token)
+    return int((window - min(window // 4, _ANSWER_TOKENS)) * chars_per_token)
+
+
+def window_of(prompt_chars: int) -> int:
+    """The reverse of `chars_in`. 0 when no limit is known."""
+    tokens = prompt_chars / CHARS_PER_TOKEN
+    return 0 if prompt_chars >= UNLIMITED else round(tokens + min(tokens / 3, _ANSWER_TOKENS))
 
 
 class _Learned(msgspec.Struct, frozen=True):

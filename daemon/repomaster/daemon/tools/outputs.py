@@ -13,9 +13,9 @@ async def read_output(task: Task, step: str, start: int = 0, find: str = "") -> 
     """Read the whole output of an earlier step without running it again: from the character `start`, or
     from where the text `find` next occurs."""
     found = (
-        result.output
+        output
         for journal in reversed(task.all_journals)
-        for number, result in progress.results(journal).items()
+        for number, output in progress.outputs(journal).items()
         if progress.reference(journal, number) == step.strip()
     )
     if (output := next(found, None)) is None:

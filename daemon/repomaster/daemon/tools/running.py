@@ -5,7 +5,7 @@ import json
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from repomaster.daemon.journal.events import Call, Decided, Finished, Read, Started
+from repomaster.daemon.journal.events import Call, CutOff, Decided, Finished, Read, Started
 from repomaster.daemon.tools.task import Task
 from repomaster.daemon.tools.tool import LASTING, Effect, Result, Tool
 from repomaster.shared.errors import RepoMasterError, did_you_mean
@@ -13,6 +13,10 @@ from repomaster.shared.protocol.events import Approve
 from repomaster.shared.protocol.turn import Decision
 
 MAX_CALLS = 16  # in one reply
+_NO_JOURNAL = (
+    "it was not run, because the journal cannot be written. No command or edit can start until the user has "
+    "made room on the disk or asks with --no-history. Tell them so."
+)
 
 
 async def run_calls(task: Task, tools: Mapping[str, Tool], calls: Sequence[Call]) -> None:
@@ -54,6 +58,10 @@ async def _run(task: Task, tools: Mapping[str, Tool], call: Call) -> bool:
         result = await _carry_out(task, tool, call, arguments)
     except (RepoMasterError, OSError) as error:
         result = Result(f"Error: {error}", ok=False)
+    except asyncio.CancelledError:
+        if output := task.client.cut_off_output:
+            task.journal.record(CutOff(call.number, output))
+        raise
     task.journal.record(Finished(call.number, *result))
     await task.save()
     return verdict != "refused"
@@ -66,9 +74,8 @@ async def _carry_out(task: Task, tool: Tool, call: Call, arguments: dict[str, An
         task.record_once(Read("remote"))
     if tool.effects & LASTING:
         task.journal.record(Started(call.number))
-        # With the call on disk but not its start, a `resume` after a crash would run it again.
-        if not await task.save() and task.journal.on_disk:
-            raise RepoMasterError("it was not run, because the journal cannot be written; is the disk full?")
+        if not await task.save():  # after a crash, `resume` would not know that it ran
+            raise RepoMasterError(_NO_JOURNAL)
     result = await tool.handler(task, arguments)
     return Result(result) if isinstance(result, str) else result
 

@@ -34,6 +34,7 @@ class Task:
     settings: Settings
     keeps_history: bool
     journal: Journal
+    session_journal: Journal  # what outlasts a turn: the plan, `/compact`'s summary, and refusals
     client: Call
     paths: Paths
     memory: Recollection
@@ -132,7 +133,9 @@ class Task:
             await self.journal.sync()
         except OSError as error:
             if not self._warned:
-                self.client.notice(f"Warning: this task's steps cannot be saved: {error}")
+                self.client.notice(
+                    f"Warning: this task's steps cannot be saved, so no command or edit starts: {error}"
+                )
             self._warned = True
             return False
         return True

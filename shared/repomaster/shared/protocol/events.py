@@ -47,6 +47,12 @@ class Approve(NamedTuple):
     detail: str = ""
 
 
+class GoOn(NamedTuple):
+    """Whether a task may pass its limit. Answered by a Decision, whose text is what the user said to do."""
+
+    limit: str
+
+
 class ReadTyped(NamedTuple):
     """Answered by a Typed."""
 
@@ -84,6 +90,7 @@ EVENTS: dict[str, Any] = {
         Tick,
         Working,
         Approve,
+        GoOn,
         ReadTyped,
         RunTool,
         Done,

@@ -50,6 +50,8 @@ class Ask(NamedTuple):
     images: tuple[Attachment, ...] = ()
     schema: dict[str, Any] | None = None  # a JSON Schema for the answer
     steerable: bool = False  # between steps, the daemon asks for what the user has typed
+    attended: bool = False  # there is a terminal on which to ask whether a task goes on past its limit
+    compact: bool = False  # summarise the session instead of answering; `question` may say what to keep
 
 
 class Answer(TypedDict):
@@ -67,6 +69,9 @@ class Answer(TypedDict):
     deleted: list[str]
     recalled: list[dict[str, Any]]
     refused: list[dict[str, Any]]  # calls that were not approved
+    session: str | None
+    session_usage: dict[str, int]  # as `usage`, over all the session's turns
+    window: dict[str, int]  # the tokens `used` by the last request and its reply, and the `size` or 0
 
 
 def unanswered(ask: Ask, error: str | None, text: str = "") -> Answer:
@@ -84,6 +89,9 @@ def unanswered(ask: Ask, error: str | None, text: str = "") -> Answer:
         deleted=[],
         recalled=[],
         refused=[],
+        session=None,
+        session_usage={"input_tokens": 0, "output_tokens": 0, "cached_tokens": 0},
+        window={"used": 0, "size": 0},
     )
 
 
@@ -98,7 +106,7 @@ class ToolResult(NamedTuple):
 
 
 class Decision(NamedTuple):
-    """The reply to Approve."""
+    """The reply to Approve and GoOn."""
 
     verdict: str  # allowed, refused, unattended (no terminal to ask on) or invalid
     text: str = ""  # what the model reads in place of a result, such as what to do instead
@@ -112,3 +120,5 @@ class Typed(NamedTuple):
 
 class Cancel(NamedTuple):
     """Stops any request."""
+
+    output: str = ""  # what the command that was running had printed
