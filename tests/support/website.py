@@ -24,20 +24,38 @@ def python_docs():
     return folder if folder.is_dir() else pytest.skip("python3-doc is not installed")
 
 
+SCAN = "q 600 0 0 200 0 0 cm /Scan Do Q"
+
+
+def typed(text):
+    return f"BT /F1 12 Tf 20 100 Td ({text}) Tj ET"
+
+
 def pdf(text):
-    stream = f"BT /F1 12 Tf 20 100 Td ({text}) Tj ET"
+    return drawn_pdf(typed(text))
+
+
+def drawn_pdf(*streams, annotations="", more=()):
+    """A page for each content stream. The objects in `more` are numbered from 5."""
+    first = 5 + len(more)
+    kids = " ".join(f"{first + 2 * page} 0 R" for page in range(len(streams)))
     objects = [
         "<</Type/Catalog/Pages 2 0 R>>",
-        "<</Type/Pages/Kids[3 0 R]/Count 1>>",
-        "<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 200]/Contents 4 0 R/Resources<</Font<</F1 5 0 R>>>>>>",
-        f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream",
+        f"<</Type/Pages/Kids[{kids}]/Count {len(streams)}/MediaBox[0 0 600 200]"
+        "/Resources<</Font<</F1 3 0 R>>/XObject<</Scan 4 0 R>>>>>>",
         "<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>",
+        "<</Subtype/Image/Width 1/Height 1/ColorSpace/DeviceGray/BitsPerComponent 8/Length 1>>\nstream\nx\nendstream",
+        *more,
     ]
-    body, table = "%PDF-1.4\n", "xref\n0 6\n0000000000 65535 f \n"
+    for stream in streams:
+        objects.append(f"<</Type/Page/Parent 2 0 R/Contents {len(objects) + 2} 0 R/Annots[{annotations}]>>")
+        objects.append(f"<</Length {len(stream)}>>\nstream\n{stream}\nendstream")
+    size = len(objects) + 1
+    body, table = "%PDF-1.4\n", f"xref\n0 {size}\n0000000000 65535 f \n"
     for number, source in enumerate(objects, 1):
         table += f"{len(body):010} 00000 n \n"
         body += f"{number} 0 obj\n{source}\nendobj\n"
-    return f"{body}{table}trailer\n<</Size 6/Root 1 0 R>>\nstartxref\n{len(body)}\n%%EOF".encode()
+    return f"{body}{table}trailer\n<</Size {size}/Root 1 0 R>>\nstartxref\n{len(body)}\n%%EOF".encode()
 
 
 def article(title, *paragraphs):

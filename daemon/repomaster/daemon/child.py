@@ -9,6 +9,7 @@ import contextlib
 import functools
 import os
 import queue
+import resource
 import signal
 import socket
 import subprocess
@@ -128,6 +129,12 @@ def report(message: object) -> None:
     """In the child: one message to the parent."""
     with _report_lock, contextlib.suppress(ConnectionError):
         _parent().sendall(_frame(message))
+
+
+def limit_memory(size: int) -> None:
+    """In the child: at most `size` bytes, where the system enforces that and has set no limit of its own."""
+    if sys.platform == "linux" and resource.getrlimit(resource.RLIMIT_AS)[1] == resource.RLIM_INFINITY:
+        resource.setrlimit(resource.RLIMIT_AS, (size, size))
 
 
 def exit_with_descendants() -> None:

@@ -1,4 +1,4 @@
-"""The images that every wire format takes, told by their first bytes."""
+"""PDFs, and the images that every wire format takes, told by their first bytes."""
 
 import re
 
@@ -14,3 +14,14 @@ _SIGNATURES = {
 def image_type(data: bytes) -> str:
     """The media type, or an empty string for anything else."""
     return next((kind for kind, start in _SIGNATURES.items() if re.match(start, data, re.DOTALL)), "")
+
+
+def is_pdf(data: bytes) -> bool:
+    """Viewers skip up to 1 KiB before the header. A text that only quotes one is no PDF."""
+    start = data.find(b"%PDF-", 0, 1029)
+    if start < 0:
+        return False
+    if not data[:start].strip(b"\xef\xbb\xbf\0 \t\r\n"):
+        return True
+    is_binary = "\ufffd" in data[start : start + 4096].decode(errors="replace")[:-1]
+    return b"endobj" in data and (is_binary or data.rstrip(b"\0 \t\r\n").endswith(b"%%EOF"))

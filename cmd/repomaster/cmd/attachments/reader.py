@@ -19,7 +19,7 @@ from repomaster.cmd.attachments.parts import (
 from repomaster.cmd.render.streams import is_terminal
 from repomaster.shared.config import load_settings
 from repomaster.shared.errors import UsageError
-from repomaster.shared.images import image_type
+from repomaster.shared.images import image_type, is_pdf
 from repomaster.shared.messages import MAX_MESSAGE_BYTES, well_formed
 from repomaster.shared.paths import locate
 from repomaster.shared.protocol.wire import AnyMessage
@@ -74,7 +74,7 @@ class Reader(NamedTuple):
         return text_part(f"Page {page['url']}", page["text"])
 
     def _interpret(self, data: bytes, name: str) -> Part:
-        if data.startswith(b"%PDF-"):
+        if is_pdf(data):
             from repomaster.shared.protocol.attachments import ReadPdf
 
             return Part(self._request(ReadPdf(well_formed(name), base64(data))))

@@ -24,9 +24,12 @@ async def read_pdf(request: ReadPdf, call: Call, services: Services) -> str:
 
 
 async def _text_of(body: bytes, content_type: str, name: str, call: Call) -> str:
-    text = (await web.read_document(body, content_type, name)).text
-    if text.endswith(web.CUT_MARK):
+    page = await web.read_document(body, content_type, name)
+    if page.text.endswith(web.CUT_MARK):
         call.notice(
-            f"Warning: {name} is too long to read whole; its first {len(text):,} characters are sent."
+            f"Warning: {name} is too long to read whole; its first {len(page.text):,} characters are sent."
         )
-    return text
+    if not page.gaps:
+        return page.text
+    call.notice(f"Warning: in {name}, {page.gaps}. The rest is sent.")
+    return f"[In this document, {page.gaps}.]\n\n{page.text}"

@@ -59,17 +59,21 @@ async def fetch(task: Task, url: str) -> web.Page:
     task.client.notice(f"Reading: {url}")
     with _survivable(task):
         page = await web.fetch(url, task.settings)
+    if page.gaps:
+        task.client.notice(f"Warning: in {url}, {page.gaps}.")
     if page.links:
         task.offer(link.url for link in page.links)
     return page
 
 
 def heading(page: web.Page) -> str:
-    """Its title, and the dates that it states."""
-    dates = [f"published {page.published}"] if page.published else []
+    """Its title, the dates that it states, and what is missing from its text."""
+    notes = [f"published {page.published}"] if page.published else []
     if page.modified not in ("", page.published):
-        dates.append(f"changed {page.modified}")
-    return f"{page.title} ({', '.join(dates)})" if dates else page.title
+        notes.append(f"changed {page.modified}")
+    if page.gaps:
+        notes.append(page.gaps)
+    return f"{page.title} ({', '.join(notes)})" if notes else page.title
 
 
 def _excerpt(page: web.Page, question: str) -> str:

@@ -1,8 +1,6 @@
 """Reading an HTML, PDF or plain document. It runs in a parser's process, not in the daemon."""
 
-import io
 import re
-import time
 
 import trafilatura
 from lxml.html import HtmlElement  # type: ignore[import-untyped]
@@ -10,23 +8,22 @@ from w3lib.encoding import html_to_unicode
 
 from repomaster.daemon.web import metadata
 from repomaster.daemon.web.excerpts import HEADING
-from repomaster.daemon.web.values import CUT_MARK, Page, one_line, printable
+from repomaster.daemon.web.values import CUT_MARK, MAX_CHARS, Page, Unreadable, one_line, printable
+from repomaster.shared.images import is_pdf
 
-MAX_CHARS = 500_000
-_PDF_SECONDS = 10  # of processor time; a long book yields its first pages rather than nothing
 _TEXT_TYPES = re.compile(r"text/.*|application/(.*[-+])?(json|xml|yaml|toml|javascript|sh|octet-stream)|")
 _HTML_START = re.compile(r"\s*<(!doctype html|html|head|body)", re.IGNORECASE)
 _PREFORMATTED = re.compile(r"REPOMASTERBLOCK(\d+)X")
 
 
-class Unreadable(Exception):
-    pass
-
-
 def extract(body: bytes, content_type: str, url: str) -> Page:
     kind = content_type.partition(";")[0].strip().lower()
-    if body.startswith(b"%PDF-") or kind == "application/pdf":
-        page = _from_pdf(body, url)
+    if kind == "application/pdf":
+        kind = ""  # its bytes decide: a login page is often served under this type
+    if is_pdf(body):
+        from repomaster.daemon.web.pdf import read_pdf
+
+        page = read_pdf(body, url)
     elif not _TEXT_TYPES.fullmatch(kind):
         raise Unreadable(f"it is {kind[:60]}, and only HTML, PDF and text are read")
     else:
@@ -112,21 +109,3 @@ def _keep_structure(tree: HtmlElement) -> dict[str, str]:
 def _replace(element: HtmlElement, tag: str, text: str) -> None:
     element.clear(keep_tail=True)
     element.tag, element.text = tag, text
-
-
-def _from_pdf(body: bytes, url: str) -> Page:
-    import pypdf
-
-    try:
-        reader = pypdf.PdfReader(io.BytesIO(body))
-        deadline = time.process_time() + _PDF_SECONDS
-        pages: list[str] = []
-        for page in reader.pages:
-            if time.process_time() > deadline or sum(map(len, pages)) > MAX_CHARS:
-                pages.append(CUT_MARK)
-                break
-            pages.append(page.extract_text())
-    except (pypdf.errors.FileNotDecryptedError, pypdf.errors.DependencyError) as error:
-        raise Unreadable("it is an encrypted PDF") from error
-    title, text = str(reader.metadata.title or "") if reader.metadata else "", "\n\n".join(pages)
-    return Page(url, title, text, metadata.links_in_text(text, url), *metadata.dates_in_pdf(reader))

@@ -1,18 +1,13 @@
 """The links and dates of a document. It runs in a parser's process, not in the daemon."""
 
-import contextlib
 import re
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 from urllib.parse import urldefrag, urljoin
 
 import htmldate
 from lxml.html import HtmlElement  # type: ignore[import-untyped]
 
 from repomaster.daemon.web.values import Link, one_line, printable
-
-if TYPE_CHECKING:
-    from pypdf import PdfReader
 
 MAX_LINKS = 2000
 _MAX_URL_CHARS = 1000
@@ -42,14 +37,6 @@ def dates_in_html(tree: HtmlElement) -> tuple[str, str]:
         for original in (True, False)
     )
     return published, modified
-
-
-def dates_in_pdf(reader: "PdfReader") -> tuple[str, str]:
-    with contextlib.suppress(ValueError):  # a malformed date
-        if info := reader.metadata:
-            created, modified = info.creation_date, info.modification_date
-            return f"{created:%Y-%m-%d}" if created else "", f"{modified:%Y-%m-%d}" if modified else ""
-    return "", ""
 
 
 def _label(anchor: HtmlElement) -> str:

@@ -1,16 +1,14 @@
 """Pages are parsed in child processes, because only a process can be stopped or held to a memory limit."""
 
 import asyncio
-import resource
 import signal
 import subprocess
-import sys
 import time
 import weakref
 from typing import NamedTuple
 
 from repomaster.daemon import child
-from repomaster.daemon.web.values import Page
+from repomaster.daemon.web.values import Page, Unreadable
 from repomaster.shared.messages import well_formed
 
 SECONDS = 20.0
@@ -59,10 +57,9 @@ async def _take_parser() -> child.Child:
 
 
 def _serve() -> None:
-    from repomaster.daemon.web.extraction import Unreadable, extract
+    from repomaster.daemon.web.extraction import extract
 
-    if sys.platform == "linux" and resource.getrlimit(resource.RLIMIT_AS)[1] == resource.RLIM_INFINITY:
-        resource.setrlimit(resource.RLIMIT_AS, (_MEMORY_BYTES, _MEMORY_BYTES))
+    child.limit_memory(_MEMORY_BYTES)
     while True:
         job = child.read_job(tuple[bytes, str, str], _IDLE_SECONDS)
         signal.alarm(int(SECONDS) + 5)  # in case the daemon is no longer there to stop us

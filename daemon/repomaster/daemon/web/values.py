@@ -6,6 +6,7 @@ from typing import NamedTuple
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.settings import Settings
 
+MAX_CHARS = 500_000  # of a page's text
 CUT_MARK = "[The rest of the document was not read.]"
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -14,6 +15,10 @@ _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\
 class WebError(RepoMasterError):
     def __init__(self, message: str) -> None:
         super().__init__(one_line(message, 600))
+
+
+class Unreadable(Exception):
+    """A parser's reason for refusing a document."""
 
 
 class Result(NamedTuple):
@@ -42,6 +47,12 @@ class Page(NamedTuple):
     links: tuple[Link, ...] = ()  # in the page's order, navigation included
     published: str = ""  # as 2026-01-31, where the page says
     modified: str = ""
+    unread: str = ""  # the part of a PDF that is scanned or damaged, as in "pages 2-4, 7"
+
+    @property
+    def gaps(self) -> str:
+        """What both the user and the model must be told, or nothing."""
+        return self.unread and f"{self.unread} could not be read (scanned, or damaged)"
 
 
 def printable(text: str) -> str:
