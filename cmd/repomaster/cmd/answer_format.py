@@ -19,6 +19,8 @@ def first_code_block(answer: str) -> str | None:
 
 def read_schema(source: str) -> dict[str, Any]:
     """The JSON Schema in a file, or in `source` itself, checked before it can cost a request."""
+    from repomaster.shared.schema import problem_in
+
     inline = source.lstrip().startswith("{") and not os.path.exists(source)
     name = "The schema" if inline else f"The schema {source}"
     try:
@@ -28,7 +30,7 @@ def read_schema(source: str) -> dict[str, Any]:
     if not isinstance(schema, dict):
         raise UsageError(f'{name} must be a JSON object, such as {{"type": "object"}}.')
     try:
-        problem = _problem_in(schema)
+        problem = problem_in(schema)
     except RecursionError:
         problem = "it is nested too deeply"
     if problem:
@@ -49,30 +51,3 @@ def _content(path: str) -> bytes:
 
 def _refuse_constant(name: str) -> None:
     raise ValueError(f"{name} is not a number")
-
-
-def _problem_in(schema: dict[str, Any]) -> str:
-    from jsonschema import Draft202012Validator, SchemaError
-    from jsonschema.validators import validator_for
-    from referencing import Registry, Resource
-    from referencing.exceptions import Unresolvable
-    from referencing.jsonschema import DRAFT202012
-
-    if not isinstance(schema.get("$schema", ""), str):
-        return "$schema must be a string"
-    try:
-        validator_for(schema, Draft202012Validator).check_schema(schema)
-    except SchemaError as error:
-        return f"at {error.json_path}, {error.message}"
-    root = Resource.from_contents(schema, DRAFT202012)
-    pending = [(root, Registry[Any]().resolver_with_root(root))]
-    while pending:
-        resource, resolver = pending.pop()
-        reference = resource.contents.get("$ref") if isinstance(resource.contents, dict) else None
-        try:
-            if isinstance(reference, str):
-                resolver.lookup(reference)
-        except Unresolvable:
-            return f"the $ref {reference} is not in this file, and nothing else is read or fetched"
-        pending += [(inner, resolver.in_subresource(inner)) for inner in resource.subresources()]
-    return ""

@@ -1,0 +1,107 @@
+"""Finds the JSON in an answer and checks it against a schema, in a child process.
+
+A pattern can take exponential time and holds the interpreter's lock meanwhile. Only a process can be stopped.
+"""
+
+import json
+import math
+import re
+import signal
+import subprocess
+from typing import Any, NamedTuple
+
+from repomaster.daemon import child
+from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.messages import well_formed
+
+CPU_SECONDS = 3
+_MEMORY_BYTES = 1 << 30
+_UNFENCED = re.compile(r"(?:^|: )[ \t]*(?=[\[{])", re.MULTILINE)
+
+
+class Verdict(NamedTuple):
+    text: str = ""  # the JSON alone, if it fits
+    mismatch: str = ""  # what the model could correct
+    problem: str = ""  # why no answer can be checked
+
+
+async def check(answer: str, schema: dict[str, Any]) -> Verdict:
+    checker = child.Child(__name__, log=subprocess.DEVNULL)
+    try:
+        await checker.send(json.dumps([answer, schema]))  # its numbers and strings need not fit MessagePack
+        verdict: Verdict = await checker.receive(Verdict)
+    except child.ChildEnded as ending:
+        if ending.status != -signal.SIGPROF:
+            raise RepoMasterError(f"The answer could not be checked against the schema: {ending}.") from None
+        # A pattern runs away on text that nearly matches, so another answer may well fit.
+        return Verdict(
+            mismatch=f"checking it took over {CPU_SECONDS} s, probably as a string fails a pattern"
+        )
+    finally:
+        await checker.stop()
+    return verdict
+
+
+def judge(answer: str, schema: dict[str, Any]) -> Verdict:
+    from repomaster.shared.schema import mismatch
+
+    try:
+        values = _values_in(answer.strip().removeprefix("\ufeff"))
+    except (ValueError, RecursionError) as error:
+        return Verdict(mismatch=f"it is not JSON ({error})")
+    try:
+        mismatches = {text: mismatch(value, schema) for text, value in values.items()}
+    except (RecursionError, UnicodeError) as error:
+        return Verdict(mismatch=f"it cannot be checked ({error})")
+    except Exception as error:  # on a schema that it cannot use, the library raises almost anything
+        return Verdict(problem=str(error) or type(error).__name__)
+    match [text for text, why in mismatches.items() if not why]:
+        case []:
+            return Verdict(mismatch=[*mismatches.values()][-1])
+        case [text]:
+            return Verdict(text)
+    return Verdict(mismatch="it holds several JSON values")
+
+
+def _values_in(answer: str) -> dict[str, object]:
+    """The whole answer, or else what stands in its fences, or on lines of its own; by their text."""
+    decoder = json.JSONDecoder(parse_constant=_finite, parse_float=_finite)
+    try:
+        return {answer: decoder.decode(answer)}
+    except ValueError as error:
+        fault = error
+    from markdown_it import MarkdownIt
+
+    values = {}
+    fences = [token.content.strip() for token in MarkdownIt().parse(answer) if token.type == "fence"]
+    for text in fences:
+        try:
+            values[text] = decoder.decode(text)
+        except ValueError as error:
+            fault = error
+    # Only from the first bracket to the last: a part of broken JSON must not pass for the answer.
+    if not fences and not answer.startswith(("{", "[", '"')) and (opening := _UNFENCED.search(answer)):
+        text = answer[opening.end() : max(answer.rfind("}"), answer.rfind("]")) + 1]
+        values[text] = decoder.decode(text)
+    if not values:
+        raise fault
+    return values
+
+
+def _finite(text: str) -> float:
+    if not math.isfinite(number := float(text)):
+        raise ValueError(f"JSON has no {text}")
+    return number
+
+
+def _serve() -> None:
+    import repomaster.shared.schema  # noqa: F401  (before the clock starts)
+
+    answer, schema = json.loads(child.read_job(str))
+    child.limit_memory(_MEMORY_BYTES)
+    signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)  # the signal ends the process, whatever it is doing
+    child.report([well_formed(part) for part in judge(answer, schema)])
+
+
+if __name__ == "__main__":
+    _serve()
