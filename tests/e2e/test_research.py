@@ -83,6 +83,17 @@ def test_an_answer_after_a_failed_search_is_not_passed_off_as_researched(app, mo
     assert "not researched" in app.run("ask", *DEEP, "and with no search at all?").stdout
 
 
+def test_a_task_that_fetches_on_the_side_gets_no_notes_about_unread_pages(app, model, site):
+    model.script(fetches(f"{site.url}/broken"), "They do: https://x.example/a")
+    answer = app.run("ask", "Do otters hold hands?").stdout
+    assert "not researched" in answer and "not read" in answer
+
+    write = call("write_file", path="server.py", content="")
+    model.script(fetches(f"{site.url}/broken"), write, "It serves http://localhost:8000/docs now.")
+    answer = app.run("ask", "--yes", "Write a server").stdout
+    assert "not researched" not in answer and "not read" not in answer
+
+
 def test_a_private_address_is_refused_unless_it_is_allowed(app, model, site):
     model.script(fetches(f"{site.url}/otters"))
     app.run("ask", "q", env={"REPOMASTER_WEB_ALLOW": ""})
