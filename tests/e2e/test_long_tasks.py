@@ -116,9 +116,9 @@ def test_the_model_gets_what_a_command_printed_before_ctrl_c(app, model):
 
 
 def test_an_earlier_turns_steps_give_way_before_the_running_turns(app, model):
-    app.configure("context_window = 32000")
+    app.configure("context_window = 24000")
     for name in ("unrelated", "a", "b", "c"):
-        (app.work / name).write_text(f"a line of {name}, {'and more ' * 6}\n" * 280)
+        (app.work / name).write_text(f"a line of {name}, {'and more ' * 6}\n" * 200)
     model.script(call("read_file", path="unrelated"), "Read.")
     app.run("ask", "Read it")
     model.script(*(call("read_file", path=name) for name in "abc"))
@@ -127,7 +127,7 @@ def test_an_earlier_turns_steps_give_way_before_the_running_turns(app, model):
     assert "a line of unrelated" in model.requests[2].text
     last = model.requests[-1]
     assert "a line of unrelated" not in last.text and "read_file `unrelated`" in last.text
-    assert [output.count("a line of") for output in tool_outputs(last)] == [280] * 3
+    assert [output.count("a line of") for output in tool_outputs(last)] == [200] * 3
 
 
 def test_the_plan_is_shown_and_goes_with_later_turns_until_it_is_done(app, model):
