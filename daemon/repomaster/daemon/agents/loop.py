@@ -221,13 +221,13 @@ class Agent:
 
     async def _valid_json(self, model: Model, reply: ChatMessage, schema: dict[str, Any]) -> str:
         try:
-            return await asyncio.to_thread(structured.checked, reply.content, schema)
+            return await structured.json_in(reply.content, schema)
         except structured.WrongShape as fault:
             self._task.client.notice(f"The answer does not fit the schema: {fault}. Asking once more.")
             correction = ChatMessage("user", f"That does not fit the schema: {fault}. Give the JSON again.")
         reply = await self._complete(model, [reply, correction], must_answer=True)
         try:
-            return await asyncio.to_thread(structured.checked, reply.content, schema)
+            return await structured.json_in(reply.content, schema)
         except structured.WrongShape as fault:
             raise RepoMasterError(f"The answer does not fit the schema: {fault}.") from None
 

@@ -1,6 +1,5 @@
 """Answers that must be JSON of a given shape."""
 
-import asyncio
 import json
 from typing import Any
 
@@ -25,8 +24,3 @@ async def json_in(answer: str, schema: dict[str, Any]) -> str:
     if verdict.mismatch:
         raise WrongShape(clip(verdict.mismatch, 300))
     return verdict.text
-
-
-def checked(answer: str, schema: dict[str, Any]) -> str:
-    """`json_in` for a worker thread."""
-    return asyncio.run(json_in(answer, schema))
