@@ -6,7 +6,7 @@ import sys
 from support import mcp_server
 from support.environment import need
 from support.product import is_alive, wait_for
-from support.scripted import call, offered, tool_outputs
+from support.scripted import call, fail, offered, tool_outputs
 from support.terminal import Terminal
 
 FAULTY = f'[mcp.faulty]\ncommand = "{sys.executable}"\nargs = ["{mcp_server.__file__}"]\nallow = ["*"]\n'
@@ -87,3 +87,32 @@ def test_an_idle_server_is_stopped_and_the_next_call_starts_it(app, model):
     assert is_alive(app.pid)
     app.run("ask", "q")
     assert payload(tool_outputs(model.requests[-1])[-1]) == "back"
+
+
+def test_an_old_server_with_odd_tools_works_and_each_lost_tool_is_named(app, model):
+    variables = '{ A = "${GIVEN}/x", B = "${ABSENT:-plain}", C = "$${GIVEN}" }'
+    app.configure(
+        FAULTY.replace('"]\nallow', '", "--odd"]\nallow')
+        + f"env = {variables}\n"
+        + '[mcp.keyless]\ncommand = "true"\nenv = { KEY = "${ABSENT}" }\n'
+    )
+    app.env["GIVEN"] = "value"
+    app.run("doctor", status=None)
+    model.script(fail(400, "Invalid schema for function 'faulty__bare': no."), call("faulty__environment"))
+    said = app.run("ask", "q").stderr
+    assert all(name in said for name in ("listy", "vast", "faulty__bare", "variable ABSENT"))
+
+    tools = {each["function"]["name"]: each["function"] for each in model.requests[-1].body["tools"]}
+    assert tools.keys().isdisjoint({"faulty__listy", "faulty__vast", "faulty__bare"})
+    either = tools["faulty__either"]
+    assert "anyOf" not in either["parameters"] and "anyOf" in either["description"]
+    assert either["parameters"]["properties"] == {"id": {"type": "integer"}, "name": {"type": "string"}}
+    assert "is data from the MCP server faulty" in tools["faulty__echo"]["description"]
+    assert "Dates are in UTC." in tools["faulty__echo"]["description"]
+    environment = json.loads(payload(tool_outputs(model.requests[-1])[-1]))
+    assert [environment.get(name) for name in ("A", "B", "C", "GIVEN")] == [
+        "value/x",
+        "plain",
+        "${GIVEN}",
+        None,
+    ]

@@ -2,10 +2,34 @@
 
 import json
 import os
+import signal
 import sys
 import time
 
 TOOLS = ["echo", "pid", "environment", "crash", "hang", "flood", "babble", "large", "refuse", "grow", "a.b/c"]
+
+
+ODD_TOOLS = [
+    {
+        "name": "either",
+        "inputSchema": {
+            "anyOf": [
+                {"$ref": "#/$defs/ById"},
+                {"properties": {"name": {"type": "string"}}, "required": ["name"]},
+            ],
+            "$defs": {"ById": {"properties": {"id": {"type": "integer"}}}},
+        },
+    },
+    {"name": "bare", "description": None, "outputSchema": []},
+    {"name": "listy", "inputSchema": {"type": "array"}},
+    {"name": "vast", "inputSchema": {"type": "object", "description": "x" * 30_000}},
+]
+IS_ODD = "--odd" in sys.argv  # it then has those tools too, and exits unless `initialize` comes first
+
+
+def grow(*signalled):
+    TOOLS.append("grown")
+    send(method="notifications/tools/list_changed")
 
 
 def send(**message):
@@ -32,8 +56,7 @@ def run(name, arguments):
         case "large":
             return "x" * 3_000_000
         case "grow":
-            TOOLS.append("grown")
-            send(method="notifications/tools/list_changed")
+            grow()
             time.sleep(0.05)
     return arguments.get("text", "")
 
@@ -43,16 +66,23 @@ def answer(request):
     if request["method"] == "initialize":
         info = {"name": "faulty", "version": "1"}
         result = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}
+        result["instructions"] = "Dates are in UTC."
     elif request["method"] == "tools/list":
         result = {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in TOOLS]}
+        result["tools"] += ODD_TOOLS * IS_ODD
     elif request["method"] == "tools/call" and params["name"] != "refuse":
         result = {"content": [{"type": "text", "text": run(params["name"], params.get("arguments", {}))}]}
+        if "data" in params.get("arguments", {}):
+            result["structuredContent"] = params["arguments"]["data"]
     else:
         return {"jsonrpc": "2.0", "id": request["id"], "error": {"code": -32601, "message": "not here"}}
     return {"jsonrpc": "2.0", "id": request["id"], "result": result}
 
 
 if __name__ == "__main__":
-    for request in map(json.loads, sys.stdin):
+    signal.signal(signal.SIGUSR1, grow)
+    for number, request in enumerate(map(json.loads, sys.stdin)):
+        if IS_ODD and not number and request["method"] != "initialize":
+            sys.exit("expected initialize")
         if "id" in request:
             send(**answer(request))

@@ -6,6 +6,7 @@ from repomaster.shared.messages import runs_locally
 
 EMBEDDED = "local"  # the provider's name
 APIS = ("chat", "responses", "anthropic")
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 RECALL_SCOPES = ("all", "project", "conversation")
 NOTHING_SET_UP = "no provider is set up"  # the reason for which the embedded model is the default
 
@@ -23,6 +24,7 @@ class ModelChoice(NamedTuple):
     tools: bool | None = None  # None offers tools to every provider but `local`
     timeout: float = 180.0  # seconds of silence after which an answer has stalled
     api: str = ""  # one of APIS; empty for the one that the provider or the server prefers
+    reasoning_effort: str = ""  # one of EFFORTS; empty leaves it to the provider
 
     @property
     def label(self) -> str:
@@ -77,6 +79,7 @@ class McpServer(NamedTuple):
     allow: tuple[str, ...] = ()  # tools that run without asking
     headers: dict[str, str] | None = None  # sent to `url`
     timeout: float = 60.0  # seconds for one call
+    unset: str = ""  # a ${NAME} in its settings that has no value, so that it must not start
 
     def __repr__(self) -> str:
         return f"McpServer({self.name})"  # its variables can hold keys

@@ -166,3 +166,32 @@ def test_a_broken_server_delays_only_the_first_question(servers, monkeypatch):
     assert len(servers.waits) == 1
     first, second = (notice for notice in servers.notices if "did not start" in notice)
     assert "no-such-command was not found" in first and "no token given" in second
+
+
+def test_structured_content_is_passed_on_once_and_a_change_between_calls_is_noticed(servers):
+    (faulty,) = servers.check(FAULTY)
+    for text, data, passed_on in [
+        ("2 items", {"items": ["é", 2]}, '2 items\n{"items": ["é", 2]}'),
+        ('{\n  "n": 1\n}', {"n": 1}, '{\n  "n": 1\n}'),
+        ("plain", {"result": "plain"}, "plain"),
+    ]:
+        assert servers.call(faulty, "echo", text=text, data=data).text == passed_on
+    os.kill(int(servers.call(faulty, "pid").text), signal.SIGUSR1)
+    wait_for(lambda: servers.warm(FAULTY)[0].tools[-1].name == "grown")
+
+
+def test_a_server_of_the_stateless_era_is_asked_to_announce_changes(servers):
+    code = """if True:
+        from mcp.server.mcpserver import Context, MCPServer
+        server = MCPServer("modern")
+        @server.tool()
+        async def grow(context: Context) -> str:
+            server.add_tool(lambda: "", name="grown")
+            await context.notify_tools_changed()
+            return "done"
+        server.run()
+    """
+    modern = McpServer("modern", sys.executable, ("-c", code))
+    (connection,) = servers.check(modern)
+    assert connection.protocol >= "2026-07-28" and servers.call(connection, "grow").text == "done"
+    wait_for(lambda: servers.warm(modern)[0].tools[-1].name == "grown")

@@ -12,6 +12,7 @@ import shutil
 import sys
 import threading
 import time
+from typing import Any, Literal
 
 import httpx2
 import psutil
@@ -21,7 +22,8 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
 from repomaster.daemon import child
-from repomaster.daemon.mcp_servers.messages import RemoteTool, Reply, ToolCall
+from repomaster.daemon.mcp_servers import tool_list
+from repomaster.daemon.mcp_servers.messages import LIST_CHANGES, RemoteTool, Reply, ToolCall
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.messages import clip, well_formed
 from repomaster.shared.network import proxy_for, tls_context
@@ -33,26 +35,43 @@ _MAX_MEMORY_BYTES = 400_000_000
 _MAX_EVENT_BYTES = 20_000_000
 _MAX_LIST_PAGES = 20
 _MAX_TOOLS = 500
-_MAX_DESCRIPTION_CHARS = 2000
-_MAX_SCHEMA_CHARS = 20_000
+_RELIST_SECONDS = 2.0  # a question waits for it
 
 
 class _Bridge:
     def __init__(self, server: McpServer, network: dict[str, str]) -> None:
         self._server, self._network = server, network
-        self._tools_changed = False
+        self._started = self._tools_changed = False
+        self._left_out: list[str] = []
         self._stderr_tail = b""
 
     async def run(self) -> None:
+        if self._server.unset:
+            raise RepoMasterError(f"config.toml needs the variable {self._server.unset}, which is not set")
+        try:
+            await self._serve("auto")
+        except Exception:
+            if self._started:
+                raise
+            await self._serve("legacy")  # some older servers exit unless `initialize` comes first
+
+    async def _serve(self, mode: Literal["auto", "legacy"]) -> None:
         async with contextlib.AsyncExitStack() as stack:
-            client = await self._connect(stack)
+            client = await self._connect(stack, mode)
             processes = psutil.Process().children()
-            child.report(Reply(tools=await self._list_tools(client), protocol=client.protocol_version))
+            stack.callback(asyncio.create_task(self._listen(client)).cancel)
+            child.report(await self._with_tools(client, Reply(protocol=client.protocol_version)))
+            self._started = True
             while call := await asyncio.to_thread(child.read_job, ToolCall | None):
-                if all(process.is_running() for process in processes):
-                    child.report(await self._call(client, call))
+                if not all(process.is_running() for process in processes):
+                    reply = Reply(problem="it had exited", never_ran=True)
                 else:
-                    child.report(Reply(problem="it had exited", never_ran=True))
+                    reply = Reply() if call == LIST_CHANGES else await self._call(client, call)
+                if self._tools_changed and not reply.problem:
+                    with contextlib.suppress(MCPError, ValueError, TimeoutError):
+                        await asyncio.wait_for(self._with_tools(client, reply), _RELIST_SECONDS)
+                    self._tools_changed |= reply.tools is None
+                child.report(reply)
 
     def explain(self, error: BaseException) -> str:
         while isinstance(error, BaseExceptionGroup):
@@ -61,7 +80,7 @@ class _Bridge:
         last_words = self._stderr_tail.decode(errors="replace").strip().rpartition("\n")[2]
         return clip(well_formed(": ".join(filter(None, [cause or type(error).__name__, last_words]))), 300)
 
-    async def _connect(self, stack: contextlib.AsyncExitStack) -> Client:
+    async def _connect(self, stack: contextlib.AsyncExitStack, mode: Literal["auto", "legacy"]) -> Client:
         server = self._server
         if server.url:
             http = httpx2.AsyncClient(
@@ -83,7 +102,9 @@ class _Bridge:
         client = Client(
             transport,
             client_info=types.Implementation(name="repomaster", version=VERSION),
+            mode=mode,
             message_handler=self._on_message,
+            middleware=[self._mend_tools],
             validate_tool_results=False,
             cache=None,
         )
@@ -97,20 +118,39 @@ class _Bridge:
     async def _on_message(self, message: object) -> None:
         self._tools_changed |= isinstance(message, types.ToolListChangedNotification)
 
-    async def _list_tools(self, client: Client) -> list[RemoteTool]:
-        self._tools_changed = False
+    async def _listen(self, client: Client) -> None:
+        """Since 2026-07-28 a server announces changes only when asked to. An older one refuses this."""
+        if (tools := client.server_capabilities.tools) and tools.list_changed:
+            with contextlib.suppress(Exception):
+                async with client.listen(tools_list_changed=True) as changes:
+                    async for _ in changes:
+                        self._tools_changed = True
+
+    async def _mend_tools(self, message: Any, call_next: Any) -> Any:
+        """Before the SDK checks the list, as it would refuse all of it over one tool."""
+        result = await call_next(message)
+        if message.method == "tools/list" and isinstance(result.get("tools"), list):
+            listed, result = result["tools"], {**result, "tools": []}
+            for tool in listed:
+                try:
+                    result["tools"].append(tool_list.mended(tool))
+                except ValueError as error:
+                    self._left_out.append(str(error))
+        return result
+
+    async def _with_tools(self, client: Client, reply: Reply) -> Reply:
+        self._tools_changed, self._left_out = False, []
         tools, cursor = [], None
         for _ in range(_MAX_LIST_PAGES if client.server_capabilities.tools is not None else 0):
             page = await client.list_tools(cursor=cursor)
-            for tool in page.tools:
-                tool.input_schema.pop("$schema", None)  # some providers refuse this key
-                schema = json.dumps({"type": "object", "properties": {}, **tool.input_schema})
-                description = well_formed(tool.description or tool.title or "")[:_MAX_DESCRIPTION_CHARS]
-                if len(schema) <= _MAX_SCHEMA_CHARS:
-                    tools.append(RemoteTool(tool.name, description, schema))
+            tools += [RemoteTool(t.name, t.description or "", json.dumps(t.input_schema)) for t in page.tools]
             if not (cursor := page.next_cursor):
                 break
-        return tools[:_MAX_TOOLS]
+        reply.tools = tool_list.with_instructions(
+            tools[:_MAX_TOOLS], self._server.name, client.instructions or ""
+        )
+        reply.left_out = clip(", ".join(self._left_out), 600)
+        return reply
 
     async def _call(self, client: Client, call: ToolCall) -> Reply:
         try:
@@ -119,11 +159,7 @@ class _Bridge:
             return Reply(problem=self.explain(error))
         except (MCPError, ValueError) as error:  # the server refused the call, or its result is malformed
             return Reply(clip(well_formed(str(error)), 2000), ok=False)
-        reply = Reply(_result_text(result), ok=not result.is_error)
-        if self._tools_changed:
-            with contextlib.suppress(MCPError, ValueError):
-                reply.tools = await self._list_tools(client)
-        return reply
+        return Reply(_result_text(result), ok=not result.is_error)
 
 
 def _command(server: McpServer) -> StdioServerParameters:
@@ -158,12 +194,24 @@ async def _end_if_turned_away(response: httpx2.Response) -> None:
 
 
 def _result_text(result: types.CallToolResult) -> str:
-    text = "\n".join(map(_block_text, result.content))
-    if not text and result.structured_content is not None:
-        text = json.dumps(result.structured_content, ensure_ascii=False)
+    texts = [*filter(None, map(_block_text, result.content))]
+    if (data := result.structured_content) is not None and not _repeats(texts, data):
+        texts.append(json.dumps(data, ensure_ascii=False))
+    text = "\n".join(texts)
     if len(text) > MAX_RESULT_CHARS:
         text = f"{text[:MAX_RESULT_CHARS]}\n[{len(text) - MAX_RESULT_CHARS:,} more characters were dropped.]"
     return well_formed(text)
+
+
+def _repeats(texts: list[str], data: object) -> bool:
+    """Whether the text already is the data. Servers wrap what is no object as {"result": ...}."""
+    values = []
+    for text in texts:
+        try:
+            values.append(json.loads(text))
+        except (ValueError, RecursionError):
+            values.append(text)
+    return any(data in (form, {"result": form}) for form in (*texts, *values, texts, values))
 
 
 def _block_text(block: types.ContentBlock) -> str:

@@ -11,13 +11,14 @@ from typing import Any
 import msgspec
 
 from repomaster.daemon.child import Child, ChildEnded
-from repomaster.daemon.mcp_servers.messages import RemoteTool, Reply, ToolCall
+from repomaster.daemon.mcp_servers.messages import LIST_CHANGES, RemoteTool, Reply, ToolCall
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.messages import well_formed
 from repomaster.shared.paths import make_private
 from repomaster.shared.settings import McpServer
 
 START_SECONDS = 60.0  # `npx` and `uvx` may have to download the server first
+_LIST_SECONDS = 5.0
 _STOP_SECONDS = 1.0
 _INHERITED = ("HOME", "LOGNAME", "PATH", "USER")
 
@@ -28,7 +29,7 @@ class Connection:
     def __init__(self, server: McpServer, network: dict[str, str], tools_file: Path) -> None:
         self.server = server
         self.tools: list[RemoteTool] = []
-        self.protocol = ""
+        self.protocol = self.left_out = ""
         self.problem = ""  # why the last start failed
         self.failed_at = 0.0
         self.created = self.last_used = time.monotonic()
@@ -69,6 +70,12 @@ class Connection:
             )
         return reply
 
+    async def note_changes(self) -> None:
+        """Take over a list of tools that the server has changed since its last call."""
+        if self._bridge and not self.busy:
+            async with self._lock:
+                await self._exchange(self._bridge, LIST_CHANGES, _LIST_SECONDS)
+
     async def stop(self) -> None:
         """The server gets a moment to exit by itself."""
         if self._starting:
@@ -107,6 +114,7 @@ class Connection:
                     self._bridge = None
                 await bridge.stop()
         if reply.tools is not None:
+            self.left_out = reply.left_out
             self._remember(reply.tools)
         return reply
 

@@ -16,12 +16,16 @@ class ToolCall(NamedTuple):
     arguments: str  # JSON
 
 
+LIST_CHANGES = ToolCall("", "")  # asks only whether the list of tools has changed
+
+
 class Reply(Struct):
     """One answers the bridge's start, and one each call."""
 
     text: str = ""
     ok: bool = True
     tools: list[RemoteTool] | None = None  # at the start, and when the server has changed its list
+    left_out: str = ""  # with `tools`: those that cannot be offered, and why
     protocol: str = ""
     problem: str = ""  # why the connection is lost; the bridge then exits
     never_ran: bool = False  # it was lost before the call, which is therefore safe to send again

@@ -28,6 +28,7 @@ class McpServers:
     ) -> list[Connection]:
         """Start them in the background. Only a new server whose tools were never listed is waited for."""
         connections = [self._connection(server, network) for server in servers]
+        await asyncio.gather(*(each.note_changes() for each in connections))
         awaited, patience = {}, 0.0
         for each in connections:
             if not each.problem or time.monotonic() - each.failed_at > RETRY_SECONDS:
@@ -42,9 +43,11 @@ class McpServers:
             for starting in late:
                 reporter.notice(f"The MCP server {awaited[starting]} is still starting; going on without it.")
         for each in connections:
-            if each.problem and self._reported.get(each) != each.problem:
-                reporter.notice(f"The MCP server {each.server.name} did not start: {each.problem}.")
-            self._reported[each] = each.problem
+            news = f"did not start: {each.problem}" if each.problem else ""
+            news = news or (each.left_out and f"has tools that are left out: {each.left_out}")
+            if news and self._reported.get(each) != news:
+                reporter.notice(f"The MCP server {each.server.name} {news}.")
+            self._reported[each] = news
         return connections
 
     async def check(self, servers: Sequence[McpServer], network: dict[str, str]) -> list[Connection]:
@@ -66,6 +69,8 @@ class McpServers:
     def _connection(self, server: McpServer, network: dict[str, str]) -> Connection:
         network = network if server.url else {}
         identity = [server.name, server.command, server.args, server.env, server.url, server.headers, network]
+        if server.unset:
+            identity.append(server.unset)
         key = hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:24]
         if key not in self._connections:
             self._connections[key] = Connection(server, network, self._folder / f"{key}.json")

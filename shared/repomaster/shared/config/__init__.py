@@ -4,7 +4,8 @@ Nothing is read from the current folder, so no file in a repository can redirect
 """
 
 import os
-from collections.abc import Mapping
+import re
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from repomaster.shared.config.choice import choose_model
@@ -12,7 +13,15 @@ from repomaster.shared.config.keys import read_keys
 from repomaster.shared.config.providers import Providers
 from repomaster.shared.errors import UsageError, did_you_mean
 from repomaster.shared.paths import Paths
-from repomaster.shared.settings import RECALL_SCOPES, Limits, McpServer, ModelChoice, Settings, WebSettings
+from repomaster.shared.settings import (
+    EFFORTS,
+    RECALL_SCOPES,
+    Limits,
+    McpServer,
+    ModelChoice,
+    Settings,
+    WebSettings,
+)
 
 _PROXIES = ("http_proxy", "https_proxy", "all_proxy", "no_proxy")
 _CERTIFICATES = ("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
@@ -50,7 +59,10 @@ def load_settings(
         }
         reason = "named with --model" if model else f"named in the role {role}"
         model = choose_model(providers, model or of_role.get("model"), reason)._replace(
-            tools=switch("REPOMASTER_TOOLS", config.get("tools")), **tuning
+            tools=switch("REPOMASTER_TOOLS", config.get("tools")),
+            reasoning_effort=_word(env, "REPOMASTER_REASONING_EFFORT", EFFORTS)
+            or config.get("reasoning_effort", ""),
+            **tuning,
         )
     web = WebSettings(**config.get("web", {}))
     allow = env["REPOMASTER_WEB_ALLOW"].split(",") if "REPOMASTER_WEB_ALLOW" in env else web.allow
@@ -71,7 +83,7 @@ def load_settings(
         system=of_role.get("system", config.get("system", "")),
         recall=_recall(recall or env.get("REPOMASTER_RECALL"), "name" if named else config.get("recall")),
         share_local=switch("REPOMASTER_SHARE_LOCAL", config.get("share_local", False)),
-        mcp=mcp_servers(config),
+        mcp=tuple(_mcp_server(name, table, env) for name, table in config.get("mcp", {}).items()),
         allowed_commands=tuple(permissions.get("allow", ())),
         command_network=permissions.get("network", True),
     )
@@ -90,12 +102,27 @@ def network_variables(env: Mapping[str, str]) -> dict[str, str]:
     }
 
 
-def mcp_servers(config: dict[str, Any]) -> tuple[McpServer, ...]:
-    return tuple(
-        McpServer(
-            name, **{**table, "args": tuple(table.get("args", ())), "allow": tuple(table.get("allow", ()))}
-        )
-        for name, table in config.get("mcp", {}).items()
+def _mcp_server(name: str, table: dict[str, Any], env: Mapping[str, str]) -> McpServer:
+    """${NAME} and ${NAME:-default} are expanded, but not in `args`, where any user could read a secret."""
+    unset: list[str] = []
+
+    def value_of(match: re.Match[str]) -> str:
+        value = match[0][1:] if match[1] else env.get(match[2], match[3])
+        if value is None:
+            unset.append(match[2])
+        return value or ""
+
+    def expanded(text: str) -> str:
+        return re.sub(r"(\$)?\$\{(?:env:)?([A-Za-z_]\w*)(?::-([^}]*))?\}", value_of, text)
+
+    server = McpServer(name, **table)
+    return server._replace(
+        args=tuple(server.args),
+        allow=tuple(server.allow),
+        url=expanded(server.url),
+        env=server.env and {key: expanded(value) for key, value in server.env.items()},
+        headers=server.headers and {key: expanded(value) for key, value in server.headers.items()},
+        unset=next(iter(unset), ""),
     )
 
 
@@ -122,6 +149,13 @@ def _recall(typed: str | None, default: str | None) -> str:
         return default or "all"
     if typed.lower() not in RECALL_SCOPES:
         raise UsageError(f"REPOMASTER_RECALL cannot be {typed!r}. {did_you_mean(typed, RECALL_SCOPES)}")
+    return typed.lower()
+
+
+def _word(env: Mapping[str, str], variable: str, allowed: Sequence[str]) -> str:
+    typed = env.get(variable, "")
+    if typed and typed.lower() not in allowed:
+        raise UsageError(f"{variable} cannot be {typed!r}. {did_you_mean(typed, allowed)}")
     return typed.lower()
 
 

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from repomaster.shared.config.providers import PROVIDERS, canonical_name
 from repomaster.shared.errors import UsageError, did_you_mean
-from repomaster.shared.settings import APIS, RECALL_SCOPES
+from repomaster.shared.settings import APIS, EFFORTS, RECALL_SCOPES
 
 
 class _Named(NamedTuple):
@@ -28,6 +28,7 @@ _SCHEMA: dict[str, Any] = {
     "context_window": int,
     "max_tokens": int,
     "temperature": float,
+    "reasoning_effort": frozenset(EFFORTS),
     "timeout": float,
     "providers": _Named(
         {"model": str, "base_url": str, "api": frozenset(APIS), "api_version": str, "api_key_env": str}
