@@ -311,3 +311,12 @@ def test_a_zip_that_cannot_be_used_says_why(refusal, monkeypatch):
     assert "file, conversations.json, line 1, item 2" in refusal(zipped({"conversations.json": [tree(), 3]}))
     monkeypatch.setattr(documents, "MAX_IMPORT_BYTES", 2 * len(whole))
     assert "larger than" in refusal(whole)
+
+
+def test_claudes_manifest_of_links_names_the_file_to_download(refusal):
+    files = [
+        {"category": kind, "filename": f"{kind}-000.zip", "export_url": "https://a.test/signed"}
+        for kind in ("projects", "conversations")
+    ]
+    line = refusal(json.dumps({"instructions": "Download each file.", "data_files": files}).encode())
+    assert "conversations-000.zip" in line and "projects" not in line and "signed" not in line

@@ -3,18 +3,27 @@
 from collections.abc import Iterator
 
 from repomaster.shared.transfer.collector import Collector
-from repomaster.shared.transfer.faults import Fault, Record, as_list, as_record, at
+from repomaster.shared.transfer.faults import Fault, Record, as_list, as_record, at, quote
 
 NAME = "Claude.ai"
 _UNSEEN_BLOCKS = ("token_budget", "flag")
 
 
 def recognises(record: Record, syntax: str) -> bool:
-    return "chat_messages" in record and "role" not in record
+    return ("chat_messages" in record or bool(_downloads(record))) and "role" not in record
 
 
 def read(records: Iterator[Record], into: Collector) -> None:
     for record in records:
+        if downloads := _downloads(record):
+            names = [
+                str(file.get("filename")) for file in downloads if file.get("category") == "conversations"
+            ]
+            raise Fault(
+                "it is Claude.ai's list of downloads, not the chats. Open the export_url of "
+                f"{' and '.join(map(quote, names[:5])) or 'the conversations'} in your browser (it works once), "
+                "and import what you get"
+            )
         with into.chat(record.get("name")) as thread:
             if "chat_messages" not in record:
                 raise Fault('it has no "chat_messages"')
@@ -30,6 +39,12 @@ def read(records: Iterator[Record], into: Collector) -> None:
                     )
                     details = {"role": message.get("sender"), "time": message.get("created_at")}
                     into.add(thread, {"content": _content(message), **details})
+
+
+def _downloads(record: Record) -> list[Record]:
+    """A newer export arrives as a manifest, with a link for each kind of data."""
+    files = record.get("data_files")
+    return [f for f in files if isinstance(f, dict) and "export_url" in f] if isinstance(files, list) else []
 
 
 def _last_branch(messages: list[Record]) -> list[Record]:
