@@ -220,3 +220,22 @@ def test_check_asks_for_a_word(caller, model):
     assert caller.check() == f"openai:mock-1 answers at {model.url}"
     with pytest.raises(ModelError, match="refused the API key"):
         caller.check()
+
+
+@pytest.mark.parametrize(
+    "refusal",
+    [
+        fail(
+            429,
+            "Limit reached.",
+            type="rate_limit_error",
+            details={"error_code": "enforced_spend_limit_reached"},
+        ),
+        fail(400, "You have reached your specified workspace API usage limits."),
+        fail(429, "Your project has exceeded its monthly spending cap."),
+    ],
+)
+def test_a_spending_cap_is_named_and_not_waited_for(caller, model, refusal):
+    model.script(refusal)
+    line = caller.failure()
+    assert "has reached its spending cap" in line and "retry" not in line and len(model.requests) == 1

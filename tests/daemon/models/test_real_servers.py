@@ -108,3 +108,10 @@ def test_ollama_is_recognised_behind_the_openai_provider(caller):
     caller.use(provider="openai", base_url=f"{caller.choice.base_url}/v1")
     caller.ask(CAPITAL)
     assert "-m ollama:smol" in caller.notices[0]
+
+
+@everywhere
+@pytest.mark.parametrize("effort", ["none", "high"])
+def test_a_model_that_cannot_reason_answers_whatever_the_effort(caller, effort):
+    caller.use(reasoning_effort=effort)
+    assert "Paris" in caller.ask(CAPITAL).message.content

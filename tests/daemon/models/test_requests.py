@@ -6,11 +6,11 @@ from hypothesis import strategies as st
 
 from repomaster.daemon.models.alternation import alternate
 from repomaster.daemon.models.formats.chat import request
-from repomaster.daemon.models.protocol import ChatMessage, ToolsRefused
+from repomaster.daemon.models.protocol import ChatMessage, ToolSpec, ToolsRefused
 from repomaster.daemon.models.quirks import Quirks
 from repomaster.shared.settings import ModelChoice
 from support.model_calls import READ_FILE, question
-from support.scripted import fail, say
+from support.scripted import fail, offered, say
 
 
 def test_a_plain_request_sets_nothing_that_the_user_did_not(caller, model):
@@ -116,3 +116,23 @@ def test_roles_alternate_and_no_message_is_empty_or_lost(history):
     assert [turn.role for turn in turns] == ["user", "assistant"] * (len(turns) // 2) + ["user"]
     assert all(message.content.strip() for message in sent)
     assert sum(m.content.count("§") for m in sent) == sum(m.content.count("§") for m in history)
+
+
+@pytest.mark.parametrize(
+    "complaint",
+    [
+        "tools.1.custom.input_schema: JSON schema is invalid",
+        "Invalid schema for function 'odd': array schema missing items.",
+        "* GenerateContentRequest.tools[0].function_declarations[1].parameters.items: missing field.",
+    ],
+)
+def test_a_tool_that_the_provider_refuses_costs_only_itself(caller, model, complaint):
+    prompt = question(
+        tools=[READ_FILE, ToolSpec("odd", "", {"type": "object"}, True)], schema={"type": "string"}
+    )
+    model.script(fail(400, complaint))
+    caller.ask(prompt)
+    caller.ask(prompt)
+    assert [offered(request) for request in model.requests[1:]] == [{READ_FILE.name}] * 2
+    assert "response_format" in model.requests[-1].body
+    assert len(caller.notices) == 1 and "the tool odd" in caller.notices[0]

@@ -41,6 +41,11 @@ def explain(fault: Fault, choice: ModelChoice, models: Sequence[str] = ()) -> st
             return f"{where} {problem}{said}; {variable}run `repomaster keys set {choice.provider}`."
         case Kind.QUOTA:
             return f"The account for {who} is out of credit{said}; add some, or choose another model with -m."
+        case Kind.SPENDING_CAP:
+            return (
+                f"The account for {who} has reached its spending cap{said}; "
+                "raise the cap with the provider, or choose another model with -m."
+            )
         case Kind.UNKNOWN_MODEL:
             return f"{where} has no model {choice.name!r}{said}; {_other_model(choice, models)}"
         case Kind.WRONG_ADDRESS:

@@ -17,6 +17,7 @@ class Kind(Enum):
     STALLED = auto()
     KEY = auto()
     QUOTA = auto()
+    SPENDING_CAP = auto()  # often sent as a rate limit, but it lasts until the month ends
     UNKNOWN_MODEL = auto()
     WRONG_ADDRESS = auto()  # something answers there, but not a model
     OVERFLOW = auto()
@@ -56,6 +57,10 @@ _OVERFLOW = any_of(
 _QUOTA = any_of(
     r"insufficient[_ ](quota|balance|credits)|credit balance|billing_error",
     r"credits? (is|are|has been|have been) (depleted|exhausted)|out of credit",
+)
+_SPENDING_CAP = any_of(
+    r"spend(ing)?[_ ](limit|cap)|api usage limits|billing[_ ]hard[_ ]limit",
+    r"budget(_| has been )exceeded|key limit exceeded",  # LiteLLM, OpenRouter
 )
 _WRONG_PATH = any_of(
     r"(unexpected|unknown|invalid|unrecognized|no such) (request )?(endpoint|route|path|url)|cannot post /",
@@ -99,6 +104,8 @@ def _kind(status: int, raw: str) -> Kind:
         return Kind.KEY
     if status == 413 or _OVERFLOW.search(raw):
         return Kind.OVERFLOW
+    if _SPENDING_CAP.search(raw):
+        return Kind.SPENDING_CAP
     if status == 402 or _QUOTA.search(raw):
         return Kind.QUOTA
     if status in (408, 409, 429) or status >= 500:

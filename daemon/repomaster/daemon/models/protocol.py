@@ -15,6 +15,7 @@ class ToolSpec:
     name: str
     description: str
     parameters: dict[str, Any]  # a JSON schema
+    optional: bool = field(default=False, repr=False)  # not ours, so it is left out if a provider refuses it
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,7 @@ class Prompt:
     background: bool = False  # nobody waits for it, so the embedded model drops it for a question
     must_answer: bool = False  # the tools are listed, but may not be called
     schema: dict[str, Any] | None = None  # a JSON Schema for the answer
+    effort: str = ""  # one of settings.EFFORTS; the model fills it in from the user's setting
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from repomaster.daemon.models.faults import Fault, Kind, any_of, overflow_sizes
-from repomaster.daemon.models.protocol import Prompt
+from repomaster.daemon.models.protocol import Prompt, ToolSpec
 from repomaster.shared.settings import ModelChoice
 
 
@@ -59,6 +59,9 @@ _BAD_SCHEMA = any_of(
 _BAD_ECHO = any_of(
     r"signature|encrypted.content|thinking.{0,3} block|reasoning_(content|details)|\brs_\w|reasoning.{0,3} item"
 )
+_BAD_EFFORT = any_of(r"effort|\bthink(ing)?\b|\breasoning\b")
+_TOOL_NUMBER = any_of(r"(?:declarations|tools(?!\[0\]\.function_?decl))[.\[](\d{1,3})\b")
+_TOOL_NAME = any_of(r"schema for (?:function|tool) \W{0,2}([\w-]+)")
 _VERSION = any_of(r"(anthropic|api)[-_ ]version")
 _CAP = re.compile(r"max_(completion_|output_)?tokens|(in|for) the (completion|output)|output tokens")
 _TOO_LARGE = any_of(r"too large|at most|maximum|valid range|less than|>")
@@ -71,6 +74,8 @@ class Quirks:
     needs: set[Need] = field(default_factory=set)
     refused: set[str] = field(default_factory=set)  # parameters, "tools" and "images"
     refused_schema: dict[str, Any] | None = None  # the last that the server could not enforce
+    refused_efforts: set[str] = field(default_factory=set)
+    refused_tools: list[ToolSpec] = field(default_factory=list)  # a changed one is tried again
     refused_echoes: set[str] = field(default_factory=set)  # by their seals
     max_tokens: int = 0  # the most that the model will write
     starts_in_reasoning: bool = False  # its chat template opens the <think> block
@@ -84,10 +89,13 @@ class Quirks:
             # Some servers count the cap against the window, and then no history is short enough.
             share = overflow_sizes(fault)[0] // 4
             return bool(_CAP.search(fault.raw)) and self._lower(share, cap)
-        if fault.kind in (Kind.KEY, Kind.QUOTA, Kind.FILTERED) or fault.status == 429:
+        if fault.kind in (Kind.KEY, Kind.QUOTA, Kind.SPENDING_CAP, Kind.FILTERED) or fault.status == 429:
             return False
         # llama.cpp answers 500 to much of this, and OpenRouter 404.
         if self._change_api(fault) or self._reword_messages(fault, prompt):
+            return True
+        if fault.kind is Kind.REJECTED and prompt.effort and _BAD_EFFORT.search(fault.raw):
+            self.refused_efforts.add(prompt.effort)
             return True
         if prompt.schema is not None and _BAD_SCHEMA.search(fault.raw):
             self.refused_schema = prompt.schema
@@ -95,6 +103,18 @@ class Quirks:
         if "tools" in body and _NO_TOOLS.search(fault.raw):
             return self._refuse("tools")
         return fault.kind is Kind.REJECTED and self._drop_parameter(fault, body, cap)
+
+    def drop_tool(self, fault: Fault, prompt: Prompt) -> ToolSpec | None:
+        """The optional tool whose declaration the fault blames. It is not offered to this model again."""
+        if fault.kind is not Kind.REJECTED or _NO_TOOLS.search(fault.raw):
+            return None
+        number, name = _TOOL_NUMBER.search(fault.raw), _TOOL_NAME.search(fault.raw)
+        for at, tool in enumerate(prompt.tools):
+            is_blamed = tool.name == name[1] if name else number and at == int(number[1])
+            if is_blamed and tool.optional:
+                self.refused_tools.append(tool)
+                return tool
+        return None
 
     def _change_api(self, fault: Fault) -> bool:
         if self.api == "chat" and _USE_RESPONSES.search(fault.raw):
@@ -127,8 +147,9 @@ class Quirks:
         for name in _OPTIONAL:
             if name in body and re.search(rf"\b{name}\b", fault.raw):
                 return self._refuse(name)
-        if "cache_control" in fault.raw and '"cache_control":' in json.dumps(body):
-            return self._refuse("cache_control")
+        for name in ("cache_control", "prompt_cache_breakpoint", "phase"):  # these lie within messages
+            if name in fault.raw and name not in self.refused and f'"{name}":' in json.dumps(body):
+                return self._refuse(name)
         if self.api == "anthropic" and "anthropic-version" not in self.refused and _VERSION.search(fault.raw):
             return self._refuse("anthropic-version")
         return False

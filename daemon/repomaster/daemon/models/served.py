@@ -137,11 +137,21 @@ class ServedModel:
                 if draft.shown:  # a second attempt would repeat what the user has read
                     fault.kind = Kind.REJECTED if fault.kind is Kind.OVERFLOW else fault.kind
                     raise
+                if tool := quirks.drop_tool(fault, sent):
+                    said = quote(fault, self._choice)
+                    reporter.notice(
+                        f"{self.label} does not accept the tool {tool.name}{said}; asking without it."
+                    )
+                    continue
                 refused = set(quirks.refused)
                 if rewordings < _MAX_REWORDINGS and quirks.learn(fault, sent, request.body or {}):
                     rewordings += 1
                     for name in (quirks.refused - refused) & {"tools", "temperature"}:
                         reporter.notice(f"{self.label} does not accept `{name}`; asking without.")
+                    if sent.effort in quirks.refused_efforts:
+                        reporter.notice(
+                            f"{self.label} does not accept the effort `{sent.effort}`; asking without."
+                        )
                     if "tools" in quirks.refused - refused:
                         raise ToolsRefused(f"{self.label} does not accept tools.") from None
                     continue
@@ -165,10 +175,15 @@ class ServedModel:
     def _within_limits(self, prompt: Prompt) -> Prompt:
         caps = [cap for cap in (prompt.max_tokens, self._choice.max_tokens) if cap]
         cap = min(caps, default=self._format.default_max_tokens)
+        tools = [tool for tool in prompt.tools if tool not in self._quirks.refused_tools]
+        effort = self._choice.reasoning_effort
+        # Long reasoning would use up the small cap of a summary or a check.
+        is_wasted = prompt.background and effort not in ("none", "minimal", "low")
         return replace(
             prompt,
+            effort="" if is_wasted or effort in self._quirks.refused_efforts else effort,
             max_tokens=min(cap, self._quirks.max_tokens or cap),
-            tools=() if "tools" in self._quirks.refused else prompt.tools,
+            tools=() if "tools" in self._quirks.refused else tools,
             schema=None if prompt.schema == self._quirks.refused_schema else prompt.schema,
         )
 

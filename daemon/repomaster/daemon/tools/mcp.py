@@ -48,6 +48,6 @@ def _declare(server: McpServer, connection: Connection, remote: RemoteTool) -> T
         text = as_data("mcp_result", f"the MCP server {server.name}", reply.text or "(no output)")
         return Result(text, reply.ok, f"called {name}" if reply.ok else f"called {name} (failed)")
 
-    spec = ToolSpec(name, remote.description, json.loads(remote.schema))
+    spec = ToolSpec(name, remote.description, json.loads(remote.schema), optional=True)
     allowed = not {remote.name, name, "*"}.isdisjoint(server.allow)
     return Tool(spec, call, Effect.EXTERNAL | Effect.READS, allowed)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from repomaster.daemon.models.formats import openai_common
 from repomaster.daemon.models.formats.chat_draft import ChatDraft
@@ -22,11 +22,16 @@ _BRIDGE = ChatMessage("assistant", "(I have the results.)")
 
 def request(choice: ModelChoice, prompt: Prompt, quirks: Quirks) -> Request:
     messages: list[chat.ChatCompletionMessageParam] = []
-    for message in prompt.messages:
+    breakpoints = openai_common.cache_breakpoints(choice, prompt, quirks) if is_openai(choice) else set()
+    for at, message in enumerate(prompt.messages):
         after_results = message.role == "user" and messages and messages[-1]["role"] == "tool"
         if after_results and Need.REPLY_AFTER_RESULTS in quirks.needs:
             messages.append(_message(_BRIDGE, quirks))
         messages.append(_message(message, quirks))
+        if at in breakpoints:
+            parts = _parts(message)
+            parts[-1]["prompt_cache_breakpoint"] = {"mode": "explicit"}
+            _extend(messages[-1], {"content": parts})
 
     body: CompletionCreateParamsStreaming = {"model": choice.name, "messages": messages, "stream": True}
     if "stream_options" not in quirks.refused:
@@ -41,6 +46,8 @@ def request(choice: ModelChoice, prompt: Prompt, quirks: Quirks) -> Request:
             "type": "json_schema",
             "json_schema": {"name": "answer", "schema": prompt.schema, "strict": strict},
         }
+    if prompt.effort:
+        body["reasoning_effort"] = cast("Any", prompt.effort)
     if choice.temperature is not None and "temperature" not in quirks.refused:
         body["temperature"] = choice.temperature
     if prompt.max_tokens:

@@ -70,6 +70,11 @@ def request(choice: ModelChoice, prompt: Prompt, quirks: Quirks) -> Request:
             body["tool_choice"] = {"type": "none"}
     if prompt.schema is not None:
         body["output_config"] = {"format": {"type": "json_schema", "schema": prompt.schema}}
+    if prompt.effort == "none":
+        body["thinking"] = {"type": "disabled"}
+    elif prompt.effort:
+        effort = cast("Any", "low" if prompt.effort == "minimal" else prompt.effort)
+        body.setdefault("output_config", {})["effort"] = effort
     if choice.temperature is not None and "temperature" not in quirks.refused:
         return Request(_path(choice, "messages"), {**body, "temperature": choice.temperature}, _OLD_VERSION)
     version = _OLD_VERSION if "anthropic-version" in quirks.refused else _VERSION

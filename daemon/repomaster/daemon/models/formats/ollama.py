@@ -13,6 +13,7 @@ from repomaster.shared.settings import ModelChoice
 if TYPE_CHECKING:
     from repomaster.daemon.models.transport.endpoint import Endpoint
 
+_THINK = {"none": False, "minimal": "low", "xhigh": "high"}  # for the levels that it lacks
 _CAPABILITIES = {"tools": "tools", "vision": "images"}
 
 
@@ -31,6 +32,8 @@ def request(choice: ModelChoice, prompt: Prompt, quirks: Quirks) -> Request:
         "shift": False,  # and end an answer that fills the window, rather than forget the prompt
         "options": {name: value for name, value in options.items() if value is not None},
     }
+    if prompt.effort:
+        body["think"] = _THINK.get(prompt.effort, prompt.effort)
     # There is no tool_choice, and the grammar of a schema leaves no way to call a tool.
     if prompt.tools and not prompt.must_answer:
         body["tools"] = [function_tool(tool) for tool in prompt.tools]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 from repomaster.daemon.models.faults import Fault, Kind, from_error
 from repomaster.daemon.models.formats import openai_common
@@ -29,10 +29,17 @@ _LEAST_CAP = 16  # tokens
 
 
 def request(choice: ModelChoice, prompt: Prompt, quirks: Quirks) -> Request:
-    items = [item for message in prompt.messages if message.role != "system" for item in _items(message)]
     body: ResponseCreateParamsStreaming = {"model": choice.name, "stream": True, "store": False}
-    if system := "\n\n".join(message.content for message in prompt.messages if message.role == "system"):
-        body["instructions"] = system
+    breakpoints = openai_common.cache_breakpoints(choice, prompt, quirks)
+    has_phases = openai_common.gpt_version(choice) >= (5, 3) and "phase" not in quirks.refused
+    items: list[responses.ResponseInputItemParam] = []
+    for at, message in enumerate(prompt.messages):
+        if at in breakpoints:
+            items.append(_cached(message))
+        elif message.role == "system":
+            body["instructions"] = "\n\n".join(filter(None, [body.get("instructions"), message.content]))
+        else:
+            items += _items(message, has_phases)
     if prompt.tools:
         body["tools"] = [
             {
@@ -54,6 +61,8 @@ def request(choice: ModelChoice, prompt: Prompt, quirks: Quirks) -> Request:
         body["text"] = {
             "format": {"type": "json_schema", "name": "answer", "schema": prompt.schema, "strict": strict}
         }
+    if prompt.effort:
+        body["reasoning"] = {"effort": cast("Any", prompt.effort)}
     if choice.temperature is not None and "temperature" not in quirks.refused:
         body["temperature"] = choice.temperature
     if prompt.max_tokens and "max_output_tokens" not in quirks.refused:
@@ -61,13 +70,20 @@ def request(choice: ModelChoice, prompt: Prompt, quirks: Quirks) -> Request:
     return Request(openai_common.path_of(choice, "responses"), body)
 
 
-def _items(message: ChatMessage) -> Iterator[responses.ResponseInputItemParam]:
+def _cached(message: ChatMessage) -> responses.EasyInputMessageParam:
+    """`instructions` can hold no breakpoint, so a system prompt becomes a message."""
+    parts = _parts(message)
+    parts[-1]["prompt_cache_breakpoint"] = {"mode": "explicit"}
+    return {"role": "developer" if message.role == "system" else "user", "content": parts}
+
+
+def _items(message: ChatMessage, has_phases: bool) -> Iterator[responses.ResponseInputItemParam]:
     if message.role == "tool":
         yield {"type": "function_call_output", "call_id": message.tool_call_id, "output": message.content}
     elif message.role == "user":
         yield {"role": "user", "content": _parts(message) if message.images else message.content}
     else:
-        yield from _output_items(message)
+        yield from _output_items(message, has_phases)
 
 
 def _parts(message: ChatMessage) -> responses.ResponseInputMessageContentListParam:
@@ -80,7 +96,7 @@ def _parts(message: ChatMessage) -> responses.ResponseInputMessageContentListPar
     return parts
 
 
-def _output_items(message: ChatMessage) -> Iterator[responses.ResponseInputItemParam]:
+def _output_items(message: ChatMessage, has_phases: bool) -> Iterator[responses.ResponseInputItemParam]:
     """In the order in which the model made them, where the echo has it."""
     calls: list[responses.ResponseFunctionToolCallParam] = [
         {
@@ -92,7 +108,14 @@ def _output_items(message: ChatMessage) -> Iterator[responses.ResponseInputItemP
         for call in message.tool_calls
     ]
     if "items" not in message.echo and message.content.strip():
-        yield {"type": "message", "role": "assistant", "content": message.content}
+        text: responses.EasyInputMessageParam = {
+            "type": "message",
+            "role": "assistant",
+            "content": message.content,
+        }
+        if has_phases:  # without it, the model takes its earlier remarks for answers and stops early
+            text["phase"] = "commentary" if calls else "final_answer"
+        yield text
     for item in message.echo.get("items", ()):
         if item["type"] != "function_call":
             yield item
