@@ -7,9 +7,10 @@ from repomaster.shared.config import load_providers, load_settings
 from repomaster.shared.config.providers import endpoint_at
 from repomaster.shared.errors import UsageError
 from repomaster.shared.paths import locate
-from repomaster.shared.settings import APIS, EMBEDDED, ModelChoice
+from repomaster.shared.settings import APIS, EFFORTS, EMBEDDED, ModelChoice
 
-_TUNING = ("temperature", "max_tokens", "context_window", "tools", "timeout")
+_NUMBERS = ("temperature", "max_tokens", "context_window", "tools", "timeout")
+_TUNING = (*_NUMBERS, "reasoning_effort")
 
 
 def get_llm_config(model: str | None = None) -> dict[str, Any]:
@@ -46,5 +47,7 @@ def model_from(llm_config: Mapping[str, Any]) -> ModelChoice:
         choice = endpoint_at(
             provider, str(url or providers.url(provider)), key, api, entry.get("api_version") or ""
         )._replace(name=entry["model"], reason="named in llm_config")
+    if entry.get("reasoning_effort") in EFFORTS:
+        choice = choice._replace(reasoning_effort=entry["reasoning_effort"])
     # In AutoGen, `tools` is a list of schemas; only a plain switch is ours.
-    return choice._replace(**{key: entry[key] for key in _TUNING if isinstance(entry.get(key), int | float)})
+    return choice._replace(**{key: entry[key] for key in _NUMBERS if isinstance(entry.get(key), int | float)})

@@ -4,6 +4,7 @@ import pytest
 
 from repomaster.daemon.models.formats import ollama
 from repomaster.daemon.models.quirks import Quirks
+from repomaster.shared.llm_config import get_llm_config, model_from
 from repomaster.shared.settings import ModelChoice
 from support.model_calls import question
 from support.scripted import fail
@@ -43,6 +44,11 @@ def test_a_refused_level_is_dropped_with_a_notice_and_costs_no_other_level_or_th
     assert model.requests[-1].body["output_config"] == {"effort": "high"}
     caller.ask(question(background=True))
     assert "output_config" not in model.requests[-1].body
+
+
+def test_the_python_api_keeps_it(monkeypatch):
+    monkeypatch.setenv("REPOMASTER_REASONING_EFFORT", "high")
+    assert model_from(get_llm_config("ollama:m")).reasoning_effort == "high"
 
 
 def test_the_environment_beats_the_file(app, model):
