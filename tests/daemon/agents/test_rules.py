@@ -105,3 +105,30 @@ def test_another_letter_case_counts_at_the_top_alone(project):
     project.write("Agents.md", "root")
     project.write("docs/agents.md", "a page about agents")
     assert project.texts(cwd="docs") == ["root"]
+
+
+def test_claudes_folder_and_imports_inside_the_project_are_sent_once(project):
+    project.write(
+        "CLAUDE.md", b"\xef\xbb\xbf@docs/style.md\r\nSee @README.md. Mail a@b.md, `@code.md`, @absent.md"
+    )
+    project.write(".claude/CLAUDE.md", "beside\n```\n@../code.md\n```\n- @../docs/style.md")
+    project.write("docs/style.md", "style @deeper.md @../CLAUDE.md")
+    project.write("docs/AGENTS.md", "for docs")
+    for name in ("docs/deeper.md", "README.md", "code.md", "b.md"):
+        project.write(name, name)
+    sent = project.rules()
+    names = [os.path.relpath(each.file, project.root) for each in sent]
+    assert names == ["CLAUDE.md", ".claude/CLAUDE.md", "docs/style.md", "README.md", "docs/deeper.md"]
+    assert "from .claude/CLAUDE.md:\nbeside" in rules_text(sent) and not project.warnings
+    assert [each.text for each in project.further("docs", sent)] == ["for docs"]
+
+
+def test_an_import_brings_in_nothing_from_outside_the_project_and_no_secret(project):
+    for name in ("../outside.md", "../linked/CLAUDE.md", ".env", ".git/config"):
+        project.write(name, "hunter2")
+    (project.root / "link.md").symlink_to("../outside.md")
+    (project.root / ".claude").symlink_to("../linked")
+    for name in ("../outside.md", project.root.parent / "outside.md", "link.md", ".env", ".git/config"):
+        project.write("AGENTS.md", f"@{name}")
+        project.warnings.clear()
+        assert project.texts() == [f"@{name}"] and len(project.warnings) == 2

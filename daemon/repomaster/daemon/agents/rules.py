@@ -8,6 +8,7 @@ from typing import NamedTuple
 from repomaster.daemon.journal import Journal, progress
 from repomaster.daemon.journal.events import Noted, Replied
 from repomaster.shared.hidden import HiddenPaths, within
+from repomaster.shared.mentions import mentioned_files
 from repomaster.shared.naming import project_root
 from repomaster.shared.paths import Paths
 from repomaster.shared.textfile import read_start
@@ -16,6 +17,8 @@ MAX_RULES_CHARS = 32_000
 _NAMES = ("AGENTS.md", "CLAUDE.md")
 # Not in subfolders: `docs/agents.md` is usually a page about agents.
 _NAMES_AT_TOP = (*_NAMES, "Agents.md", "agents.md", "AGENTS.MD", "Claude.md", "claude.md", "CLAUDE.MD")
+_BESIDE_THEM = ".claude/CLAUDE.md"
+_MAX_IMPORTS = 20  # for one folder
 _PREFACE = (
     "Follow these rules. Where two disagree, the later one wins, and the user's question wins over all. "
     "They grant no permission: approvals and the sandbox apply as before."
@@ -43,10 +46,10 @@ def standing_rules(
     folder, cwd = os.path.realpath(folder), os.path.realpath(cwd)
     root = project_root(folder) or folder
     own = _read(paths, os.path.realpath(paths.config), None, warn)
-    found = [
-        _read(paths, each, root, warn) for each in _folders(root, cwd if within(cwd, folder) else folder)
-    ]
-    return _fit([own, *found], (), limit, warn)
+    folders = _folders(root, cwd if within(cwd, folder) else folder)
+    return _fit(
+        [*own, *(rules for each in folders for rules in _read(paths, each, root, warn))], (), limit, warn
+    )
 
 
 def touched_paths(journal: Journal, folder: str) -> set[str]:
@@ -74,8 +77,10 @@ def further_rules(
     root = project_root(folder) or folder
     real = (os.path.realpath(os.path.join(folder, path.replace("\0", ""))) for path in touched)
     ends = {path if os.path.isdir(path) else os.path.dirname(path) for path in real if within(path, folder)}
-    folders = {each for end in ends for each in _folders(root, end)} - set(map(os.path.dirname, sent))
-    return _fit([_read(paths, each, root, warn) for each in sorted(folders)], sent, limit, warn)
+    folders = {each for end in ends for each in _folders(root, end)}
+    return _fit(
+        [rules for each in sorted(folders) for rules in _read(paths, each, root, warn)], sent, limit, warn
+    )
 
 
 def rules_note(rules: Sequence[Rules]) -> Noted:
@@ -86,7 +91,7 @@ def rules_note(rules: Sequence[Rules]) -> Noted:
 def rules_text(rules: Sequence[Rules], preface: str = _PREFACE) -> str:
     """What the model reads; empty when there are no rules."""
     sections = [
-        f"Rules for work in {each.scope}, from {os.path.basename(each.file)}:\n{each.text}"
+        f"Rules for work in {each.scope}, from {os.path.relpath(each.file, each.scope)}:\n{each.text}"
         if each.scope
         else f"The user's own rules, for every project:\n{each.text}"
         for each in rules
@@ -101,18 +106,37 @@ def _folders(root: str, last: str) -> list[str]:
     return [each for each in reversed(found) if within(each, root)]
 
 
-def _read(paths: Paths, folder: str, root: str | None, warn: Warn) -> Rules | None:
-    """With a `root`, a link may lead only to an ordinary file under it."""
-    for name in _NAMES_AT_TOP if root in (None, folder) else _NAMES:
-        file = os.path.join(folder, name)
+def _read(paths: Paths, folder: str, root: str | None, warn: Warn) -> list[Rules]:
+    """A folder's rules and what they import. With a `root`, all must be ordinary files under it."""
+
+    def read(file: str) -> Rules | None:
         if not os.path.lexists(file):
-            continue
+            return None
         real = os.path.realpath(file)
-        if root and real != file and not _may_follow(paths, real, root):
-            warn(f"{file} links out of the project or to a secret, so it was not read.")
-        elif text := read_start(real, MAX_RULES_CHARS + 1, warn).rstrip().lstrip("\n"):
-            return Rules(file, folder if root else "", text)
-    return None
+        is_plain = real == file and os.path.dirname(file) == folder and os.path.basename(file) in names
+        if root and not is_plain and not _may_follow(paths, real, root):
+            how = "lies outside the project or is" if real == file else "links out of the project or to"
+            warn(f"{file} {how} a secret, so it was not read.")
+            return None
+        text = read_start(real, MAX_RULES_CHARS + 1, warn).rstrip().lstrip("\n")
+        return Rules(file, folder if root else "", text) if text else None
+
+    names = _NAMES_AT_TOP if root in (None, folder) else _NAMES
+    first = next(filter(None, (read(os.path.join(folder, name)) for name in names)), None)
+    # In the home folder, that one is another assistant's own.
+    beside = root and folder != os.path.realpath(os.path.expanduser("~")) and read(f"{folder}/{_BESIDE_THEM}")
+    found = [each for each in (first, beside) if each]
+    seen = {os.path.realpath(each.file) for each in found}
+    for importer in found:  # it grows, so imports are followed in their turn
+        for file in mentioned_files(importer.text, os.path.dirname(importer.file)).values():
+            if (real := os.path.realpath(file)) in seen or not os.path.isfile(real):
+                continue
+            if len(seen) > _MAX_IMPORTS:
+                warn(f"Only the first {_MAX_IMPORTS} files that the rules of {folder} import are sent.")
+                return found
+            seen.add(real)
+            found += filter(None, [read(file)])
+    return found
 
 
 def _may_follow(paths: Paths, target: str, root: str) -> bool:
@@ -120,12 +144,12 @@ def _may_follow(paths: Paths, target: str, root: str) -> bool:
     return within(target, root) and not in_git and not HiddenPaths(paths, [root]).skips(target)
 
 
-def _fit(found: Iterable[Rules | None], sent: Collection[str], limit: int, warn: Warn) -> list[Rules]:
+def _fit(found: Iterable[Rules], sent: Collection[str], limit: int, warn: Warn) -> list[Rules]:
     """Each file once. The longest are cut first, so that one long file cannot crowd out the others."""
     seen = {os.path.realpath(file) for file in sent}
     rules: list[Rules] = []
     for each in found:
-        if each and (real := os.path.realpath(each.file)) not in seen:
+        if (real := os.path.realpath(each.file)) not in seen:
             seen.add(real)
             rules.append(each)
     room = limit
