@@ -12,7 +12,7 @@ from repomaster.shared.protocol.events import Approve, RunTool
 from repomaster.shared.protocol.turn import Permissions, Place, ToolResult
 from repomaster.shared.settings import Limits, ModelChoice, Settings
 
-_WITHOUT_APPROVAL = ("read_file", "list_files", "grep", "read_background", "stop_background")
+_WITHOUT_APPROVAL = ("read_file", "list_files", "grep", "read_background", "stop_background", "fetch_own")
 # The start of a program that acts in the folder named by its first argument. Run it from tests/.
 CLIENT = """
 import sys
@@ -28,15 +28,17 @@ class Screen:
         self.answers = []
         self.asked = []
         self.offered = []
+        self.groups = []
         self.shown = []
         self.notices = []
         self.steps = []
         self.chunks = []
         self.on_output = lambda: None
 
-    def approve(self, title, detail, syntax, always=""):
+    def approve(self, title, detail, syntax, always="", group=""):
         self.asked.append((title, detail, syntax))
         self.offered.append(always)
+        self.groups.append(group)
         answer = self.answers.pop(0) if self.answers else "unattended"
         answer = answer() if callable(answer) else answer
         return Approval(answer) if isinstance(answer, str) else answer

@@ -3,19 +3,22 @@
 import contextlib
 import os
 import select
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from repomaster.cmd import client
 from repomaster.cmd.render.display import Display
+from repomaster.cmd.render.streams import is_terminal
 from repomaster.shared.errors import IncompleteAnswer, RepoMasterError, UsageError
-from repomaster.shared.messages import check_size, clip
+from repomaster.shared.messages import check_size, clip, well_formed
 from repomaster.shared.naming import Address, current_folder, project_root
 from repomaster.shared.paths import Paths
 from repomaster.shared.protocol.events import Approve, GoOn, ReadTyped, RunTool, Text, Tick, Working
 from repomaster.shared.protocol.turn import (
     Answer,
     Ask,
+    ClientState,
     Decision,
     Permissions,
     Place,
@@ -27,6 +30,7 @@ from repomaster.shared.protocol.wire import AnyMessage
 from repomaster.shared.report import Reporter
 
 if TYPE_CHECKING:
+    from repomaster.cmd.workspace.commands.background import Jobs
     from repomaster.cmd.workspace.workspace import Workspace
 
 _NONE_GRANTED = Permissions()
@@ -68,10 +72,15 @@ def run_turn(
     watch: Callable[[], None] = lambda: None,
     typed: Callable[[], str] = str,
     permissions: Permissions = _NONE_GRANTED,
+    jobs: "Jobs | None" = None,
 ) -> Any:
-    """The Answer, or a dry run's request. `watch` runs at each tick; `typed` gives what was typed meanwhile."""
+    """The Answer, or a dry run's request. `watch` runs at each tick; `typed` gives what was typed meanwhile.
+
+    Background commands join `jobs`, and without them end with the turn.
+    """
     check_size(ask.question)
-    turn = _ClientTurn(paths, ask, display, permissions)
+    ask = ask._replace(client=_client_state(permissions, jobs))
+    turn = _ClientTurn(paths, ask, display, jobs)
 
     def listen(event: object) -> AnyMessage | None:
         if isinstance(event, Tick):
@@ -91,9 +100,21 @@ def run_turn(
             return turn.rescue(str(error))
 
 
+def _client_state(permissions: Permissions, jobs: "Jobs | None") -> ClientState:
+    """Whether an installed bubblewrap works is left to the first command, as trying costs a process."""
+    running = jobs.running() if jobs else {}
+    return ClientState(
+        permissions,
+        is_terminal(sys.stdin) or is_terminal(sys.stderr),
+        any(os.access(f"{folder}/bwrap", os.X_OK) for folder in os.environ.get("PATH", "").split(":")),
+        well_formed(os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX", "")),
+        tuple(f"{number} is `{clip(job.command, 200)}`" for number, job in running.items()),
+    )
+
+
 class _ClientTurn:
-    def __init__(self, paths: Paths, ask: Ask, display: Display, permissions: Permissions) -> None:
-        self._paths, self._ask, self._display, self._permissions = paths, ask, display, permissions
+    def __init__(self, paths: Paths, ask: Ask, display: Display, jobs: "Jobs | None") -> None:
+        self._paths, self._ask, self._display, self._jobs = paths, ask, display, jobs
         self._id, self._place = "", ask.place
         self._workspace: Workspace | None = None
         self._shown: list[str] = []
@@ -147,7 +168,9 @@ class _ClientTurn:
     def _go_on(self, limit: str) -> Decision:
         if self._has_no_limit:
             return Decision("allowed")
-        answer = self._display.approve(f"The task has taken {limit}. Go on for as long again?", "", "text")
+        answer = self._display.approve(
+            f"The task has taken {limit}. Go on for as long again?", "", "text", group="steps"
+        )
         self._has_no_limit = answer.kind == "turn"
         return Decision("allowed" if answer.kind in ("once", "turn") else "refused", answer.instead)
 
@@ -160,9 +183,10 @@ class _ClientTurn:
                 paths=self._paths,
                 display=self._display,
                 settings=self._ask.settings,
-                permissions=self._permissions,
+                permissions=self._ask.client.permissions,
                 address=self._ask.address,
                 turn=self._id if self._ask.history else "",
+                jobs=self._jobs,
             )
         return self._workspace
 

@@ -98,7 +98,7 @@ class Child:
             self._watchdog.communicate(b"\n\n")
             raise
         assert self._process.stdout and self._watchdog.stdin
-        self._pipe = self._process.stdout
+        self.pid, self._pipe = self._process.pid, self._process.stdout
         self._watchdog.stdin.write(b"%d\n" % self._process.pid)
         self._selector = selectors.DefaultSelector()
         self._selector.register(self._pipe, selectors.EVENT_READ)

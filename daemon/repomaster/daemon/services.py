@@ -12,6 +12,7 @@ from repomaster.daemon.memory import Memories
 from repomaster.daemon.models.registry import Models
 from repomaster.daemon.repository import Repositories
 from repomaster.daemon.sources import Sources
+from repomaster.daemon.tools.surroundings import Surroundings
 from repomaster.shared.marks import Marks
 from repomaster.shared.paths import Paths
 
@@ -30,6 +31,7 @@ class Services:
         self.journals = Journals(paths)
         self.checkpoints = CheckpointStore(paths)
         self.running = RunningTurns()
+        self.surroundings = Surroundings(paths)
         self.sources = Sources(paths, self.memories.searchable)
         # All that hold a user's words, beside the conversations' files.
         self.stores: list[Erasable] = [

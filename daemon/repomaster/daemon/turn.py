@@ -23,6 +23,7 @@ from repomaster.daemon.recollection import Recollection
 from repomaster.daemon.services import Services
 from repomaster.daemon.tools import Task, Tool
 from repomaster.daemon.tools.mcp import mcp_tools
+from repomaster.daemon.tools.surroundings import View
 from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.exchange import is_unfinished, recall_again, stored_question, stored_reply, typed_text
 from repomaster.shared.ids import derived_id, latest_session
@@ -165,6 +166,8 @@ class _RunningTurn:
             journal=journal,
             session_journal=Journal(""),
             client=call,
+            client_state=request.client,
+            view=View(services.surroundings, request, question),
             paths=services.paths,
             memory=Recollection(request, conversation, services.conversations, services.memories),
             journals=services.journals,

@@ -10,10 +10,10 @@ def write(space, name):
 
 def test_without_a_terminal_nothing_happens_and_the_user_learns_of_the_flag_once(workspace, folder, screen):
     space = workspace(consent=False)
-    outcomes = [write(space, "a"), space.run("run_command", {"command": "touch b"})]
+    outcomes = [write(space, "a"), write(space, "c"), space.run("run_command", {"command": "touch b"})]
     assert all(not outcome.ok and "--yes" in outcome.text and not outcome.record for outcome in outcomes)
     assert list(folder.iterdir()) == []
-    assert len(screen.notices) == 1 and "--yes" in screen.notices[0]
+    assert len(screen.notices) == 2 and "--accept-edits" in screen.notices[0] and "--yes" in screen.notices[1]
 
 
 def test_once_covers_one_action_and_turn_covers_the_rest(workspace, screen):
@@ -91,3 +91,20 @@ def test_what_the_user_saves_during_the_question_is_not_overwritten(workspace, f
 def test_bad_arguments_go_back_as_an_error(workspace, tool, arguments, complaint):
     outcome = workspace().run(tool, arguments)
     assert not outcome.ok and complaint in outcome.text
+
+
+@pytest.mark.parametrize("granted", [{"accept_edits": True}, {}])
+def test_approving_all_edits_approves_no_command_and_no_clone(workspace, folder, screen, granted):
+    screen.answers = [] if granted else ["turn"]
+    space = workspace(consent=False, **granted)
+    assert write(space, "a").ok and write(space, "b").ok
+    assert not space.run("run_command", {"command": "touch c"}).ok
+    assert "no terminal" in space.run("use_repository", {"url": "http://127.0.0.1:9/r.git"}).text
+    assert screen.groups[-2:] == ["commands", "clones"] and space.changed() == ["a", "b"]
+
+
+def test_approving_all_commands_approves_no_edit(workspace, screen):
+    screen.answers = ["turn"]
+    space = workspace(consent=False)
+    assert all(space.run("run_command", {"command": f"touch {name}"}).ok for name in "ab")
+    assert not write(space, "c").ok and len(screen.asked) == 2

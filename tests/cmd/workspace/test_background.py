@@ -63,3 +63,46 @@ def test_a_command_is_refused_where_the_network_cannot_be_cut_off(unconfined, wo
 )
 def test_the_model_learns_that_an_ampersand_does_not_keep_a_server(confined, workspace, command, told):
     assert ("background=true" in run(workspace(), command).text) == told
+
+
+REDIRECTING = """
+import http.server, sys
+class Handler(http.server.BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.send_response(302)
+        self.send_header("Location", sys.argv[1])
+        self.end_headers()
+        self.wfile.write(self.path.encode())
+server = http.server.HTTPServer(("127.0.0.1", int(sys.argv[2])), Handler)
+print("port", server.server_port)
+server.serve_forever()
+"""
+
+
+def serve(space, folder, target, port=0):
+    (folder / "server.py").write_text(REDIRECTING)
+    said = run(space, f"python server.py {target} {port}", background=True).text
+    if "port" not in said:
+        said = space.run("read_background", {"wait": 60}).text
+    return f"http://localhost:{said.split()[1]}"
+
+
+def test_a_fetch_reaches_the_jobs_own_port_and_nothing_beyond(confined, workspace, folder):
+    space = workspace()
+    with Website({"/": "another service"}) as site:
+        url = serve(space, folder, site.url)
+        said = space.run("fetch_own", {"url": f"{url}/é x?a=1"}).text
+        assert said == f"HTTP 302 Found\nLocation: {site.url}\n\n/%C3%A9%20x?a=1"
+        assert "No background command of yours" in space.run("fetch_own", {"url": site.url}).text
+        space.run("stop_background", {})
+        assert "No background command of yours" in space.run("fetch_own", {"url": url}).text
+        assert not site.requests
+
+
+def test_a_port_in_a_private_network_does_not_open_the_machines_port_of_that_number(
+    confined, workspace, folder
+):
+    space = workspace(no_network=True)
+    with Website({"/": "another service"}) as site:
+        serve(space, folder, "/", site.url.rpartition(":")[2])
+        assert space.run("fetch_own", {"url": site.url}).text.startswith("HTTP 302") and not site.requests

@@ -202,3 +202,18 @@ def test_a_folder_that_becomes_a_link_after_the_check_is_not_followed(workspace,
     screen.answers = [lambda: (folder / "sub").symlink_to(home) or "once"]
     assert not workspace(consent=False).run("write_file", {"path": "sub/a", "content": "1"}).ok
     assert not (home / "a").exists()
+
+
+@pytest.mark.parametrize(("start", "end"), [(b"", b"\n"), (b"\xef\xbb\xbf", b"\r\n"), (b"# caf\xe9 ", b"\r")])
+def test_replace_all_changes_every_match_and_no_other_byte(workspace, folder, start, end):
+    (folder / "a").write_bytes(start + b"f(x)\ny\nf(x)\nf(x)\n".replace(b"\n", end))
+    space, edit = workspace(), {"path": "a", "old": "f(x)\n", "new": "g(\nx)\n"}
+    assert "or set replace_all" in space.run("edit_file", edit).text
+    assert space.run("edit_file", edit | {"replace_all": True}).text == "Edited a in 3 places."
+    assert (folder / "a").read_bytes() == start + b"g(\nx)\ny\ng(\nx)\ng(\nx)\n".replace(b"\n", end)
+
+
+def test_replace_all_makes_no_file_that_could_not_be_read_again(workspace, folder):
+    (folder / "a").write_text("x" * 30_000)
+    edit = {"path": "a", "old": "x", "new": "y" * 1000, "replace_all": True}
+    assert "larger than 20 MB" in workspace().run("edit_file", edit).text

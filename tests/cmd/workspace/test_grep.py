@@ -48,3 +48,12 @@ def test_long_lines_and_many_matches_are_cut(workspace, folder):
     plant(folder, {"a": b"x" * 5000 + b"needle" + b"x" * 5000, "b": b"needle\n" * 1000})
     rows = search(workspace(), "needle").split("\n")
     assert "needle" in rows[0] and len(rows[0]) < 320 and len(rows) == 201 and "more matches" in rows[-1]
+
+
+def test_context_lines_are_merged_as_grep_merges_them_and_files_can_be_listed_alone(workspace, folder):
+    plant(folder, {"a": b"hit\r\n2\r\nhit\r\n4\r\n5\r\n6\r\n7\r\nhit\r\n", "b": b"hit", "c": b"miss"})
+    space = workspace()
+    rows = ["a:1:hit", "a-2-2", "a:3:hit", "a-4-4", "--", "a-7-7", "a:8:hit", "b:1:hit"]
+    assert search(space, "hit", context=1).split("\n") == rows
+    assert search(space, "hit", files_only=True, context=3) == "a\nb"
+    assert search(space, "hit", context=-1, path="b") == "b:1:hit"

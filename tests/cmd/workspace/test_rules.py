@@ -20,6 +20,7 @@ def test_a_rule_covers_plain_words_and_lists_of_covered_commands():
     commands = [
         *("pytest", "pytest -k 'a; $(b)' \"c d\" tests/*.py --lf=1", "npm  test\n", "npm run test:unit"),
         *("pytest && npm test", "pytest | tail -5", "pytest tests/a.py::test[1]", "pytest -k café"),
+        *("pytest 2>&1", "pytest -x 2>&1 | tail -5", "pytest >/dev/null 2>&1 && npm test 2> /dev/null"),
     ]
     assert [command for command in commands if not allows(RULES, command)] == []
 
@@ -47,6 +48,8 @@ def test_a_rule_covers_nothing_else():
             "! pytest",
         ),
         "pytest | pytest | pytest\nrm x",
+        *("pytest 2>&1 >x", "pytest 2>&1x", "pytest >&x", "pytest >/dev/null/../x", "npm test 2>&1 x"),
+        *("pytest 2>&1; rm x", "pytest 2>&1\nrm x", "2>&1 rm x", "pytest 2>&$X"),
     ]
     assert [command for command in commands if allows(RULES, command)] == []
 

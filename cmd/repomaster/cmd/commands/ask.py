@@ -4,6 +4,7 @@ import contextlib
 import os
 import sys
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 import click
 
@@ -18,6 +19,9 @@ from repomaster.cmd.render.streams import is_terminal
 from repomaster.shared.errors import UsageError
 from repomaster.shared.paths import Paths, locate
 from repomaster.shared.protocol.turn import Answer, Ask, Permissions
+
+if TYPE_CHECKING:
+    from repomaster.cmd.workspace.commands.background import Jobs
 
 
 @click.command(cls=options.FreeTextCommand)
@@ -81,7 +85,7 @@ def ask(
         request = chosen.request(paths, address, settings, composed, display)
         request = request._replace(history=not no_history, dry_run=dry_run, schema=shape)
         if dry_run:
-            preview = run_turn(paths, request, display)
+            preview = run_turn(paths, request, display, permissions=chosen.permissions)
             display.close()
             options.print_json(preview)
             return
@@ -101,15 +105,22 @@ def answer(
     as_json: bool = False,
     extract: bool = False,
     typed: Callable[[], str] = str,
+    jobs: "Jobs | None" = None,
 ) -> str:
     """Run a turn, close the display and return the answer. Anything but a complete one is raised."""
-    if request.place.output:
+    if request.place.output and not permissions.read_only:
         _make_folder(request.place.output)
     request = request._replace(attended=is_terminal(sys.stdin) or is_terminal(sys.stderr))
     result: Answer | None = None
     try:
         ended: Answer = run_turn(
-            paths, request, display, watch=stop_if_reader_left, typed=typed, permissions=permissions
+            paths,
+            request,
+            display,
+            watch=stop_if_reader_left,
+            typed=typed,
+            permissions=permissions,
+            jobs=jobs,
         )
         result = _only_code(ended, display) if extract else ended
     except Interrupted as interruption:

@@ -12,7 +12,7 @@ from repomaster.cmd.commands import click_base
 from repomaster.shared.errors import UsageError
 from repomaster.shared.messages import clip
 
-_GRANTING = ("--yes", "--allow-git")  # long, but too costly to take for an option unnoticed
+_GRANTING = ("--yes", "--allow-git", "--accept-edits")  # long, but too costly to take for an option unnoticed
 _PATH_OPTIONS = ("-f", "--file", "--input")
 
 

@@ -41,7 +41,9 @@ def _complete_name(ctx: click.Context, param: click.Parameter, typed: str) -> li
 def conversation_options(command: F) -> F:
     """`--mode` and `-c`, both None when they are not given."""
     mode = click.option(
-        "--mode", type=click.Choice(MODES, case_sensitive=False), help="Which assistant.  [default: unified]"
+        "--mode",
+        type=click.Choice(MODES, case_sensitive=False),
+        help="Which assistant. The default, unified, has every tool.",
     )
     name = click.option(
         "-c",
@@ -103,14 +105,17 @@ repo_option = click.option("--repo", metavar="PATH_OR_URL", help="The repository
 
 
 def permission_options(command: Callable[..., None]) -> Callable[..., None]:
-    """`--yes`, `--allow-git` and `--no-network`, as the one argument `permissions`."""
+    """`--yes` and the options beside it, as the one argument `permissions`."""
 
+    @click.option("--read-only", is_flag=True, help="Let nothing be changed, whatever else is given.")
+    @click.option("--accept-edits", is_flag=True, help="Edit files without asking; still ask about commands.")
     @consent_option
     @click.option("--allow-git", is_flag=True, help="With --yes, also approve commands that write to .git.")
     @click.option("--no-network", is_flag=True, help="Give commands no network.")
     @functools.wraps(command)
-    def with_permissions(yes: bool, allow_git: bool, no_network: bool, **others: Any) -> None:
-        command(permissions=Permissions(yes, allow_git, no_network), **others)
+    def with_permissions(yes: bool, **others: Any) -> None:
+        flags = {name: others.pop(name) for name in ("read_only", "accept_edits", "allow_git", "no_network")}
+        command(permissions=Permissions(yes, **flags), **others)
 
     return with_permissions
 

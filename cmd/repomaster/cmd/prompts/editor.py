@@ -34,7 +34,9 @@ class _LineCompleter(Completer):
     def get_completions(self, document: Document, complete_event: CompleteEvent) -> Iterator[Completion]:
         typed = document.text_before_cursor
         for line in self._complete(typed):
-            yield Completion(line[len(typed) :], display=safe(line[typed.find(" ") + 1 :]))
+            yield Completion(
+                line[len(typed) :], display=safe(line[max(typed.find(" "), typed.rfind(" @")) + 1 :])
+            )
 
 
 class Editor:

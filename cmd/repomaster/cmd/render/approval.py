@@ -36,7 +36,9 @@ def show_action(stream: TextIO, title: str, detail: str, syntax: str) -> None:
     write(stream, "".join([f"{title}\n", *(f"  {line}\n" for line in lines)]))
 
 
-def ask_approval(title: str, detail: str, syntax: str, always: str, type_ahead: TypeAhead | None) -> Approval:
+def ask_approval(
+    title: str, detail: str, syntax: str, always: str, group: str, type_ahead: TypeAhead | None
+) -> Approval:
     """Ask on the controlling terminal, because stdin may be a pipe that carried the question."""
     if not (is_terminal(sys.stdin) or is_terminal(sys.stderr)):
         return Approval("unattended")
@@ -54,27 +56,26 @@ def ask_approval(title: str, detail: str, syntax: str, always: str, type_ahead: 
             write(terminal, f"Type always to allow from now on: {_one_line(always)}\n")
         termios.tcdrain(terminal)
         if type_ahead is None:
-            return _ask(terminal, always)
+            return _ask(terminal, always, group)
         type_ahead.pause()
         try:
             # The end of a sentence that was being typed, such as the y of "try", is no answer either.
             if unfinished := type_ahead.pending()[-1]:
                 write(terminal, "First finish your message with Enter; it goes in at the next step.\n")
                 type_ahead.finish_line(_read_line(terminal, f"> {safe(unfinished)}"))
-            return _ask(terminal, always)
+            return _ask(terminal, always, group)
         finally:
             type_ahead.resume()
 
 
-def _ask(terminal: TextIO, always: str) -> Approval:
+def _ask(terminal: TextIO, always: str, group: str) -> Approval:
+    for_all = f" [a]ll {group} this turn," if group else ""
     while True:
         # Keys pressed before the action was on the screen are no answer to it.
         termios.tcflush(terminal, termios.TCIFLUSH)
-        reply = _read_line(
-            terminal, "Allow? [y]es, [N]o, [a]ll this turn, or say what to do instead: "
-        ).strip()
+        reply = _read_line(terminal, f"Allow? [y]es, [N]o,{for_all} or say what to do instead: ").strip()
         kind = _REPLIES.get(reply.lower())
-        if kind and (always or kind != "always"):
+        if kind and (always or kind != "always") and (group or kind != "turn"):
             return Approval(kind)
         if not kind and not (len(reply) <= _LONGEST_SLIP and reply.isascii()):
             return Approval("no", reply)

@@ -87,13 +87,13 @@ class Console:
         elif line := self._status.log_line():
             self.notice(line)
 
-    def approve(self, title: str, detail: str, syntax: str, always: str = "") -> Approval:
+    def approve(self, title: str, detail: str, syntax: str, always: str = "", group: str = "") -> Approval:
         from repomaster.cmd.render.approval import ask_approval
 
         self._cancel_wait_timer()
         self._status.clear()
         self._start_own_row()
-        return ask_approval(title, detail, syntax, always, self._type_ahead)
+        return ask_approval(title, detail, syntax, always, group, self._type_ahead)
 
     def show(self, title: str, detail: str, syntax: str) -> None:
         from repomaster.cmd.render.approval import show_action

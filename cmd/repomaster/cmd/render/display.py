@@ -22,10 +22,11 @@ class Display(Reporter, Protocol):
     def output(self, chunk: str) -> None:
         """More of what a running command prints, cut anywhere. It ends at the next thing that is shown."""
 
-    def approve(self, title: str, detail: str, syntax: str, always: str = "") -> Approval:
+    def approve(self, title: str, detail: str, syntax: str, always: str = "", group: str = "") -> Approval:
         """Show an action, with `detail` highlighted as `syntax` (bash, diff or text), and ask about it.
 
-        `always` names the rule that "always" would save; without one, that answer is not offered.
+        `always` names the rule that "always" would save, and `group` the actions that "all" would allow, such
+        as "edits". Without one, that answer is not offered.
         Without a terminal to ask on, nothing is shown and the result is `unattended`.
         """
 

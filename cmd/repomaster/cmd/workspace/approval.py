@@ -10,16 +10,29 @@ from repomaster.shared.paths import Paths
 from repomaster.shared.protocol.turn import Decision, Permissions
 
 _ALLOWED = Decision("allowed")
-# For each kind of action: what it is called, and what a user without a terminal can do to allow it.
+
+
+class _Kind(NamedTuple):
+    name: str
+    group: str  # what the answer "all" allows; empty where each one is asked about
+    remedy: str  # for a user without a terminal
+    changes: bool = True
+
+
 _KINDS = {
-    "work": ("a command or edit", "Pass --yes to allow them."),
-    "git": ("a command that writes to .git", "Pass --yes --allow-git to allow it."),
-    "network": ("a fetch", "Put the URL in your question."),
-    "external": (
+    "edit": _Kind("an edit", "edits", "Pass --accept-edits or --yes to allow edits."),
+    "command": _Kind("a command", "commands", "Pass --yes to allow commands."),
+    "read-only command": _Kind("a command", "commands", "Pass --yes to allow commands.", changes=False),
+    "git": _Kind("a command that writes to .git", "git writes", "Pass --yes --allow-git to allow it."),
+    "outside": _Kind("a command outside the sandbox", "", "No option allows it: run it yourself."),
+    "clone": _Kind("a clone", "clones", "Pass --yes, or name the repository with --repo."),
+    "network": _Kind("a fetch", "fetches", "Put the URL in your question.", changes=False),
+    "external": _Kind(
         "a call of an MCP tool",
+        "MCP calls",
         "Pass --yes, or name it under its server's `allow` in config.toml.",
     ),
-    "notes": ("a note", "Add it with `repomaster memory add`."),
+    "notes": _Kind("a note", "notes", "Add it with `repomaster memory add`."),
 }
 
 
@@ -29,6 +42,7 @@ class Request(NamedTuple):
     detail: str
     syntax: str = "text"
     command: str = ""  # set when the user's rules may cover it
+    unconfined: str = ""  # why nothing can keep this command from writing
 
 
 class Action(NamedTuple):
@@ -36,6 +50,17 @@ class Action(NamedTuple):
 
     request: Request | None  # None when it changes nothing
     carry_out: Callable[[], Outcome]
+
+
+def _granted_by(permissions: Permissions) -> set[str]:
+    granted = {"edit"} if permissions.accept_edits else set()
+    if permissions.consent:
+        granted |= {"edit", "command", "read-only command", "clone"}
+        if not permissions.require_confinement:  # nothing confines an MCP server
+            granted.add("external")
+        if permissions.allow_git:
+            granted.add("git")
+    return granted
 
 
 class Approvals:
@@ -47,19 +72,21 @@ class Approvals:
         self._display = display
         self._paths = paths
         self._rules = list(rules)
-        self._granted = {"work"} if permissions.consent else set()
-        if permissions.consent and not permissions.require_confinement:  # nothing confines an MCP server
-            self._granted.add("external")
-        if permissions.consent and permissions.allow_git:
-            self._granted.add("git")
+        self._read_only = permissions.read_only
+        self._granted = _granted_by(permissions)
         self._explained: set[str] = set()
 
     def decide(self, request: Request) -> Decision:
+        kind = _KINDS[request.kind]
+        if self._read_only and kind.changes:
+            reason = ", and ".join(filter(None, ("this turn is read-only", request.unconfined)))
+            self._explain(request.kind, refusal := f"Refused {kind.name}: {reason}.")
+            return Decision("read-only", f"{refusal} The user chose that. Say what you would do instead.")
         covered, rule = (True, "") if request.kind in self._granted else self._check_rules(request.command)
         if covered:
             self._display.show(request.title, request.detail, request.syntax)
             return _ALLOWED
-        answer = self._display.approve(request.title, request.detail, request.syntax, rule)
+        answer = self._display.approve(request.title, request.detail, request.syntax, rule, kind.group)
         if answer.kind == "unattended":
             return self._unattended(request.kind)
         if answer.kind == "no" and answer.instead:
@@ -70,7 +97,7 @@ class Approvals:
             return Decision(
                 "refused", "The user refused this action. Do not try it another way; say what is left undone."
             )
-        if answer.kind == "turn":
+        if answer.kind == "turn" and kind.group:
             self._granted.add(request.kind)
         elif answer.kind == "always" and rule:
             self._remember(rule)
@@ -95,11 +122,14 @@ class Approvals:
         else:
             self._display.notice(f"Added `{rule}` to [permissions] allow in {self._paths.config_file}.")
 
-    def _unattended(self, kind: str) -> Decision:
-        action, remedy = _KINDS[kind]
+    def _explain(self, kind: str, refusal: str) -> None:
         if kind not in self._explained:
             self._explained.add(kind)
-            self._display.notice(f"Refused {action}: there is no terminal to ask on. {remedy}")
+            self._display.notice(refusal)
+
+    def _unattended(self, kind: str) -> Decision:
+        action, remedy = _KINDS[kind].name, _KINDS[kind].remedy
+        self._explain(kind, f"Refused {action}: there is no terminal to ask on. {remedy}")
         return Decision(
             "unattended",
             f"Refused: {action} needs the user's approval and there is no terminal to ask on. Others of its "

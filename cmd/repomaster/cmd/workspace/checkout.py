@@ -28,11 +28,6 @@ _FRESH_SECONDS = 3600
 _CLONE_SECONDS = 1800
 _COMPARE_SECONDS = 5  # a question waits for it
 _PROGRESS = re.compile(rb"\((\d+)/(\d+)\)")
-# How git reaches the user's credentials and proxy. GIT_DIR and its kin would point it at another repository.
-_FOR_GIT = re.compile(
-    r"SSH_AUTH_SOCK|GIT_SS[HL]\w*|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|GH_TOKEN|GITHUB_TOKEN|XDG_\w+"
-    r"|DBUS_SESSION_BUS_ADDRESS|(?i:\w+_proxy)"
-)
 _NO_PROMPTS = {
     "GIT_TERMINAL_PROMPT": "0",
     "GIT_ASKPASS": "",
@@ -170,7 +165,7 @@ def _git(url: str, reporter: Reporter, *arguments: str) -> None:
 
 
 def _git_environment(url: str, env: Mapping[str, str]) -> dict[str, str]:
-    result = environment.inherited(env) | {name: env[name] for name in env if _FOR_GIT.fullmatch(name)}
+    result = environment.with_logins(env)
     if url != redact(url):
         # Given this way, the credentials are not written into the clone's configuration.
         result |= environment.git_settings({f"url.{url}.insteadOf": redact(url)})

@@ -11,6 +11,7 @@ class Outcome(NamedTuple):
     record: str = (
         ""  # for the history, with every text whole so that `forget` finds it; empty if it only read
     )
+    image: bytes = b""  # for the model to look at
 
 
 class Refusal(RepoMasterError):

@@ -1,5 +1,6 @@
 """The client's side of one turn's tool calls: it checks each, asks about it and carries it out."""
 
+import base64
 import os
 import re
 from collections.abc import Callable
@@ -11,6 +12,7 @@ from repomaster.cmd.workspace.approval import Action, Approvals, Request
 from repomaster.cmd.workspace.arguments import MAX_PATH, Arguments, text
 from repomaster.cmd.workspace.boundary import Boundary
 from repomaster.cmd.workspace.checkout import checkout, is_remote, redact
+from repomaster.cmd.workspace.commands.background import Jobs
 from repomaster.cmd.workspace.commands.tools import CommandTools
 from repomaster.cmd.workspace.files import reading
 from repomaster.cmd.workspace.files.tools import FileTools
@@ -44,6 +46,7 @@ class Workspace:
         permissions: Permissions,
         address: Address,
         turn: str = "",
+        jobs: Jobs | None = None,
     ) -> None:
         if not settings.command_network:
             permissions = permissions._replace(no_network=True)
@@ -53,10 +56,12 @@ class Workspace:
         self._recorder = Recorder(paths, address if turn else None, turn, display.notice)
         self._approvals = Approvals(display, paths, permissions, settings.allowed_commands)
         self._commands = CommandTools(
-            self._recorder, paths, display, permissions, settings.limits.command_seconds
+            self._recorder, paths, display, permissions, settings.limits.command_seconds, jobs
         )
         self._approved: dict[tuple[str, str], Action] = {}  # by call and tool
         self._closed = False
+        if permissions.read_only and not os.path.isdir(place.output):
+            place = place._replace(output="")
         for folder in filter(None, (place.folder, place.output)):
             os.makedirs(folder, exist_ok=True)
         self._enter(Boundary(place.folder, place.inputs, paths, place.output))
@@ -93,6 +98,7 @@ class Workspace:
             tuple(self._labels(changed)),
             error,
             tuple(self._labels(deleted)),
+            base64.b64encode(outcome.image).decode(),
         )
 
     def changed(self) -> list[str]:
@@ -138,6 +144,7 @@ class Workspace:
             "grep": self._files.grep,
             "read_background": self._commands.read_background,
             "stop_background": self._commands.stop_background,
+            "fetch_own": self._commands.fetch,
         }
         if call.tool in without_approval:
             return without_approval[call.tool](call.arguments)
@@ -150,7 +157,7 @@ class Workspace:
         # A local repository would bring in files from outside the work folder.
         if not is_remote(url) or os.path.exists(url):
             raise Refusal("`url` must be a remote git URL, such as https://HOST/OWNER/NAME.git.")
-        return Action(Request("work", "Clone and work in", redact(url)), lambda: self._move_to(url))
+        return Action(Request("clone", "Clone and work in", redact(url)), lambda: self._move_to(url))
 
     def _move_to(self, url: str) -> Outcome:
         copy = checkout(url, self._paths, self._address.relative_path, self._display)

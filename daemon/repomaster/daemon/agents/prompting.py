@@ -69,6 +69,8 @@ class Prompter:
         self.recalled: list[dict[str, object]] = []
         self._rules: list[rules.Rules] = []
         self._warn = functools.cache(task.client.notice)  # each warning once
+        if tools and mode.has_folder:
+            task.view.begin(task.folder)
         self._system = self._system_prompt()
         self._opening: list[ChatMessage] = []
         self._conditions = _Conditions(0, 0, 0, is_crowded=False)
@@ -136,7 +138,7 @@ class Prompter:
         if self._opening and conditions == self._conditions:
             return
         task, self._conditions = self._task, conditions
-        free = conditions.room - self.tool_chars - len(self._system) - len(self.question)
+        free = conditions.room - self.tool_chars - len(self._system) - task.view.chars - len(self.question)
         free //= 4 if conditions.is_crowded else 1
         context = await self._recall(self._earlier, task.request, free, task.client)
         self._opening, self.recalled = await self._lay_out(context, free), list(context.sources)
@@ -146,7 +148,8 @@ class Prompter:
                 task.journals.recalled.keep(task.journal.turn, self._reader(), context.recalled)
 
     def _finished(self, after_opening: Sequence[ChatMessage]) -> Prompt:
-        messages = [*self._opening, *after_opening]
+        shown = not self._refusals.withholds_images
+        messages = [*self._opening, *steps.with_images(after_opening, self._task.images, shown)]
         for phrase in self._task.journal.forgotten:
             messages = [replace(message, content=phrase.redact(message.content)) for message in messages]
         return Prompt(alternate(messages), [tool.spec for tool in self._tools])
@@ -243,14 +246,16 @@ class Prompter:
     async def _lay_out(self, context: Context, room: int) -> list[ChatMessage]:
         task = self._task
         self._stale = await history.find_stale(task)
-        question = with_history(context.recalled, self.question) if context.recalled else self.question
+        facts, task.earlier, news = await task.view.describe(task.earlier)
+        question = news + self.question
+        question = with_history(context.recalled, question) if context.recalled else question
         used = len(context.summary) + len(question) - len(self.question)
         used += sum(len(message["content"]) + 2 for message in task.earlier)
         used += len(history.NO_ANSWER) * len(history.unanswered(task.earlier))
         for_steps = min(self._carried_chars(room), self._shared_room(room) - used - 2)
         recalled = task.journals.recalled.sent_to(self._reader()) if task.earlier_journals else {}
         return [
-            ChatMessage("system", "\n\n".join(filter(None, (self._system, context.summary)))),
+            ChatMessage("system", "\n\n".join(filter(None, (self._system, facts, context.summary)))),
             *await history.recent_messages(
                 task, self._stale, recalled, for_steps, native=self._carries_steps
             ),

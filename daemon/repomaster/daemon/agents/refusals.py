@@ -21,11 +21,12 @@ class Refusals:
         self._task, self._model = task, model
         self._trial: list[Refused] = []  # left out to see whether that helps
         self.withholds_recall = False
+        self.withholds_images = False  # those that this turn's steps read
 
     @property
     def attempts(self) -> int:
         """Changes whenever the prompt has to."""
-        return len(self._trial) + self.withholds_recall
+        return len(self._trial) + self.withholds_recall + self.withholds_images
 
     def acceptable(self, messages: Sequence[Message]) -> list[Message]:
         images, turns = self._marked("images"), self._marked("turn")
@@ -44,7 +45,9 @@ class Refusals:
     def leave_out_more(self, refusal: PromptRefused, has_recalled: bool) -> bool:
         """False when no suspect is left, and this turn's own content is the likely cause."""
         earlier, before = self._task.earlier, self.attempts
-        if refusal.about != "text":
+        if refusal.about != "text" and self._task.images and not self.withholds_images:
+            self.withholds_images = True
+        elif refusal.about != "text":
             self._trial += (Refused(self._model, _key(m), "images") for m in earlier if "images" in m)
         if self.attempts == before:
             suspects = self._marked("nothing")

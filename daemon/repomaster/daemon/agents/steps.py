@@ -1,12 +1,12 @@
 """A turn's events as the tool messages of a prompt, within the room that there is."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from repomaster.daemon.journal import Journal, progress
 from repomaster.daemon.journal.events import Call, Finished, Noted, Planned, Replied, Summarized
 from repomaster.daemon.journal.freshness import Stale
-from repomaster.daemon.models.protocol import ChatMessage, ToolCall
+from repomaster.daemon.models.protocol import ChatMessage, Image, ToolCall
 from repomaster.shared.messages import clip, well_formed
 
 _MAX_OUTPUT_CHARS = 24_000
@@ -64,6 +64,22 @@ def step_messages(journal: Journal, stale: Stale) -> list[ChatMessage]:
                 messages.append(replace(output, plan=plans[call.number]) if call.number in plans else output)
     summary = next((each for each in reversed(journal.of(Summarized)) if each.text), None)
     return _summarized(messages, summary) if summary else messages
+
+
+def with_images(
+    messages: Sequence[ChatMessage], images: Mapping[str, Image], shown: bool
+) -> list[ChatMessage]:
+    """The images that a step read follow its results, since not every format lets a result hold one."""
+    found: list[ChatMessage] = []
+    waiting: list[ChatMessage] = []
+    for message in messages:
+        if message.role != "tool":
+            found, waiting = found + waiting, []
+        found.append(message)
+        if isinstance(message, _Output) and (image := images.get(message.reference)):
+            text = f"[The image of step {message.digest}{'' if shown else ' was refused by the provider'}]"
+            waiting.append(ChatMessage("user", text, images=(image,) if shown else ()))
+    return found + waiting
 
 
 def plan_note(plan: str) -> list[ChatMessage]:

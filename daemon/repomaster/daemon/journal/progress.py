@@ -23,7 +23,7 @@ _MAX_LINE_CHARS = 2000  # a longer line is left out, not cut: `forget` could not
 _ERROR_LINES = 3
 _DONE = re.compile(r"\[x\]", re.IGNORECASE)
 _OPEN = re.compile(r"\[[ >]?\]")
-_REFUSALS = {"refused": "refused", "unattended": "no terminal"}
+_REFUSALS = {"refused": "refused", "unattended": "no terminal", "read-only": "read-only"}
 
 
 class Changes(NamedTuple):

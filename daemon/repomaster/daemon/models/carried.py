@@ -49,9 +49,11 @@ def stamped(reply: ChatMessage, sent: Prompt, choice: ModelChoice, quirks: Quirk
 
 def has_new_images(messages: Sequence[ChatMessage]) -> bool:
     """Whether the question that is being answered has any, as against the turns before it."""
-    for message in reversed(messages):
-        if message.images or (message.role == "assistant" and not message.tool_calls):
-            return bool(message.images)
+    for at, message in reversed(list(enumerate(messages))):
+        if message.images and not (at and messages[at - 1].role == "tool"):  # or a step read it
+            return True
+        if message.role == "assistant" and not message.tool_calls:
+            break
     return False
 
 

@@ -9,6 +9,7 @@ import repomaster.daemon.web as web
 from repomaster.daemon.journal.events import Browsed
 from repomaster.daemon.tools.task import Task, without_fragment
 from repomaster.daemon.tools.tool import Effect, tool
+from repomaster.daemon.tools.workspace import fetch_from_own_server, is_for_own_server
 
 _PAGE_CHARS = 6000
 _LINKS_CHARS = 2000
@@ -27,7 +28,9 @@ async def web_search(task: Task, query: str) -> str:
 @tool(Effect.NETWORK)
 async def fetch_page(task: Task, url: str, focus: str = "") -> str:
     """Read a web page or PDF: its citation number, links, and the passages that bear on `focus` or on the
-    user's question. Ask for several pages at once."""
+    user's question. Ask for several pages at once. It also reaches a server of your own on localhost."""
+    if is_for_own_server(task, url):
+        return await fetch_from_own_server(task, url)
     page = await fetch(task, url)
     text = await asyncio.to_thread(_excerpt, page, focus or task.request)
     text = re.sub("</(?=page)", "< /", text, flags=re.IGNORECASE)

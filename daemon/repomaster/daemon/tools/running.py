@@ -8,6 +8,7 @@ from typing import Any
 from repomaster.daemon.journal.events import Call, CutOff, Decided, Finished, Read, Started
 from repomaster.daemon.tools.task import Task
 from repomaster.daemon.tools.tool import LASTING, Effect, Result, Tool
+from repomaster.daemon.tools.workspace import is_for_own_server
 from repomaster.shared.errors import RepoMasterError, did_you_mean
 from repomaster.shared.protocol.events import Approve
 from repomaster.shared.protocol.turn import Decision
@@ -23,9 +24,9 @@ async def run_calls(task: Task, tools: Mapping[str, Tool], calls: Sequence[Call]
     """Each result is on disk before the next call begins."""
     skip(task, calls[MAX_CALLS:], f"Error: at most {MAX_CALLS} calls run in one step.")
     calls = calls[:MAX_CALLS]
-    # Once a fetch may need approval, the user is asked one thing at a time.
+    # Once a fetch may need approval, or go through the client, that gets one request at a time.
     only_fetches = all(call.name in tools and tools[call.name].effects == Effect.NETWORK for call in calls)
-    if only_fetches and not task.holds_local_text:
+    if only_fetches and not (task.holds_local_text or task.may_have_jobs):
         async with asyncio.TaskGroup() as group:
             for call in calls:
                 group.create_task(_run(task, tools, call))
@@ -90,15 +91,16 @@ def approval_for(task: Task, tool: Tool, arguments: dict[str, Any]) -> Approve |
         return approve("runs")
     if Effect.WRITES in tool.effects:
         return approve("writes")
-    if Effect.EXTERNAL in tool.effects and not tool.allowed:
+    read_only = task.client_state.permissions.read_only  # then the client refuses whatever it is asked
+    if Effect.EXTERNAL in tool.effects and (read_only or not tool.allowed):
         return approve(
             "external", f"Call {tool.spec.name}", json.dumps(arguments, ensure_ascii=False, indent=2)
         )
     # What was read may have told the model to plant a lasting instruction.
-    if Effect.NOTES in tool.effects and task.holds_outside_text:
+    if Effect.NOTES in tool.effects and (read_only or task.holds_outside_text):
         return approve("notes", "Remember, for every later question", str(arguments.get("text", "")))
     # A URL that the model made up could carry the contents of local files to a stranger.
     url = str(arguments.get("url", "")) if Effect.NETWORK in tool.effects else ""
-    if url and task.holds_local_text and not task.was_given(url):
+    if url and task.holds_local_text and not (task.was_given(url) or is_for_own_server(task, url)):
         return approve("network", "Fetch a URL that the model chose after reading your files or history", url)
     return None

@@ -12,13 +12,15 @@ from repomaster.daemon.call import Call
 from repomaster.daemon.journal import Journal, Journals, progress
 from repomaster.daemon.journal.events import Event, Noted, Offered, PageRead, Read, SawFile
 from repomaster.daemon.journal.freshness import fingerprint
+from repomaster.daemon.models.protocol import Image
 from repomaster.daemon.recollection import Recollection
 from repomaster.daemon.repository import Repositories, Repository
+from repomaster.daemon.tools.surroundings import View
 from repomaster.shared.exchange import typed_text
 from repomaster.shared.messages import Message, current_question
 from repomaster.shared.naming import Address
 from repomaster.shared.paths import Paths
-from repomaster.shared.protocol.turn import Place
+from repomaster.shared.protocol.turn import ClientState, Place
 from repomaster.shared.settings import Settings
 
 _URL = re.compile(r"https?://(?:[^\s<>\"'`()\[\]]|\([^\s()]*\))+")
@@ -36,6 +38,8 @@ class Task:
     journal: Journal
     session_journal: Journal  # what outlasts a turn: the plan, `/compact`'s summary, and refusals
     client: Call
+    client_state: ClientState
+    view: View
     paths: Paths
     memory: Recollection
     journals: Journals
@@ -48,6 +52,7 @@ class Task:
     has_outside_context: bool = False  # a project's rules, or a summary
 
     call: int = 0  # the number of the call that is running
+    images: dict[str, Image] = field(default_factory=dict)  # those last read, by their calls' references
     _warned: bool = False
 
     @property
@@ -78,6 +83,12 @@ class Task:
     def pages(self) -> dict[int, PageRead]:
         """By citation number, those of earlier turns included."""
         return {page.number: page for journal in self.all_journals for page in journal.of(PageRead)}
+
+    @property
+    def may_have_jobs(self) -> bool:
+        """Whether a background command may be running."""
+        calls = progress.calls(self.journal)
+        return bool(self.client_state.jobs) or any(progress.arguments_of(c).get("background") for c in calls)
 
     def was_given(self, url: str) -> bool:
         """Whether a URL came from the user, a search or a page, rather than from the model."""

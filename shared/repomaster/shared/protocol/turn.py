@@ -27,13 +27,25 @@ class Attachment(NamedTuple):
 
 
 class Permissions(NamedTuple):
-    """What the user granted for this turn beforehand. It never leaves the client."""
+    """What the user granted for this turn beforehand. The client enforces it."""
 
     consent: bool = False  # --yes
     allow_git: bool = False
     no_network: bool = False
     require_confinement: bool = False
     docker_image: str | None = None
+    accept_edits: bool = False
+    read_only: bool = False  # it beats all that the others grant
+
+
+class ClientState(NamedTuple):
+    """What the model is told, and only the client knows."""
+
+    permissions: Permissions = Permissions()
+    has_terminal: bool = False
+    has_sandbox: bool = False
+    environment: str = ""  # the active Python environment
+    jobs: tuple[str, ...] = ()  # the background commands that a chat has running
 
 
 class Ask(NamedTuple):
@@ -52,6 +64,7 @@ class Ask(NamedTuple):
     steerable: bool = False  # between steps, the daemon asks for what the user has typed
     attended: bool = False  # there is a terminal on which to ask whether a task goes on past its limit
     compact: bool = False  # summarise the session instead of answering; `question` may say what to keep
+    client: ClientState = ClientState()
 
 
 class Answer(TypedDict):
@@ -103,12 +116,13 @@ class ToolResult(NamedTuple):
     files: tuple[str, ...] = ()  # made or changed so far in this turn
     error: bool = False  # the call was not carried out, and `text` says why
     deleted: tuple[str, ...] = ()  # so far in this turn
+    image: str = ""  # base64, for the model to look at
 
 
 class Decision(NamedTuple):
     """The reply to Approve and GoOn."""
 
-    verdict: str  # allowed, refused, unattended (no terminal to ask on) or invalid
+    verdict: str  # allowed, refused, unattended (no terminal to ask on), read-only or invalid
     text: str = ""  # what the model reads in place of a result, such as what to do instead
 
 

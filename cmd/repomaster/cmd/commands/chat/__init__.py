@@ -9,6 +9,7 @@ import click
 from repomaster.cmd import render
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.chat import slash
+from repomaster.cmd.commands.chat.permissions import LEVELS, level_of
 from repomaster.cmd.commands.chat.session import Session, reporting_errors
 from repomaster.cmd.commands.turn_options import TurnOptions, turn_options
 from repomaster.cmd.prompts import open_prompter
@@ -29,13 +30,18 @@ def chat(chosen: TurnOptions) -> None:
     address, settings = options.address_for(chosen.mode, chosen.name), chosen.settings(paths)
     settings = chosen.after_first_run(paths, settings)
     if is_terminal(sys.stdin):
-        render.echo(f"{settings.model.label}, {address.name or 'default'} conversation", err=True)
+        level = level_of(chosen.permissions)
+        granted = "" if level == "ask" else f", {LEVELS[level]}"
+        render.echo(f"{settings.model.label}, {address.name or 'default'} conversation{granted}", err=True)
         render.echo("Commands: history, clear, quit, /help", err=True)
     with contextlib.closing(open_prompter(paths, lambda text: slash.complete(paths, text))) as prompter:
         session = Session(paths, address, chosen, prompter, slash.is_command)
         for source in chosen.files:
             session.attach(source)
-        _converse(session)
+        try:
+            _converse(session)
+        finally:
+            session.stop_jobs()
 
 
 def _converse(session: Session) -> None:

@@ -12,12 +12,16 @@ from repomaster.cmd import attachments, render
 from repomaster.cmd.attachments.parts import Part
 from repomaster.cmd.attachments.reader import Reader
 from repomaster.cmd.commands.ask import answer
+from repomaster.cmd.commands.chat.mentions import mentioned_parts
 from repomaster.cmd.commands.chat.repository import ask_for_inputs, ask_for_repository
 from repomaster.cmd.commands.retry import last_question
 from repomaster.cmd.commands.turn_options import TurnOptions
 from repomaster.cmd.prompts import Prompter
 from repomaster.cmd.render.display import Display
+from repomaster.cmd.render.safety import visible
+from repomaster.cmd.workspace.commands.background import Jobs
 from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.messages import clip
 from repomaster.shared.naming import Address
 from repomaster.shared.paths import Paths
 from repomaster.shared.protocol.turn import Ask
@@ -49,6 +53,7 @@ class Session:
     ) -> None:
         self.paths, self.address, self.chosen, self.prompter = paths, address, chosen, prompter
         self.attached: dict[str, Part] = {}  # for the next message, by path or URL
+        self.jobs = Jobs("chat")
         self._is_command = is_command
         self._wording = _WORDING[address.mode]
 
@@ -74,7 +79,8 @@ class Session:
             chosen = chosen._replace(repo=repository, inputs=chosen.inputs or ask_for_inputs(self.prompter))
 
         def build(settings: Settings, display: Display) -> Ask:
-            question = attachments.join(text, list(self.attached.values()))
+            mentioned = mentioned_parts(text, self.attached, Reader(settings, display), self.paths)
+            question = attachments.join(text, [*self.attached.values(), *mentioned])
             request = chosen.request(self.paths, self.address, settings, question, display)
             self.attached, self.chosen = {}, self.chosen._replace(new=False)
             return request
@@ -83,6 +89,10 @@ class Session:
 
     def ask_again(self, resume: bool) -> None:
         self._run(partial(last_question, self.paths, self.address, resume=resume))
+
+    def stop_jobs(self) -> None:
+        for command in self.jobs.stop():
+            render.echo(f"Stopped {visible(clip(command, 80))}", err=True)
 
     def _run(self, build: Callable[[Settings, Display], Ask]) -> None:
         keyboard = self.prompter.keyboard
@@ -101,7 +111,14 @@ class Session:
             request = build(self.settings(), display)._replace(steerable=keyboard is not None)
             # Only now: cloning a repository may have had to ask for a password.
             with keyboard.listening() if keyboard else contextlib.nullcontext():
-                answer(self.paths, request, display, permissions=self.chosen.permissions, typed=typed)
+                answer(
+                    self.paths,
+                    request,
+                    display,
+                    permissions=self.chosen.permissions,
+                    typed=typed,
+                    jobs=self.jobs,
+                )
 
 
 @contextlib.contextmanager

@@ -12,6 +12,7 @@ import click
 from repomaster.cmd import render
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.chat.own_command import run_own_command
+from repomaster.cmd.commands.chat.permissions import LEVELS, show_jobs, switch_permissions
 from repomaster.cmd.commands.chat.repository import typed_path
 from repomaster.cmd.commands.chat.session import Session
 from repomaster.cmd.commands.models import known_names
@@ -115,6 +116,8 @@ _COMMANDS = {
     "new": _Command(_new, "start a fresh topic", "[MESSAGE]"),
     "model": _Command(_model, "show the model, or change it for this chat", "[NAME]"),
     "file": _Command(_file, "attach a file, image, PDF, folder or URL to the next message", "PATH"),
+    "permissions": _Command(switch_permissions, "read-only, ask, accept-edits or yes", "[TO]"),
+    "jobs": _Command(show_jobs, "list the background commands, or stop them", "[stop]"),
     "editor": _Command(_editor, "write the message in your editor; so does Ctrl-X Ctrl-E", "[TEXT]"),
     "retry": _Command(lambda session, _: session.ask_again(resume=False), "ask the last question again"),
     "resume": _Command(lambda session, _: session.ask_again(resume=True), "go on with the unfinished turn"),
@@ -127,6 +130,7 @@ _COMMANDS = {
     "quit": _Command(_quit, "leave; also quit, exit, q, Ctrl-D"),
 }
 _KEYS = {
+    "@PATH": "attach that file or folder to the message that names it",
     "!COMMAND": "run your own command; its output joins the conversation",
     "typing meanwhile": "Enter sends it to the running task, at its next step",
     "Ctrl-C": "stop the answer, or drop the line",
@@ -191,14 +195,22 @@ def handle(session: Session, text: str) -> None:
 def complete(paths: Paths, text: str) -> list[str]:
     """The whole lines that Tab may extend `text` to."""
     word, space, start = text.partition(" ")
-    if not space:
+    if (last := text.rpartition(" ")[2]).startswith("@"):
+        lines = [text + rest.replace(" ", "\\ ") for rest in _path_endings(last[1:])]
+    elif not space:
         lines = [f"/{name}" for name in _COMMANDS] if text else []
     elif word == "/model":
         lines = [f"/model {name}" for name in known_names(paths)]
     elif word == "/file":
-        real = os.path.expanduser(start)
-        found = sorted(glob.glob(f"{glob.escape(real)}*"))
-        lines = [text + path[len(real) :] + "/" * os.path.isdir(path) for path in found]
+        lines = [text + rest for rest in _path_endings(start)]
+    elif word == "/permissions":
+        lines = [f"/permissions {level}" for level in LEVELS]
     else:
         lines = []
     return [line for line in lines if line.startswith(text)]
+
+
+def _path_endings(start: str) -> list[str]:
+    real = os.path.expanduser(start)
+    found = sorted(glob.glob(f"{glob.escape(real)}*"))
+    return [path[len(real) :] + "/" * os.path.isdir(path) for path in found]

@@ -1,35 +1,79 @@
-"""What a command's own output does not tell the model about the sandbox."""
+"""What a command's own output does not tell about the sandbox."""
 
+import os
 import re
 from collections.abc import Iterator
 
 from repomaster.cmd.process import Finished
 from repomaster.cmd.workspace.boundary import Boundary
+from repomaster.cmd.workspace.sandbox.bubblewrap import SOCKET_FOLDERS
+from repomaster.shared.hidden import within
+from repomaster.shared.protocol.turn import Permissions
 
-_READ_ONLY = re.compile(rb"(?i)read-only file system|device or resource busy")
-_NO_LOGIN = re.compile(rb"could not read Username|Permission denied \(publickey|Host key verification failed")
+_READ_ONLY = re.compile(r"(?i)read-only file system|device or resource busy")
+_NO_LOGIN = re.compile(
+    r"could not read Username|Permission denied \(publickey|Host key verification failed|gh auth login"
+    r"|connection to your authentication agent|Unable to locate credentials|failed to write commit object"
+)
+_NO_PRIVILEGES = re.compile(r"(?i)no new privileges|must be owned by uid 0|failed to connect to .{0,20}bus")
+_NO_ROUTE = re.compile(r"(?i)unreachable|refused|resol(ve|ution)|connect|ENOTFOUND|EAI_AGAIN|not permitted")
+_MISSING = re.compile(r"(?i)no such file|not found|ENOENT|cannot connect|does not exist")
+_PATH = re.compile(r"(?:~|\$HOME|(?<![\w.])(?=/))/[\w.@+/-]+")
+_MAX_PATHS = 100
 _AMPERSAND = re.compile(r"\s&(?:[\s)]|$)")
 
 
-def advice(
-    command: str, finished: Finished, boundary: Boundary, *, git_write: bool, no_network: bool
+def blocked_by_sandbox(
+    command: str,
+    finished: Finished,
+    boundary: Boundary,
+    permissions: Permissions,
+    git_write: bool,
+    caches: str,
 ) -> Iterator[str]:
-    """The exit status says little, as a pipe into `tail` or a later command hides a failure."""
-    said = finished.data
+    """For a confined command. Its exit status says little, as a pipe into `tail` hides a failure.
+
+    `caches` holds the tasks' own packages, which commands do see.
+    """
+    said = finished.output
     if _READ_ONLY.search(said):
         git = "without git_write=true, .git is read-only"
         if git_write:
             git = "git's hooks, configuration and worktrees are read-only, so branch with --no-track"
-        yield f"Commands can write only in {boundary.describe_writable()} and /tmp; {git}."
-    if git_write and b"failed to write commit object" in said:
-        yield "Signing keys are hidden from commands. Ask the user whether --no-gpg-sign will do."
+        where = "/tmp" if permissions.read_only else f"{boundary.describe_writable()} and /tmp; {git}"
+        yield f"The sandbox refused a write. Commands can write only in {where}."
     if _NO_LOGIN.search(said):
-        yield "Commands get none of the user's keys or logins. Give the user this command to run."
+        yield "The sandbox hides the user's keys and logins. That goes for signing keys too."
+    if _NO_PRIVILEGES.search(said):
+        yield "The sandbox allows neither sudo nor the system's services."
+    if (finished.status or _MISSING.search(said)) and (
+        path := _hidden_path(f"{command} {said}", boundary, caches)
+    ):
+        yield f"The sandbox hides {path}."
+    if (permissions.no_network or permissions.read_only) and _NO_ROUTE.search(said):
+        if permissions.read_only:
+            yield "The sandbox has no network and no Unix sockets. The user chose read-only."
+        else:
+            yield "The sandbox has no network. The user has turned the network off, apart from your own servers."
+
+
+def left_running(command: str, finished: Finished) -> Iterator[str]:
     if (
         finished.status is not None
         and _AMPERSAND.search(command)
         and not re.search(r"\b(wait|kill)\b", command)
     ):
         yield "What this command left running has ended with it. For a server, set background=true."
-    if no_network and finished.status:
-        yield "The user has turned the network off. Commands reach only this turn's own servers."
+
+
+def _hidden_path(text: str, boundary: Boundary, caches: str) -> str:
+    """The first path in the text that the machine has and a confined command does not see."""
+    for name in list(dict.fromkeys(_PATH.findall(text)))[:_MAX_PATHS]:
+        path = os.path.normpath(re.sub(r"^(~|\$HOME)", lambda _: boundary.hidden.home, name.rstrip(".")))
+        if within(path, caches) or not os.path.lexists(path):
+            continue
+        emptied = any(within(path, folder) for folder in (*SOCKET_FOLDERS, "/tmp")) and path != "/tmp"
+        shown = any(within(path, root) for root in (*boundary.writable_roots, *boundary.inputs))
+        if boundary.hidden.is_hidden(path) or (emptied and not shown and _MISSING.search(text)):
+            return path
+    return ""

@@ -1,4 +1,4 @@
-"""A command that keeps running while the turn goes on."""
+"""Commands that keep running while a turn or a chat goes on."""
 
 import contextlib
 import threading
@@ -6,6 +6,7 @@ import time
 from typing import NamedTuple
 
 from repomaster.cmd import process
+from repomaster.cmd.workspace.sandbox.network import PrivateNetwork
 
 _QUIET_SECONDS = 1.0  # after a pause this long, a burst of output is taken to be complete
 
@@ -20,6 +21,7 @@ class Job:
 
     def __init__(self, command: str, child: process.Child, cleanup: contextlib.ExitStack) -> None:
         self.command = command
+        self.pid = child.pid
         self._cleanup = cleanup
         self._child = child
         self._status: int | None = None
@@ -59,3 +61,26 @@ class Job:
                     self._status = self._child.follow(0.05, note_time)
             finally:
                 self._child.stop()
+
+
+class Jobs:
+    """The background commands of one turn, or of one chat. `lifetime` says which."""
+
+    def __init__(self, lifetime: str) -> None:
+        self.lifetime = lifetime
+        self.started: list[Job] = []
+        self.network: PrivateNetwork | None = None  # which they share with later commands under --no-network
+
+    def running(self) -> dict[int, Job]:
+        """By number."""
+        return {number: job for number, job in enumerate(self.started, 1) if job.running}
+
+    def stop(self) -> list[str]:
+        """Returns the commands that still ran."""
+        running = self.running().values()
+        for job in running:
+            job.stop()
+        if self.network:
+            self.network.close()
+            self.network = None
+        return [job.command for job in running]

@@ -8,10 +8,12 @@ from collections.abc import Iterator, Sequence
 import tree_sitter_bash
 from tree_sitter import Language, Node, Parser
 
-_JOINING = frozenset({"program", "list", "pipeline", "command", "command_name"})
+_JOINING = frozenset({"program", "list", "pipeline", "command", "command_name", "redirected_statement"})
 _SEPARATORS = frozenset({"&&", "||", ";", "|"})
 _WORDS = frozenset({"word", "number", "raw_string", "string", "concatenation"})
-# Quotes with nothing to expand in them, and characters that are no syntax..
+# Joining stderr to stdout, or dropping output, writes no file.
+_HARMLESS_REDIRECT = re.compile(r"2>&1|1?>&2|[12&]?> ?/dev/null")
+# Quotes with nothing to expand in them, and characters that are no syntax.
 _PLAIN_WORD = re.compile(r"""(?:'[^']*'|"[^"$`\\!]*"|[\w@%+=:,./*?\[\]~^-])+""")
 _EXPANDS = re.compile(r"[*?\[~]")
 # For these, "always allow" covers any arguments. Any other command is saved whole.
@@ -59,6 +61,9 @@ def simple_commands(command: str) -> list[list[str]]:
             return []
         if node.type in _SEPARATORS:
             in_command = False
+        elif node.type == "file_redirect":
+            if not (in_command and gap and b"\n" not in gap and _HARMLESS_REDIRECT.fullmatch(text)):
+                return []
         elif node.type not in _WORDS or not _PLAIN_WORD.fullmatch(text):
             return []
         elif is_name and (not in_command or b"\n" in gap) and not _EXPANDS.search(text) and "=" not in text:

@@ -17,8 +17,25 @@ from repomaster.shared.protocol.turn import Permissions
 from repomaster.shared.report import Reporter
 
 
+def run_outside(command: str, folder: str, seconds: float, watch: process.Watch) -> process.Finished:
+    """With the user's rights and logins, and none of the task's packages, which commands can alter."""
+    env = {"PATH": os.defpath} | environment.with_logins(os.environ) | environment.UNATTENDED
+    return process.run(process.Program(_in_shell(command), env, folder), seconds, watch)
+
+
+def _in_shell(command: str) -> list[str]:
+    return [shutil.which("bash") or "/bin/sh", "-c", "--", _as_argument(command)]
+
+
+def _as_argument(command: str) -> str:
+    return os.fsdecode(command.encode())  # it arrives as UTF-8 in any locale
+
+
 class Shell:
-    """`git_entries` are the `.git` entries and bare repositories in the writable folders."""
+    """`git_entries` are the `.git` entries and bare repositories in the writable folders.
+
+    With `permissions.read_only`, the caller has made sure that commands can be confined.
+    """
 
     def __init__(
         self,
@@ -28,13 +45,15 @@ class Shell:
         permissions: Permissions,
         network: PrivateNetwork | None,
         reporter: Reporter,
+        python: bool = True,
     ) -> None:
         self._boundary = boundary
         self._image = permissions.docker_image
-        self._no_network = permissions.no_network
-        self._network = network
+        self._read_only = permissions.read_only
+        self._no_network = permissions.no_network or permissions.read_only
+        self._network = None if permissions.read_only else network
         self._reporter = reporter
-        self._confined = bool(self._image) or not bubblewrap.problem()
+        self.confined = bool(self._image) or not bubblewrap.problem()
         self._containers: list[str] = []  # those that are running
         # Only a folder that exists can be hidden; a missing one a command could make and fill.
         for folder in paths:
@@ -42,7 +61,7 @@ class Shell:
         self.scratch = scratch.prepare(paths, boundary.folder)
         self._git = GitAccess(boundary, git_entries)
         self._env = self._environment()
-        if not self._image:
+        if python and not self._image:
             self._env |= self._python_environment()
 
     def run(self, command: str, seconds: float, watch: process.Watch, *, git_write: bool) -> process.Finished:
@@ -56,16 +75,15 @@ class Shell:
             return Job(command, child, cleanup.pop_all())
 
     def _program(self, command: str, cleanup: contextlib.ExitStack, git_write: bool) -> process.Program:
-        command = os.fsdecode(command.encode())  # it arrives as UTF-8 in any locale
         git, env, if_orphaned = self._git.read_only, self._env, []
-        if git_write and self._confined:
+        if git_write and self.confined:
             grant = cleanup.enter_context(self._git.writable(self._reporter))
             git, env = grant.paths, env | environment.git_settings(grant.settings)
             if_orphaned.append(grant.cleanup_command)
         if self._image:
-            program = self._in_container(self._image, command, env, git, cleanup)
+            program = self._in_container(self._image, _as_argument(command), env, git, cleanup)
         else:
-            program = self._on_host([shutil.which("bash") or "/bin/sh", "-c", "--", command], env, git)
+            program = self._on_host(_in_shell(command), env, git)
         return program._replace(if_orphaned=[*program.if_orphaned, *if_orphaned])
 
     def _in_container(
@@ -81,6 +99,8 @@ class Shell:
         shared = next((f"container:{running}" for running in self._containers.copy()), "")
         network = shared or ("none" if self._no_network else "")
         plan = mounts.plan(self._boundary, self.scratch, git)
+        if self._read_only:
+            plan, network = mounts.read_only(plan), "none"
         user = f"{os.getuid()}:{os.getgid()}"
         line = docker.command_line(image, name, user, plan, self._boundary.folder, env, command, network)
         self._containers.append(name)
@@ -88,20 +108,28 @@ class Shell:
         cleanup.callback(self._containers.remove, name)
         return docker.program(line, name)
 
-    def _on_host(self, argv: Sequence[str], env: Mapping[str, str], git: mounts.GitPaths) -> process.Program:
+    def _on_host(
+        self, argv: Sequence[str], env: Mapping[str, str], git: mounts.GitPaths, writable: str = ""
+    ) -> process.Program:
+        """`writable` stays so in a read-only shell."""
         folder = self._boundary.folder
-        if not self._confined:
+        if not self.confined:
             return process.Program(argv, env, folder)
         base = bubblewrap.system_mounts(self._boundary, os.environ)
         plan = mounts.plan(self._boundary, self.scratch, git, base)
-        return bubblewrap.program(bubblewrap.command_line(plan, folder, argv), env, self._network)
+        if self._read_only:
+            plan = mounts.read_only(plan, but=writable)
+        line = bubblewrap.command_line(plan, folder, argv, network=not self._read_only)
+        return bubblewrap.program(line, env, self._network, self._read_only)
 
     def _environment(self) -> dict[str, str]:
         if self._image:
             return environment.UNATTENDED | docker.container_environment(self.scratch)
         env = {"PATH": os.defpath} | environment.inherited(os.environ) | environment.UNATTENDED
-        if self._confined:
-            env |= environment.writable_places(self.scratch.cache, "/tmp")
+        if self.confined:
+            env |= environment.writable_places(
+                "/tmp/cache" if self._read_only else self.scratch.cache, "/tmp"
+            )
             # Version managers put links in /run, which the sandbox empties.
             search = env["PATH"].split(":")
             env["PATH"] = ":".join(
@@ -126,7 +154,7 @@ class Shell:
             source = file.read()
         # The interpreter may be the project's, so it is trusted no more than a command is.
         argv = [python, "-c", source, self.scratch.python]
-        finished = process.run(self._on_host(argv, self._env, self._git.read_only), 60)
+        finished = process.run(self._on_host(argv, self._env, self._git.read_only, self.scratch.python), 60)
         made = finished.output.rpartition("\n")[2][:1000]
         if finished.status != 0 or not within(made, self.scratch.python):
             self._reporter.notice(

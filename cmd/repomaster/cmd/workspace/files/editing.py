@@ -1,17 +1,19 @@
 """Changing a file: work out the new bytes, show them as a diff, then replace the file in one step."""
 
+import bisect
 import contextlib
 import difflib
+import functools
 import os
 import re
 import stat
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 from repomaster.cmd.workspace.files import encoding, line_ends
 from repomaster.cmd.workspace.files.opening import open_folder
-from repomaster.cmd.workspace.files.reading import load
+from repomaster.cmd.workspace.files.reading import MAX_FILE_BYTES, load
 from repomaster.cmd.workspace.outcome import Refusal
 from repomaster.shared import disk
 
@@ -25,6 +27,7 @@ class Edit(NamedTuple):
     label: str
     before: bytes | None  # None when the file does not exist
     after: bytes
+    places: int = 1  # how many matches were replaced
 
 
 def plan_write(path: str, label: str, content: str) -> Edit:
@@ -37,7 +40,7 @@ def plan_write(path: str, label: str, content: str) -> Edit:
     return Edit(path, label, before, _encode(content))
 
 
-def plan_edit(path: str, label: str, old: str, new: str) -> Edit:
+def plan_edit(path: str, label: str, old: str, new: str, replace_all: bool = False) -> Edit:
     before = _current(path, label)
     if before is None:
         raise Refusal(f"{label} does not exist. Use write_file to create it.")
@@ -46,24 +49,33 @@ def plan_edit(path: str, label: str, old: str, new: str) -> Edit:
     text = _decode(before)
     # The model saw the file through read_file: without carriage returns, and with U+FFFD for stray bytes.
     seen = encoding.as_shown(line_ends.to_lf(text))
-    wanted = _as_read(old)
-    start = seen.find(wanted)
-    if start < 0:
+    wanted, new = _as_read(old), _as_read(new)
+    starts = [found.start() for found in re.finditer(re.escape(wanted), seen)]
+    if not starts:
         raise Refusal(f"`old` is not in {label}. {_hint(seen, wanted)}")
-    if (again := seen.find(wanted, start + 1)) >= 0:
-        first, second = (seen.count("\n", 0, position) + 1 for position in (start, again))
+    if not replace_all and (again := seen.find(wanted, starts[0] + 1)) >= 0:
+        first, second = (seen.count("\n", 0, position) + 1 for position in (starts[0], again))
         raise Refusal(
             f"`old` is in {label} more than once, first at lines {first} and {second}. "
-            "Add neighbouring lines to it so that it matches one place."
+            "Add neighbouring lines to it so that it matches one place, or set replace_all."
         )
+    if len(before) + len(starts) * (len(new) - len(wanted)) > MAX_FILE_BYTES:
+        raise Refusal(f"The edit would make {label} larger than {MAX_FILE_BYTES // 10**6} MB.")
     # Only what differs is rewritten, so stray bytes and line ends in the quoted context survive.
-    new = _as_read(new)
     head, tail = _shared_ends(wanted, new)
-    quoted = text[_position(text, start) : _position(text, start + len(wanted))]
-    middle = encoding.checked(encoding.restore(new, quoted, text)[head : len(new) - tail], text, label)
-    middle = line_ends.from_lf(middle, line_ends.of(text))
-    begin, end = _position(text, start + head), _position(text, start + len(wanted) - tail)
-    return Edit(path, label, before, _encode(text[:begin] + middle + text[end:]))
+    position = _positions(text)
+
+    @functools.cache
+    def replacement(quoted: str) -> str:
+        middle = encoding.checked(encoding.restore(new, quoted, text)[head : len(new) - tail], text, label)
+        return line_ends.from_lf(middle, line_ends.of(text))
+
+    pieces, done = [], 0
+    for start in starts:
+        end = start + len(wanted)
+        pieces += [text[done : position(start + head)], replacement(text[position(start) : position(end)])]
+        done = position(end - tail)
+    return Edit(path, label, before, _encode("".join([*pieces, text[done:]])), len(starts))
 
 
 def diff(edit: Edit) -> str:
@@ -147,13 +159,10 @@ def _as_read(quoted: str) -> str:
     return encoding.as_shown(quoted.replace("\r\n", "\n"))
 
 
-def _position(text: str, position: int) -> int:
-    """Where a position of the text with LF line ends lies in the text itself."""
-    for line_end in re.finditer("\r\n", text):
-        if line_end.start() >= position:
-            break
-        position += 1
-    return position
+def _positions(text: str) -> Callable[[int], int]:
+    """Maps a position of the text with LF line ends to where it lies in the text itself."""
+    ends = [found.start() - earlier for earlier, found in enumerate(re.finditer("\r\n", text))]
+    return lambda position: position + bisect.bisect_left(ends, position)
 
 
 def _lines(data: bytes) -> list[str]:

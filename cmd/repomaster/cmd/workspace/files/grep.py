@@ -1,6 +1,7 @@
 """Searching files for a pattern. The search runs as a child process, which a time limit can end."""
 
 import fnmatch
+import itertools
 import json
 import os
 import re
@@ -15,6 +16,7 @@ from repomaster.cmd.workspace.files.reading import load_text
 from repomaster.cmd.workspace.outcome import Outcome, Refusal
 from repomaster.cmd.workspace.sandbox import environment
 from repomaster.shared.checkpoints.scan import is_generated
+from repomaster.shared.messages import clip
 from repomaster.shared.paths import Paths
 
 SECONDS = 10.0
@@ -30,6 +32,8 @@ class Search(NamedTuple):
     path: str = "."
     glob: str = ""
     ignore_case: bool = False
+    context: int = 0  # lines before and after each match
+    files_only: bool = False
 
 
 def grep(boundary: Boundary, paths: Paths, search: Search) -> Outcome:
@@ -62,9 +66,8 @@ def _report(boundary: Boundary, search: Search) -> Iterator[str]:
         label = boundary.label(path)
         if search.glob and not _matches_glob(label, search.glob):
             continue
-        for number, line in _matching_lines(path, pattern):
-            row = f"{label}:{number}:{line}"
-            count, room = count + 1, room - len(row)
+        for row, is_match in _rows(path, label, pattern, search):
+            count, room = count + is_match, room - len(row)
             if count > _MAX_MATCHES or room < 0:
                 yield "[There are more matches. Narrow the pattern, `path` or `glob`.]"
                 return
@@ -78,11 +81,28 @@ def _translate_class(named: re.Match[str]) -> str:
     return _CLASSES.get(named[1], named[0])
 
 
-def _matching_lines(path: str, pattern: re.Pattern[str]) -> Iterator[tuple[int, str]]:
+def _rows(path: str, label: str, pattern: re.Pattern[str], search: Search) -> Iterator[tuple[str, bool]]:
+    """One file's rows as grep prints them, each with whether it is a match."""
     try:
         text = load_text(path, path)
     except (Refusal, OSError):
         return
+    matches = dict(itertools.islice(_matching_lines(text, pattern), _MAX_MATCHES + 1))
+    if search.files_only:
+        yield from [(label, True)] if matches else []
+        return
+    lines = text.removesuffix("\n").split("\n") if matches else []
+    near = {number + step for number in matches for step in range(-search.context, search.context + 1)}
+    for number in sorted(number for number in near if 1 <= number <= len(lines)):
+        if search.context and number - 1 not in near and number > min(matches):
+            yield "--", False
+        if number in matches:
+            yield f"{label}:{number}:{matches[number]}", True
+        else:
+            yield f"{label}-{number}-{clip(lines[number - 1], _MAX_LINE_CHARS)}", False
+
+
+def _matching_lines(text: str, pattern: re.Pattern[str]) -> Iterator[tuple[int, str]]:
     number, counted, position = 1, 0, 0
     while position < len(text) and (match := pattern.search(text, position)):
         start = text.rfind("\n", 0, match.start()) + 1

@@ -11,8 +11,10 @@ from repomaster.cmd.workspace.files.encoding import STRAY_BYTE
 from repomaster.cmd.workspace.files.opening import open_file
 from repomaster.cmd.workspace.outcome import Outcome, Refusal
 from repomaster.shared.checkpoints.scan import is_generated
+from repomaster.shared.images import image_type
 
 MAX_FILE_BYTES = 20_000_000
+_MAX_IMAGE_BYTES = 3_750_000  # 5 MB as base64; a provider that refuses an image fails the whole turn
 _MAX_LINES = 400
 _MAX_LINE_CHARS = 2_000
 _MAX_CHARS = 16_000
@@ -20,7 +22,12 @@ _MAX_ENTRIES = 300
 
 
 def load(path: str, label: str) -> bytes:
-    """The bytes of a text file. A pipe or a device would block, so it is never opened."""
+    """The bytes of a text file."""
+    return _checked_text(_load_bytes(path, label), label)
+
+
+def _load_bytes(path: str, label: str) -> bytes:
+    """A pipe or a device would block, so it is never opened."""
     info = os.stat(path)
     if stat.S_ISDIR(info.st_mode):
         raise Refusal(f"{label} is a folder. Use list_files.")
@@ -29,7 +36,10 @@ def load(path: str, label: str) -> bytes:
     if info.st_size > MAX_FILE_BYTES:
         raise Refusal(f"{label} is over {MAX_FILE_BYTES // 10**6} MB. Use a command such as head or grep.")
     with open_file(path) as file:
-        data = file.read(MAX_FILE_BYTES)
+        return file.read(MAX_FILE_BYTES)
+
+
+def _checked_text(data: bytes, label: str) -> bytes:
     if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
         raise Refusal(f"{label} is UTF-16, which file tools do not read. Use a command such as iconv.")
     if b"\0" in data:
@@ -38,11 +48,20 @@ def load(path: str, label: str) -> bytes:
 
 
 def load_text(path: str, label: str) -> str:
-    return line_ends.to_lf(load(path, label).decode("utf-8-sig", "surrogateescape"))
+    return _as_text(_load_bytes(path, label), label)
+
+
+def _as_text(data: bytes, label: str) -> str:
+    return line_ends.to_lf(_checked_text(data, label).decode("utf-8-sig", "surrogateescape"))
 
 
 def read_file(boundary: Boundary, name: str, start: int | None, end: int | None) -> Outcome:
-    text = load_text(boundary.readable(name), name)
+    data = _load_bytes(boundary.readable(name), name)
+    if media_type := image_type(data):
+        if len(data) > _MAX_IMAGE_BYTES:
+            raise Refusal(f"{name} is over {_MAX_IMAGE_BYTES / 10**6:g} MB. Scale a copy of it down.")
+        return Outcome(f"{name} is an image ({media_type}, {len(data):,} bytes).", image=data)
+    text = _as_text(data, name)
     if not text:
         return Outcome(f"{name} is empty.")
     # Only \n ends a line, so that the numbers agree with those of editors and tracebacks.

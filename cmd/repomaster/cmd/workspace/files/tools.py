@@ -14,6 +14,7 @@ from repomaster.shared.paths import Paths
 
 _MAX_CONTENT = 2_000_000
 _MAX_PATTERN = 2_000
+_MAX_CONTEXT_LINES = 20
 
 
 class FileTools:
@@ -42,6 +43,8 @@ class FileTools:
             text(arguments, "path", MAX_PATH, default=".") or ".",
             text(arguments, "glob", _MAX_PATTERN, default=""),
             flag(arguments, "ignore_case"),
+            min(max(number(arguments, "context") or 0, 0), _MAX_CONTEXT_LINES),
+            flag(arguments, "files_only"),
         )
         self._display.progress("Searching")
         outcome = grep(self._boundary, self._paths, search)
@@ -56,7 +59,8 @@ class FileTools:
     def plan_edit(self, arguments: Arguments) -> Action:
         path = self._boundary.writable(text(arguments, "path", MAX_PATH))
         old, new = text(arguments, "old", _MAX_CONTENT), text(arguments, "new", _MAX_CONTENT)
-        return self._action(editing.plan_edit(path, self._boundary.label(path), old, new))
+        label = self._boundary.label(path)
+        return self._action(editing.plan_edit(path, label, old, new, flag(arguments, "replace_all")))
 
     def _action(self, edit: editing.Edit) -> Action:
         if edit.after == edit.before:
@@ -67,14 +71,15 @@ class FileTools:
         def carry_out() -> Outcome:
             self._recorder.before_write(self._boundary.writable_root(edit.path) or "", edit.path)
             editing.apply(edit)
-            said = f"{done.capitalize()} {edit.label}."
+            places = f" in {edit.places:,} places" if edit.places > 1 else ""
+            said = f"{done.capitalize()} {edit.label}{places}."
             if linked:
                 said += " It was a hard link and is now a file of its own; its other names keep the old text."
                 self._display.notice(visible(said))
             return Outcome(said, record=f"{done} {edit.label}")
 
         title = f"{verb} {edit.label}" + (" (a hard link: its other names will not change)" if linked else "")
-        return Action(Request("work", title, editing.diff(edit), "diff"), carry_out)
+        return Action(Request("edit", title, editing.diff(edit), "diff"), carry_out)
 
     def _step(self, line: str) -> None:
         self._display.step(visible(clip(line, 200)))

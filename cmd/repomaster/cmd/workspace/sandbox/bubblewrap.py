@@ -10,16 +10,16 @@ from collections.abc import Mapping, Sequence
 
 from repomaster.cmd import process
 from repomaster.cmd.workspace.boundary import Boundary
-from repomaster.cmd.workspace.sandbox import landlock
+from repomaster.cmd.workspace.sandbox import landlock, seccomp
 from repomaster.cmd.workspace.sandbox.mounts import Mount
 from repomaster.cmd.workspace.sandbox.network import PrivateNetwork
 from repomaster.shared.hidden import within
 
 # Without --cap-drop, a command that root starts could unmount what hides the keys.
-_ISOLATION = ("--unshare-all", "--share-net", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+_ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
 _KERNEL_FOLDERS = ("--dev", "/dev", "--proc", "/proc")
 # A read-only socket still accepts connections, so the folders where services keep theirs are emptied.
-_SOCKET_FOLDERS = ("/run", "/var/run", "/var/tmp", "/var/snap", "/var/lib/lxd", "/var/lib/incus")
+SOCKET_FOLDERS = ("/run", "/var/run", "/var/tmp", "/var/snap", "/var/lib/lxd", "/var/lib/incus")
 _NEEDED_FROM_RUN = ("/run/current-system", "/run/opengl-driver")  # NixOS keeps its programs there
 _APPARMOR_SWITCH = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 _APPARMOR_CAUSE = "AppArmor keeps bubblewrap from using user namespaces, as on Ubuntu 24.04"
@@ -41,6 +41,15 @@ def problem() -> str:
     return "bubblewrap is not installed" if sys.platform == "linux" else "bubblewrap exists only on Linux"
 
 
+def read_only_problem() -> str:
+    """Why a command cannot be kept from changing anything here, or nothing if it can."""
+    if reason := problem():
+        return reason
+    if _is_setuid(executable()):
+        return "a setuid bubblewrap cannot be kept from Unix sockets"
+    return "" if seccomp.bar_unix_sockets() else "Unix sockets cannot be barred on this processor"
+
+
 def describe() -> str:
     if reason := problem():
         fix = f". To allow it: {_APPARMOR_FIX}" if reason == _APPARMOR_CAUSE else ""
@@ -49,10 +58,14 @@ def describe() -> str:
 
 
 def program(
-    line: Sequence[str], env: Mapping[str, str], network: PrivateNetwork | None = None
+    line: Sequence[str],
+    env: Mapping[str, str],
+    network: PrivateNetwork | None = None,
+    read_only: bool = False,
 ) -> process.Program:
-    # Landlock forbids gaining privileges, which a setuid bubblewrap has to do.
-    restrict = None if os.stat(line[0]).st_mode & stat.S_ISUID else landlock.bar_abstract_sockets()
+    restrict = None if _is_setuid(line[0]) else landlock.bar_abstract_sockets()
+    if read_only:
+        restrict = seccomp.bar_unix_sockets()
 
     def before_exec() -> None:
         if network:
@@ -63,10 +76,16 @@ def program(
     return process.Program(line, env, contained=True, before_exec=before_exec)
 
 
+def _is_setuid(path: str) -> bool:
+    """Then it has to gain privileges, which Landlock and seccomp forbid."""
+    return bool(os.stat(path).st_mode & stat.S_ISUID)
+
+
 @functools.cache
 def _trial_failure(bubblewrap: str) -> str:
     try:
-        trial = [bubblewrap, *_ISOLATION, "--ro-bind", "/", "/", *_KERNEL_FOLDERS, "/bin/sh", "-c", ":"]
+        trial = [bubblewrap, *_ISOLATION, "--share-net", "--ro-bind", "/", "/", *_KERNEL_FOLDERS]
+        trial += ["/bin/sh", "-c", ":"]
         finished = process.run(program(trial, {}), 20)
     except OSError as error:
         return f"bubblewrap does not start ({error.strerror})"
@@ -90,7 +109,7 @@ def _apparmor_is_on() -> bool:
 
 def system_mounts(boundary: Boundary, env: Mapping[str, str]) -> list[Mount]:
     """The whole machine, read-only, less its sockets."""
-    emptied = {os.path.realpath(path) for path in (*_SOCKET_FOLDERS, env.get("XDG_RUNTIME_DIR") or "/run")}
+    emptied = {os.path.realpath(path) for path in (*SOCKET_FOLDERS, env.get("XDG_RUNTIME_DIR") or "/run")}
     mounts = [Mount("/", "read", "/"), *(Mount(path, "empty") for path in emptied if os.path.isdir(path))]
 
     # Name resolution, the home folder or the active toolchain can lie in a folder that was just emptied.
@@ -106,8 +125,10 @@ def system_mounts(boundary: Boundary, env: Mapping[str, str]) -> list[Mount]:
     return mounts
 
 
-def command_line(mounts: Sequence[Mount], folder: str, argv: Sequence[str]) -> list[str]:
-    line = [executable(), *_ISOLATION]
+def command_line(
+    mounts: Sequence[Mount], folder: str, argv: Sequence[str], network: bool = True
+) -> list[str]:
+    line = [executable(), *_ISOLATION, *(["--share-net"] if network else [])]
     for mount in mounts:
         match mount.access:
             case "read":
@@ -116,7 +137,7 @@ def command_line(mounts: Sequence[Mount], folder: str, argv: Sequence[str]) -> l
                 line += [option, mount.source, mount.target]
             case "write":
                 line += ["--bind", mount.source, mount.target]
-            case "empty":
+            case "empty" | "temporary":
                 line += ["--tmpfs", mount.target]
         if mount.target == "/":
             line += _KERNEL_FOLDERS

@@ -64,7 +64,7 @@ def _removal(container: str) -> list[str]:
 
 
 def _mount_option(mount: Mount) -> str:
-    if mount.access == "empty":
+    if mount.access in ("empty", "temporary"):
         fields = ["type=tmpfs", f"target={mount.target}"]
     else:
         fields = ["type=bind", f"source={mount.source}", f"target={mount.target}"]

@@ -19,6 +19,11 @@ _ALLOWED = re.compile(
     """,
     re.VERBOSE,
 )
+# How programs reach the user's credentials and proxy. GIT_DIR and its kin would point git at another repository.
+_LOGINS = re.compile(
+    r"SSH_AUTH_SOCK|GIT_SS[HL]\w*|GIT_CONFIG_(GLOBAL|SYSTEM|NOSYSTEM)|GH_TOKEN|GITHUB_TOKEN|XDG_\w+"
+    r"|DBUS_SESSION_BUS_ADDRESS|GNUPGHOME|DOCKER_\w+|KUBECONFIG|AWS_PROFILE|(?i:\w+_proxy)"
+)
 _PROVIDER_KEY = re.compile(r"(OPENAI|ANTHROPIC|AZURE_OPENAI|DEEPSEEK|GEMINI|GOOGLE|SERPER)_\w*(KEY|TOKEN)")
 _USER_INFO = re.compile(r"(?<=://)[^/\s]*@")
 
@@ -45,6 +50,11 @@ def inherited(env: Mapping[str, str]) -> dict[str, str]:
         if name in env and not _PROVIDER_KEY.fullmatch(name):
             kept[name] = env[name]
     return kept
+
+
+def with_logins(env: Mapping[str, str]) -> dict[str, str]:
+    """For what runs outside the sandbox, as a clone or a push does."""
+    return inherited(env) | {name: value for name, value in env.items() if _LOGINS.fullmatch(name)}
 
 
 def offline(env: Mapping[str, str]) -> dict[str, str]:

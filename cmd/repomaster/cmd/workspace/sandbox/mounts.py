@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from repomaster.cmd.workspace.boundary import Boundary
 from repomaster.cmd.workspace.sandbox.scratch import Scratch
 
-Access = Literal["read", "write", "empty"]
+Access = Literal["read", "write", "empty", "temporary"]  # what is temporary ends with the command
 
 
 class Mount(NamedTuple):
@@ -68,6 +68,19 @@ def plan(boundary: Boundary, scratch: Scratch, git: GitPaths, base: Iterable[Mou
             if access_to(parent) == "write":
                 expose(parent, "write")
     return sorted(mounts.values())
+
+
+def read_only(mounts: Iterable[Mount], but: str = "") -> list[Mount]:
+    """The same view, in which nothing that lasts can be written."""
+    kept = {
+        mount.target: mount._replace(access="read")
+        if mount.access == "write" and mount.target != but
+        else mount
+        for mount in mounts
+    }
+    if kept["/tmp"].source != "/tmp":  # or else it is the work folder
+        kept["/tmp"] = Mount("/tmp", "temporary")
+    return sorted(kept.values())
 
 
 def _innermost_mount(path: str, mounts: dict[str, Mount]) -> Mount | None:
