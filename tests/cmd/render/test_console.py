@@ -157,7 +157,7 @@ for n in range(100, 220):
     assert [part[:3] for part in text.split("w")[1:]] == [str(n) for n in range(100, 220)]
 
 
-APPROVE = "echo('result ' + d.approve('Run this?', 'rm x\\r\\x1b[2Kls', 'bash').kind)"
+APPROVE = "echo('result ' + d.approve('Run this?', 'rm x\\r\\x1b[2Kls', 'bash', group='commands').kind)"
 
 
 @pytest.mark.parametrize(
