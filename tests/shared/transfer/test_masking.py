@@ -51,6 +51,7 @@ def test_a_key_is_masked_whole_wherever_it_stands(secret):
     ("around", "secret"),
     [
         ("postgres://app:{}@db/ledger", "hunter2!"),
+        ("git clone https://{}@a.test/b.git", noise(40)),
         ("redis://:{}@cache", "pw"),
         ("curl -H 'Authorization: Bearer {}' x", noise(32)),
         ("export MISTRAL_API_KEY={}", noise(32)),
@@ -61,7 +62,7 @@ def test_a_key_is_masked_whole_wherever_it_stands(secret):
         ),
         ("{}\nand so on", f"-----BEGIN {'PRIVATE'} KEY-----\n{noise(64)}\n{noise(64)}"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_secret_is_known_by_what_stands_beside_it(around, secret):
     assert mask(around.format(secret)) == around.format("[masked]")
@@ -116,6 +117,10 @@ machine a.test login bob password §
 CREATE USER bob WITH PASSWORD '§';
 ALTER USER bob IDENTIFIED BY '§';
 //a.test/:_authToken=§
+requirepass §
+MAIL_PW=§
+my API key is §
+| password | § |
 login(token=find(token="§"))
 """.strip().splitlines()
 

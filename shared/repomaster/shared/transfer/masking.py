@@ -129,15 +129,17 @@ _VALUE = (
     r"""|\\?["'`]?(?P<bare>(?:[^\s"'`\\,;&<>\x80-\U0010ffff]|[&,;<>](?![\w-]{1,40}=|[\s&<>/]|$))++))"""
 )
 _LABEL = _pattern(
-    r"(?i:(?P<name>pass(?:w(?:or)?d|phrase|code)?|pwd|secret|token|key|auth|credentials?|sig)"
+    r"(?i:(?P<name>pass(?:w(?:or)?d|phrase|code)?|pwd?|secret|token|key|auth|credentials?|sig)"
     r"(?:[_-]?(?:base|value|hex|b64|prod|dev|\d))?)"
     r"""(?:(?P<assigns>(?:\\?["'`]\]?|\*\*)?(?:: ?[\w&]{3,9}(?= =))?[ \t]{0,40}(?::=|=>|\?=|=(?!=)|:(?!:)|：)"""
     r"""(?:\*\*(?= ))?[ \t]{0,40}|>(?=[^<>\n]{1,200}</)|["']?\s{1,40}value(?:=|: ))"""
-    r"""|(?:(?<=[A-Z])["'],| is:?| to)? {1,4})""" + _VALUE
+    r"""|(?:(?<=[A-Z])["'],| is:?| to| \|)? {1,4})""" + _VALUE
 )
-_PASSWORD_NAME = _pattern(r"pass(?:w|phrase|code)|secret|[_.-](?:pass|pwd)$|pgpass", flags=re.I)
+_PASSWORD_NAME = _pattern(
+    r"pass(?:w|phrase|code)|secret|[_.-](?:pass|pwd?)$|(?:pg|store|key|require)pass$", flags=re.I
+)
 _TOKEN_NAME = _pattern(
-    r"token|credential|pwd|^pass$|(?:api|access|private|secret|auth|master|signing|encryption|license|account)[_.-]?key",
+    r"token|credential|pwd|^(?:pass|pw)$|(?:api|access|private|secret|auth|master|signing|encryption|license|account)[_.-]?key",
     flags=re.I,
 )
 _NO_SECRET_NAME = _pattern(
@@ -159,6 +161,8 @@ def _labelled(match: re.Match[str]) -> _Span | None:
     name = re.split(r"[^\w.-]", match.string[max(0, match.start() - 40) : match.end("name")], flags=re.ASCII)[
         -1
     ]
+    if match.string[max(0, match.start() - 4) : match.end("name")].lower() == "api key":
+        name = "api_key"
     if len(value) < 4 or _STANDS_IN.search(value) or _NO_SECRET_NAME.search(name):
         return None
     in_quotes, is_option = match["quote"] not in (None, "`"), name.startswith("-")
@@ -205,6 +209,10 @@ def _in_url(match: re.Match[str]) -> _Span | None:
     return match.span(1) if _is_password(match[1]) else None
 
 
+def _token_in_url(match: re.Match[str]) -> _Span | None:
+    return match.span(1) if _is_key(match[1]) else None
+
+
 _PRIVATE_KEY = _pattern(
     r"-----BEGIN[A-Z0-9 ]{0,30} PRIVATE KEY(?: BLOCK)?-----"
     r"(?:(?:(?!-----).){16,}+-----END[A-Z0-9 ]{0,50}-----|(?:(?:\s|\\n)++[A-Za-z0-9+/=]{16,}+)++)",
@@ -212,9 +220,10 @@ _PRIVATE_KEY = _pattern(
 )
 # Each pattern is tried where one of its keywords begins.
 _RULES: tuple[tuple[tuple[bytes, ...], re.Pattern[str], _Judge], ...] = (
-    ((b"pass", b"pwd", b"secret", b"token", b"key", b"auth", b"credential", b"sig="), _LABEL, _labelled),
+    ((b"pass", b"pw", b"secret", b"token", b"key", b"auth", b"credential", b"sig="), _LABEL, _labelled),
     ((b"-----begin",), _PRIVATE_KEY, re.Match.span),
     ((b"://",), _pattern(r"://[^\s/@:]{0,100}+:([^\s/\"'`]{1,200})@(?=[\w\[$<{])"), _in_url),
+    ((b"://",), _pattern(r"://([\w-]{20,200}+)(?::x-oauth-basic)?@"), _token_in_url),
     (
         (b"bearer ", b"authorization"),
         _pattern(
