@@ -58,3 +58,7 @@ def test_a_harmless_answer_gets_no_warning(answer):
 
 def test_the_first_command_is_the_one_named():
     assert "`rm -rf` deletes files" in destructive_warning("rm -rf x\ngit reset --hard")
+
+
+def test_an_answer_that_repeats_itself_is_checked_to_its_end_without_hanging():
+    assert "rm -rf" in destructive_warning("git -c " * 50_000 + "\nrm -rf build")

@@ -239,3 +239,8 @@ def test_a_spending_cap_is_named_and_not_waited_for(caller, model, refusal):
     model.script(refusal)
     line = caller.failure()
     assert "has reached its spending cap" in line and "retry" not in line and len(model.requests) == 1
+
+
+def test_an_answer_that_is_mostly_blank_does_not_hang_the_search_for_calls(caller, model):
+    model.script(say("```" + " " * 1_000_000 + "done"))
+    assert caller.ask(question(tools=[READ_FILE])).message.content.endswith("done")

@@ -3,7 +3,7 @@
 import re
 
 _REST = r"[^\n;|&`]{0,200}?"  # further arguments of the same command
-_GIT = r"\bgit(?: -[Cc] \S+)* +"
+_GIT = r"\bgit(?: -[Cc] \S+){0,8} +"
 _COMMANDS = {
     "discards uncommitted changes": (
         rf"{_GIT}reset\b{_REST} --hard\b",
@@ -14,7 +14,7 @@ _COMMANDS = {
         rf"{_GIT}clean\b{_REST} (?:-[a-zA-Z]*f[a-zA-Z]*|--force)\b",
         rf"(?<![\w-])(?<!docker )rm\b(?!{_REST} --cached){_REST} "
         r"(?:-[a-zA-Z]*[rRf][a-zA-Z]*\b|--recursive|--force|\S*\*)",
-        rf"\bfind\b{_REST} -(?:delete|exec rm)\b|\bxargs(?: -\S+)* rm\b",
+        rf"\bfind\b{_REST} -(?:delete|exec rm)\b|\bxargs(?: -\S+){0, 8} rm\b",
         rf"\brsync\b{_REST} --delete\b|\bshred +[-/~$]|\bshutil\.rmtree\b|\bRemove-Item\b",
     ),
     "discards commits or stashes": (

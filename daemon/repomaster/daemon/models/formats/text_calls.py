@@ -17,7 +17,7 @@ _MARKER = re.compile(
     r"|\[TOOL_(?:CALLS|REQUEST)\]|<\|python_tag\|>|to=functions\."
 )
 _BARE = re.compile(
-    r'\s*(?:```\w*\s*)?\[?\s*\{\s*(?:"type":\s*"function",\s*)?"name":\s*"([\w-]+)",\s*"(?:arg|param)'
+    r'\s*+(?:```\w*+\s*+)?\[?\s*+\{\s*(?:"type":\s*"function",\s*)?"name":\s*"([\w-]+)",\s*"(?:arg|param)'
 )
 _NAME_WITHIN = 200  # characters after a marker
 _MOST_MARKERS = 100
