@@ -14,7 +14,7 @@ _COMMANDS = {
         rf"{_GIT}clean\b{_REST} (?:-[a-zA-Z]*f[a-zA-Z]*|--force)\b",
         rf"(?<![\w-])(?<!docker )rm\b(?!{_REST} --cached){_REST} "
         r"(?:-[a-zA-Z]*[rRf][a-zA-Z]*\b|--recursive|--force|\S*\*)",
-        rf"\bfind\b{_REST} -(?:delete|exec rm)\b|\bxargs(?: -\S+){0, 8} rm\b",
+        rf"\bfind\b{_REST} -(?:delete|exec rm)\b|\bxargs(?: -\S+){{0,8}} rm\b",
         rf"\brsync\b{_REST} --delete\b|\bshred +[-/~$]|\bshutil\.rmtree\b|\bRemove-Item\b",
     ),
     "discards commits or stashes": (
