@@ -4,31 +4,17 @@ import json
 import os
 import re
 import signal
-import subprocess
 import time
 from pathlib import Path
 
 import pytest
 
 from repomaster.shared.checkpoints.records import EXPIRY_DAYS, Store
-from support.checkpoints import GIT, listing, stored_bytes
+from support.checkpoints import GIT, act, listing, sh, stored_bytes
 from support.product import wait_for
 from support.projects import make_repository
 from support.scripted import call, calls, fail, tool_outputs
 from support.terminal import Terminal
-
-
-def sh(app, command):
-    command = command.replace("git ", f"{GIT} ")
-    done = subprocess.run(
-        ["bash", "-ec", command], cwd=app.work, env=app.env, check=True, capture_output=True
-    )
-    return done.stdout.decode()
-
-
-def act(app, model, command, *options):
-    model.script(call("run_command", command=command), "Done.")
-    app.run("ask", "--yes", *options, "Do it")
 
 
 def kept(result, what="overwritten"):
@@ -81,7 +67,7 @@ def test_conflicts_and_what_has_no_copy_are_named_and_no_version_is_lost(app, mo
     sh(app, "echo user >> mine")
     assert "Not shown: run.log (ignored by git)" in app.run("diff").stderr
 
-    result = app.run("undo", "--yes")
+    result = app.run("undo", "--yes", status=1)
 
     assert result.stdout.splitlines()[:5] == [
         "Restored theirs",

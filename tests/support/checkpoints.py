@@ -1,10 +1,15 @@
 """A work folder with checkpoints, driven without a daemon or a model."""
 
 import contextlib
+import errno
 import itertools
 import os
+import resource
+import signal
 import stat
 import subprocess
+import sys
+import traceback
 from pathlib import Path
 
 from repomaster.shared.checkpoints import restore, review
@@ -12,6 +17,7 @@ from repomaster.shared.checkpoints.recorder import Recorder
 from repomaster.shared.checkpoints.records import Store
 from repomaster.shared.naming import Address
 from repomaster.shared.paths import locate
+from support.scripted import call
 
 ADDRESS = Address("a1b2c3d4", "unified")
 GIT = "git -c user.name=Test -c user.email=test@example.org -c init.defaultBranch=main"
@@ -38,6 +44,60 @@ def stored_bytes(paths):
     return b"\n".join([objects, *map(os.fsencode, files), *(path.read_bytes() for path in files)])
 
 
+def sh(app, command):
+    command = command.replace("git ", f"{GIT} ")
+    done = subprocess.run(
+        ["bash", "-ec", command], cwd=app.work, env=app.env, check=True, capture_output=True
+    )
+    return done.stdout.decode()
+
+
+def act(app, model, command, *options):
+    model.script(call("run_command", command=command), "Done.")
+    app.run("ask", "--yes", *options, "Do it")
+
+
+def forked(function):
+    """Run it in a child process. Returns whether that was killed."""
+    if pid := os.fork():
+        status = os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1])
+        assert status in (0, -signal.SIGKILL)
+        return bool(status)
+    try:
+        function()
+    except BaseException:
+        traceback.print_exc()
+        os._exit(1)
+    os._exit(0)
+
+
+def die():
+    os.kill(os.getpid(), signal.SIGKILL)
+
+
+def no_room():
+    raise OSError(errno.ENOSPC, os.strerror(errno.ENOSPC))
+
+
+def limit_files(size):
+    """For the rest of this process, the kernel refuses to write a file past this size."""
+    resource.setrlimit(resource.RLIMIT_FSIZE, (size, size))
+
+
+def from_write_number(number, fault):
+    """For the rest of this process, call `fault` before that change to the disk and each later one."""
+    counter = itertools.count()
+    writes = {"os.mkdir", "os.link", "os.symlink"}
+    if fault is die:
+        writes |= {"os.rename", "os.remove", "os.rmdir", "os.chmod"}
+
+    def hook(event, arguments):
+        if (event in writes or (event == "open" and arguments[2] & os.O_CREAT)) and next(counter) >= number:
+            fault()
+
+    sys.addaudithook(hook)
+
+
 class Project:
     def __init__(self, root):
         self.paths = locate({"REPOMASTER_HOME": f"{root}/repomaster"})
@@ -58,20 +118,26 @@ class Project:
         """Returns the files that it changed and those that it deleted."""
         with contextlib.closing(self.recorder(**which)) as recorder:
             for command in commands:
-                recorder.before_command([str(folder) for folder in folders or [self.work]])
+                recorder.before_command([str(folder) for folder in folders or [self.work]], command)
                 self.sh(command)
                 recorder.after()
             return tuple(self.relative(paths) for paths in recorder.changed())
 
-    def last(self, address=ADDRESS):
+    def turns(self, address=ADDRESS):
         with self.store.in_use():
-            return review.last_turn(self.store, address, str(self.work))
+            return review.turns_of(self.store, address, str(self.work))
+
+    def last(self, address=ADDRESS):
+        return review.to_undo(self.turns(address))
 
     def diff(self):
-        return b"".join(patch.text for patch in review.review(self.store, self.last().record).patches)
+        return b"".join(patch.text for patch in review.review(self.store.objects, self.last().record).patches)
 
-    def undo(self):
-        return restore.undo(self.store, self.last())
+    def undo(self, address=ADDRESS, force=False):
+        return restore.restore(self.store, restore.Restoring(self.last(address), force=force))
+
+    def redo(self):
+        return restore.restore(self.store, restore.Restoring(review.to_redo(self.turns()), redo=True))
 
     def relative(self, paths):
         if isinstance(paths, dict):

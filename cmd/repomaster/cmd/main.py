@@ -19,6 +19,7 @@ COMMANDS = (
     "retry",
     "diff",
     "undo",
+    "redo",
     "history",
     "memory",
     "sources",

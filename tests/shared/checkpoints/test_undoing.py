@@ -1,4 +1,5 @@
 import contextlib
+import itertools
 import os
 import shutil
 import subprocess
@@ -8,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from repomaster.shared.checkpoints import restore, review, scan, states
-from support.checkpoints import ADDRESS, listing, stored_bytes
+from repomaster.shared.checkpoints import attribution, plan, review, scan, states
+from support.checkpoints import ADDRESS, die, forked, from_write_number, listing, stored_bytes
 
 ODD_FILES = r"""
     printf 'one\r\ntwo\r\n' > crlf.txt; printf '\0\377\376' > binary; printf 'no end' > $'new\nline'
@@ -33,11 +34,13 @@ def test_undo_gives_back_every_byte_mode_link_and_folder(project, command):
     project.sh(ODD_FILES)
     before = listing(project.work)
     project.turn(command)
-    assert listing(project.work) != before
+    assert (after := listing(project.work)) != before
     result = project.undo()
     assert listing(project.work) == before
     assert not (result.plan.conflicts or result.plan.unrestorable or result.failures or project.notices)
     assert project.last() is None
+    project.redo()
+    assert listing(project.work) == after
 
 
 def test_the_diff_is_a_patch_that_git_can_apply(project):
@@ -86,9 +89,9 @@ def test_files_of_nested_repositories_and_tracked_but_ignored_ones_are_restored(
 def test_a_subfolder_obeys_its_projects_ignore_rules_unless_it_is_itself_ignored(project):
     project.sh("git init; printf '*.log\nout/\n' > .gitignore; mkdir src out")
     project.turn("touch src/a src/a.log out/b", folders=[project.work / "src", project.work / "out"])
-    plan = project.undo().plan
-    assert project.relative([step.path for step in plan.steps]) == ["out/b", "src/a"]
-    assert project.relative(plan.unrestorable) == {"src/a.log": states.IGNORED}
+    done = project.undo().plan
+    assert project.relative(list(done.steps)) == ["out/b", "src/a"]
+    assert project.relative(done.unrestorable) == {"src/a.log": states.IGNORED}
 
 
 def test_secret_ignored_and_huge_files_are_named_and_never_copied(project):
@@ -124,9 +127,9 @@ def test_what_the_user_changed_since_stays_and_what_is_overwritten_is_kept(proje
     project.sh("echo user > mine; touch new/b; mkdir ../outside; rmdir gone; ln -s ../outside gone")
     result = project.undo()
     assert project.relative(result.plan.conflicts) == {
-        "mine": restore.CHANGED_SINCE,
-        "new": restore.NOT_EMPTY,
-        "gone/file": restore.NO_FOLDER,
+        "mine": plan.CHANGED_SINCE,
+        "new": plan.NOT_EMPTY,
+        "gone/file": plan.NO_FOLDER,
     }
     assert project.sh("cat mine theirs; ls new ../outside").split() == b"user old ../outside: new: b".split()
     assert not (project.work / "package").exists()
@@ -138,7 +141,7 @@ def test_a_resumed_turn_is_one_turn_and_spares_what_the_user_did_in_between(proj
     project.turn("echo first | tee a both", turn="same")
     project.sh("echo user | tee b both")
     assert project.turn("echo second | tee a both", turn="same") == (["a", "both"], [])
-    assert project.relative(project.undo().plan.conflicts) == {"both": restore.CHANGED_MEANWHILE}
+    assert project.relative(project.undo().plan.conflicts) == {"both": plan.CHANGED_MEANWHILE}
     assert project.sh("cat a b both") == b"old\nuser\nuser\n"
     assert project.last() is None
 
@@ -154,17 +157,61 @@ def test_a_turn_that_changes_nothing_makes_no_checkpoint(project):
     assert project.store.turns() == []
 
 
-def test_a_background_command_is_followed_until_it_stops(project):
+def test_beside_a_background_command_only_what_the_turn_names_is_taken_back(project):
+    project.sh("echo old | tee edited saved named unnamed")
+    folders = [str(project.work)]
     with contextlib.closing(project.recorder()) as recorder:
-        recorder.before_command([str(project.work)])
+        recorder.before_command(folders, background=True)
+        project.sh("echo user > saved")
         recorder.after(still_running=True)
+        project.sh("echo user > edited")
         recorder.before_write(str(project.work), f"{project.work}/edited")
-        project.sh("touch edited")
+        project.sh("echo turn > edited")
+        recorder.after(still_running=True)
+        recorder.before_command(folders, command := "echo turn > named; mkdir -p new/deep; touch new/deep/a")
+        project.sh(f"{command}; echo user > unnamed")
         recorder.after(still_running=True)
         project.sh("touch by-the-server")
-        assert review.is_running(project.store.turns(ADDRESS)[0])
+        assert project.store.turns(ADDRESS)[0].is_running()
+    assert project.relative(project.undo().plan.conflicts) == {
+        "edited": plan.CHANGED_MEANWHILE,
+        **dict.fromkeys(["saved", "unnamed", "by-the-server"], attribution.IN_BACKGROUND),
+    }
+    assert (
+        project.sh("cat edited saved unnamed named; ls").split()[:5]
+        == b"user user user old by-the-server".split()
+    )
+    assert not (project.work / "new").exists()
+
+    project.redo()
+    project.undo(force=True)
+    assert project.sh("cat *") == b"old\n" * 4
+
+
+@pytest.mark.parametrize("first_to_end", ["ours", "theirs"])
+def test_turns_that_overlap_in_a_folder_leave_each_others_files(project, first_to_end):
+    other = ADDRESS._replace(name="other")
+    recorders = {"ours": project.recorder(), "theirs": project.recorder(address=other)}
+    for name, recorder in recorders.items():
+        recorder.before_command([str(project.work)], f"touch {name}")
+    project.sh("touch ours theirs unnamed")
+    recorders.pop(first_to_end).close()
+    recorders.popitem()[1].close()
+    conflicts = project.relative(project.undo().plan.conflicts)
+    assert conflicts == dict.fromkeys(["theirs", "unnamed"], attribution.OTHER_TURN)
+    project.undo(other)
+    assert os.listdir(project.work) == ["unnamed"]
+
+
+def test_what_another_conversation_undoes_during_a_command_is_not_the_commands(project):
+    project.sh("echo user > a")
+    project.turn("rm a", address=(other := ADDRESS._replace(name="other")))
+    with contextlib.closing(project.recorder()) as recorder:
+        recorder.before_command([str(project.work)])
+        project.undo(other)
+        project.sh("touch ours")
     project.undo()
-    assert listing(project.work) == {}
+    assert os.listdir(project.work) == ["a"]
 
 
 def test_a_killed_turn_is_undone_without_what_the_user_did_afterwards(project):
@@ -231,16 +278,93 @@ def test_without_a_conversation_changes_are_named_and_nothing_is_stored(project)
     assert not os.path.exists(project.paths.data)
 
 
-def test_after_a_failure_undo_can_be_run_again(project):
-    project.sh("echo a > file")
-    project.turn("echo b > file")
-    obstacle = Path(project.last().folder.path, "kept-2")
-    obstacle.touch()
-    assert project.relative(list(project.undo().failures)) == ["file"]
-    assert project.sh("cat file") == b"b\n"  # since it could not be kept
-    obstacle.unlink()
-    assert not project.undo().failures
-    assert project.sh("cat file") == b"a\n"
+@pytest.mark.parametrize(
+    ("cut", "then"), [("undo", "undo"), ("undo", "redo"), ("redo", "redo"), ("redo", "undo")]
+)
+def test_undo_and_redo_can_be_killed_at_any_point_and_then_finished_or_reversed(project, cut, then):
+    project.sh("mkdir -p d/e; chmod 750 d; echo 1 > d/e/a; echo 2 > swap; echo 3 > edited")
+    expected = {"undo": listing(project.work)}
+    project.turn("mv d/e/a moved; rm -r d swap; mkdir swap; echo 4 | tee swap/in edited d")
+    expected["redo"] = listing(project.work)
+    for number in itertools.count():
+        turns = project.turns()
+        if cut == "redo" and review.to_undo(turns):
+            project.undo()
+        elif cut == "undo" and review.to_redo(turns):
+            project.redo()
+        killed = forked(lambda number=number: (from_write_number(number, die), getattr(project, cut)()))
+        if getattr(review, f"to_{then}")(project.turns()):
+            result = getattr(project, then)()
+            assert not (result.plan.conflicts or result.failures)
+        assert listing(project.work) == expected[then]
+        if not killed:
+            break
+    assert number > 15
+
+
+def test_redo_goes_forward_turn_by_turn_and_spares_what_was_done_since_the_undo(project):
+    project.sh("echo old | tee a mine reverted")
+    project.turn("echo one | tee a mine reverted")
+    project.turn("echo two > a")
+    project.sh("echo old > reverted")
+    project.undo()
+    project.undo()
+    project.sh("echo user > mine")
+    result = project.redo()
+    assert project.relative(result.plan.conflicts) == {"mine": plan.CHANGED_SINCE}
+    assert Path(result.originals_in, "mine").read_text() == "one\n"
+    assert project.sh("cat a mine reverted") == b"one\nuser\nold\n"
+    project.redo()
+    assert project.sh("cat a") == b"two\n" and not review.to_redo(project.turns())
+    project.undo()
+    assert not project.undo().plan.conflicts and project.sh("cat a mine") == b"old\nuser\n"
+
+
+@pytest.mark.parametrize(
+    ("turn", "user", "stays"),
+    [
+        ("mv a b", "echo other > a", "b"),
+        ("mv d/a b", "rm -r d", "b"),
+        ("mv a b; mv .env a", "true", "a b"),
+        ("cp .env b; echo KEY=other > .env", "true", "b"),
+        ("gzip -c .env > b; echo KEY=other > .env", "true", "b"),
+        ("cat .env >> a; rm .env", "true", "a"),
+        ("tar cf b d", "rm -r d", "b"),
+        ("mv node_modules b", "true", "b/a"),
+    ],
+)
+def test_a_file_stays_if_it_may_be_the_last_form_of_another(project, turn, user, stays):
+    project.sh("mkdir d node_modules; echo mine | tee a d/a node_modules/a; echo KEY=secret > .env")
+    project.turn(turn)
+    project.sh(user)
+    before = project.sh(f"cat {stays}")
+    assert sorted(project.relative(project.undo().plan.last_forms)) == stays.split()
+    assert project.sh(f"cat {stays}") == before
+
+
+def test_a_loss_that_is_accounted_for_does_not_keep_the_rest_from_being_undone(project):
+    project.sh(
+        "echo '*.log' > .gitignore; echo old | tee a run.log; echo KEY=secret > .env; mkdir node_modules"
+    )
+    project.turn("mv .env conf; seq 20 | tee a made >> run.log; rmdir node_modules")
+    assert project.relative(list(project.undo().plan.last_forms)) == ["conf"]
+    assert project.sh("cat a; ls") == b"old\na\nconf\nrun.log\n"
+
+
+def test_an_archive_stays_when_a_later_turn_deleted_what_it_holds(project):
+    project.sh("echo KEY=secret > .env")
+    project.turn("tar cf all.tar .en?")
+    project.turn("rm .env")
+    project.undo()
+    assert project.relative(list(project.undo().plan.last_forms)) == ["all.tar"]
+
+
+def test_the_way_back_does_not_pass_the_users_own_commit(project):
+    project.sh("git init -q; git commit -qm start --allow-empty")
+    project.turn("git commit -qm first --allow-empty", turn="same")
+    mine = project.sh("git commit -qm mine --allow-empty; git rev-parse HEAD").decode()
+    project.turn("git commit -qm second --allow-empty", turn="same")
+    assert project.last().record.heads[str(project.work)][0] == f"main@{mine[:10]}"
 
 
 def test_a_file_whose_place_a_folder_still_holds_is_named_and_saved(project):
@@ -248,5 +372,5 @@ def test_a_file_whose_place_a_folder_still_holds_is_named_and_saved(project):
     project.turn("rm a; mkdir a; touch a/b")
     project.sh("echo user > a/b")
     result = project.undo()
-    assert project.relative(result.plan.conflicts) == {"a": restore.NOT_EMPTY, "a/b": restore.CHANGED_SINCE}
+    assert project.relative(result.plan.conflicts) == {"a": plan.NOT_EMPTY, "a/b": plan.CHANGED_SINCE}
     assert Path(result.originals_in, "a").read_text() == "old\n"

@@ -14,46 +14,63 @@ from repomaster.cmd.render.safety import visible
 from repomaster.cmd.render.spans import paint
 from repomaster.cmd.render.streams import can_draw, is_terminal
 from repomaster.shared.checkpoints.records import EXPIRY_DAYS, Record, Store
-from repomaster.shared.checkpoints.review import last_turn, review
+from repomaster.shared.checkpoints.review import combined, review, to_undo, turns_of
 from repomaster.shared.hidden import within
 from repomaster.shared.naming import Address, current_folder
 from repomaster.shared.paths import Paths, locate
+from repomaster.shared.protocol.journal import ListTurns
 
-NO_CHANGES = f"No turn of this conversation has changes from the last {EXPIRY_DAYS} days"
 _MAX_NAMED = 30  # beyond that, files that have no copy are counted by folder
 
 
 @click.command()
 @options.conversation_options
-def diff(mode: str | None, name: str | None) -> None:
+@click.option("--all", "whole_session", is_flag=True, help="Show the whole session's changes as one patch.")
+def diff(mode: str | None, name: str | None, whole_session: bool) -> None:
     """Show what the last turn that changed files did to them, by edits and by commands."""
-    show_diff(locate(), options.existing_address(mode, name))
+    show_diff(locate(), options.existing_address(mode, name), whole_session=whole_session)
 
 
-def show_diff(paths: Paths, address: Address) -> None:
+def show_diff(paths: Paths, address: Address, session: str = "", whole_session: bool = False) -> None:
     """The patch goes to stdout, and everything else to stderr."""
     store = Store(paths)
-    turn = found = None
+    record = found = None
     if store.exists():
+        only = turn_ids(address, session) if session or whole_session else None
         with store.in_use():
-            turn = last_turn(store, address, current_folder())
-            found = turn and review(store, turn.record)
-    if not (turn and found):
-        render.echo(f"{NO_CHANGES} to show.", err=True)
+            turns = turns_of(store, address, current_folder(), only)
+            record = combined(turns) if whole_session else (turn := to_undo(turns)) and turn.record
+            found = record and review(store.objects, record, binary=not is_terminal(sys.stdout))
+    if not (record and found):
+        scope = "session" if session or whole_session else "conversation"
+        render.echo(
+            f"No turn of this {scope} has changes from the last {EXPIRY_DAYS} days to show.", err=True
+        )
         return
     for folder, text in found.patches:
-        if len(turn.record.folders) > 1:
+        if len(record.folders) > 1:
             _print_patch(f"# In {label(folder, absolute=True)}\n".encode() + text)
             continue
         if folder != current_folder():
             render.echo(f"In {label(folder, absolute=True)}:", err=True)
         _print_patch(text)
-    moves = (head_line(folder, *heads) for folder, heads in turn.record.heads.items())
-    for line in [*described("Not shown", summarised(found.unshown, turn.record)), *moves]:
+    notes = [
+        *described("Not shown", summarised(found.unshown, record)),
+        *described("Note", summarised(found.doubts, record)),
+        *(head_line(folder, *heads) for folder, heads in record.heads.items()),
+    ]
+    if not (found.patches or notes):
+        notes = [
+            f"Only an empty folder or permissions changed: {label(path)}" for path in sorted(record.changes)
+        ]
+        notes = notes or ["The session's changes cancel each other out."]
+    for line in notes:
         render.echo(line, err=True)
-    if not (found.patches or found.unshown or turn.record.heads):
-        for path in sorted(turn.record.changes):
-            render.echo(f"Only an empty folder or permissions changed: {label(path)}", err=True)
+
+
+def turn_ids(address: Address, session: str) -> set[str]:
+    """Of that session, or without one, of the conversation's latest."""
+    return set(options.send(ListTurns(address, session)))
 
 
 def label(path: str, absolute: bool = False) -> str:

@@ -8,7 +8,7 @@ from typing import Any
 
 from repomaster.shared.errors import RepoMasterError
 
-_SETTINGS = ("core.compression=1", "core.protectNTFS=false", "core.quotePath=false", "pack.threads=1")
+_SETTINGS = ("core.protectNTFS=false", "core.quotePath=false")
 
 
 class GitFailed(RepoMasterError):

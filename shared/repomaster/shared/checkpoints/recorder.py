@@ -7,9 +7,19 @@ import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
+from repomaster.shared.checkpoints import erasing
 from repomaster.shared.checkpoints import snapshot as snapshots
-from repomaster.shared.checkpoints.records import Record, Store, TurnFolder, extended, flocked, new_record
-from repomaster.shared.checkpoints.snapshot import Change, Snapshot, changes_between
+from repomaster.shared.checkpoints.attribution import Action, Others, after_a_kill, attributed, other_turns
+from repomaster.shared.checkpoints.records import (
+    UNDONE,
+    Pending,
+    Store,
+    TurnFolder,
+    extended,
+    flocked,
+    new_record,
+)
+from repomaster.shared.checkpoints.snapshot import Snapshot, changes_between
 from repomaster.shared.checkpoints.states import GIT, LATER, State
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.hidden import HiddenPaths, within
@@ -35,13 +45,21 @@ class Recorder:
         self._record = (self._folder and self._folder.read_record()) or new_record(turn)
         self._watched: dict[tuple[str, str], Snapshot] = {}
         self._uncopied: set[tuple[str, str]] = set()
+        self._action = Action()
+        self._in_background = False
         self._held: contextlib.ExitStack | None = None
 
-    def before_command(self, folders: Sequence[str]) -> frozenset[str]:
-        """Returns git's own folders in them, and the `.git` files that point to such."""
+    def before_command(
+        self, folders: Sequence[str], command: str = "", background: bool = False, may_move_head: bool = True
+    ) -> frozenset[str]:
+        """Returns git's own folders in them, and the `.git` files that point to such.
+
+        `command` is the one in the foreground, and `background` says whether any runs behind it.
+        """
         real = {os.path.realpath(folder) for folder in folders if folder}
         outermost = [each for each in sorted(real) if not any(within(each, other) for other in real - {each})]
-        self._watch([(folder, "") for folder in outermost])
+        action = Action(command=command, may_move_head=may_move_head)
+        self._begin(action, [(folder, "") for folder in outermost], background)
         return frozenset(
             path
             for snapshot in self._watched.values()
@@ -50,7 +68,7 @@ class Recorder:
         )
 
     def before_write(self, folder: str, path: str) -> None:
-        self._watch([(folder, path)])
+        self._begin(Action(file=path), [(folder, path)])
 
     def after(self, still_running: bool = False) -> None:
         """Record what changed. With `still_running`, a background command may go on to change more."""
@@ -59,21 +77,20 @@ class Recorder:
         with self._storing():
             self._reload()
             for scope, before in list(self._watched.items()):
-                after = self._take(*scope)
-                self._record = extended(
-                    self._record, before, after.head, list(changes_between(before, after))
-                )
+                self._record_changes(before, after := self._take(*scope))
                 del self._watched[scope]
                 if still_running and not after.file:
                     self._watched[scope] = after
+            self._action, self._in_background = Action(), still_running
             self._save(record=True)
 
     def changed(self) -> tuple[list[str], list[str]]:
         """The files that the turn made or changed, and those that it deleted."""
-        made, deleted = [], []
-        for path, chain in sorted(self._record.changes.items()):
+        made: list[str] = []
+        deleted: list[str] = []
+        for path, chain in sorted(self._record.changes.items()) if self._record.phase != UNDONE else ():
             before, after = chain[0].before, chain[-1].after
-            if after and after.content == LATER:
+            if chain[0].doubt == LATER:
                 continue
             if _is_listed(after):
                 made.append(path)
@@ -88,19 +105,33 @@ class Recorder:
             if self._held:
                 self._held.close()
                 self._held = None
+        if dropped := erasing.note_growth(self._store):
+            cap = f"{erasing.MAX_TURN_BYTES / 1e6:g} MB"
+            turns = "turn" if dropped == 1 else f"{dropped} turns"
+            self._notice(f"Checkpoints are kept up to {cap}, so the oldest {turns} can no longer be undone.")
 
-    def _watch(self, scopes: Sequence[tuple[str, str]]) -> None:
+    def _begin(self, action: Action, scopes: Sequence[tuple[str, str]], background: bool = False) -> None:
+        self.after(self._in_background)  # what has changed since the last action is not this one's
+        self._action, self._in_background = action, self._in_background or background
         whole = [folder for folder, file in self._watched if not file]
         new = [
             (folder, file)
             for folder, file in scopes
-            if (folder, file) not in self._watched and not any(within(file or folder, each) for each in whole)
+            if not any(within(file or folder, each) for each in whole)
         ]
-        if not new:
-            return
-        with self._storing():
-            self._watched |= {scope: self._take(*scope) for scope in new}
-            self._save(record=False)
+        if new:
+            with self._storing():
+                self._watched |= {scope: self._take(*scope) for scope in new}
+                self._save(record=False)
+
+    def _record_changes(self, before: Snapshot, after: Snapshot) -> None:
+        changes = list(changes_between(before, after))
+        head = after.head if self._action.may_move_head and after.head != before.head else ""
+        others = Others({}, set(), are_acting=False)
+        if self._folder and (changes or head) and not before.file:
+            others = other_turns(self._store, self._folder, before)
+        changes = attributed(changes, before.folder, self._action, self._in_background, others)
+        self._record = extended(self._record, before, head, changes, self._action.named(before.folder))
 
     def _take(self, folder: str, file: str) -> Snapshot:
         hidden = HiddenPaths(self._paths, [folder])
@@ -126,10 +157,11 @@ class Recorder:
     def _hold(self, folder: TurnFolder) -> contextlib.ExitStack:
         """Show other commands that this turn is running, and until when it ran if it is killed."""
         assert self._address
-        settle_killed_turns(self._store, self._address)
-        self._reload()
-        make_private(folder.path)
-        with contextlib.ExitStack() as stack:
+        make_private(conversation := self._store.conversation(self._address))
+        with flocked(conversation, fcntl.LOCK_SH), contextlib.ExitStack() as stack:  # after an undo that runs
+            settle_killed_turns(self._store, self._address)
+            self._reload()
+            make_private(folder.path)
             stack.callback(_remove_if_empty, folder.path)
             stack.enter_context(flocked(folder.path, fcntl.LOCK_SH))
             stopped = threading.Event()
@@ -147,7 +179,9 @@ class Recorder:
             with self._or_give_up():
                 if record:
                     self._folder.write_record(self._record)
-                self._folder.write_pending(self._record.turn, list(self._watched.values()))
+                self._folder.write_pending(
+                    Pending(self._record.turn, list(self._watched.values()), self._in_background)
+                )
 
     @contextlib.contextmanager
     def _or_give_up(self) -> Iterator[None]:
@@ -164,11 +198,8 @@ def checkpoint(store: Store, folder: str, file: str, hidden: HiddenPaths) -> Sna
         raise RepoMasterError("the folder may hold secrets")
     if file:
         return snapshots.take(folder, file, hidden, store.objects, lambda: None)[0]
-    has_blobs = os.path.isdir(store.objects.git_dir)
     with ThreadPoolExecutor(1) as pool:  # the baseline is parsed while git lists the folder
-        baseline = pool.submit(
-            lambda: store.read_baseline(store.baseline_file(folder)) if has_blobs else None
-        )
+        baseline = pool.submit(store.read_baseline, store.baseline_file(folder))
         snapshot, read = snapshots.take(folder, file, hidden, store.objects, baseline.result)
     if len(read) > MAX_REREAD_FILES or sum(state.size for state in read) > MAX_REREAD_BYTES:
         store.write_baseline(snapshot)
@@ -184,19 +215,12 @@ def settle_killed_turns(store: Store, address: Address) -> None:
 
 
 def _settle(store: Store, folder: TurnFolder) -> None:
-    turn, pending = folder.read_pending()
-    if not pending:
+    pending = folder.read_pending()
+    if not pending.snapshots:
         return
-    # Commands die with the client, so what changed after its last heartbeat is someone else's work.
     died = os.stat(folder.pending_file).st_mtime_ns + int(2 * _HEARTBEAT_SECONDS * 1e9)
-
-    def attributed(change: Change) -> Change:
-        if change.after and change.after.ctime > died and not change.after.is_folder:
-            return change._replace(after=change.after._replace(content=LATER))
-        return change
-
-    record: Record = folder.read_record() or new_record(turn)
-    for before in pending:
+    record = folder.read_record() or new_record(pending.turn)
+    for before in pending.snapshots:
         if not os.path.isdir(before.folder):
             continue
         hidden = HiddenPaths(store.paths, [before.folder])
@@ -204,9 +228,13 @@ def _settle(store: Store, folder: TurnFolder) -> None:
             after = checkpoint(store, before.folder, before.file, hidden)
         except RepoMasterError:
             after = snapshots.list_only(before.folder, before.file, hidden)
-        record = extended(record, before, after.head, list(map(attributed, changes_between(before, after))))
+        others = other_turns(store, folder, before)._replace(are_acting=False)
+        changes = list(changes_between(before, after))
+        changes = attributed(changes, before.folder, Action(before.file), pending.in_background, others)
+        # No time says who moved HEAD.
+        record = extended(record, before, "", after_a_kill(changes, before, after, died))
     folder.write_record(record._replace(time=min(record.time, died / 1e9)))
-    folder.write_pending(turn, [])
+    folder.write_pending(Pending())
 
 
 def _beat(file: str, stopped: threading.Event) -> None:

@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import NamedTuple
 
 from repomaster.shared.checkpoints.states import FOLDER, GIT, PACKAGES, State, state_of
@@ -13,6 +13,21 @@ MAX_ENTRIES = 50_000
 MAX_IGNORED_ENTRIES = 20_000
 CACHES = frozenset({"__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".hypothesis"})
 PACKAGE_FOLDERS = frozenset({"node_modules", ".tox"})
+_VIRTUAL_ENVIRONMENT = frozenset(
+    {
+        "pyvenv.cfg",
+        "bin",
+        "etc",
+        "include",
+        "lib",
+        "lib64",
+        "man",
+        "share",
+        "CACHEDIR.TAG",
+        ".gitignore",
+        ".lock",
+    }
+)
 
 
 def is_generated(folder: str) -> bool:
@@ -32,8 +47,12 @@ def scan(
     hidden: HiddenPaths,
     is_wanted: Callable[[str], bool] = lambda _: True,
     enter_repository: Callable[[str], None] = lambda _: None,
+    tracked: Container[str] = (),
 ) -> Scan:
-    """Level by level, so that the limit cuts off what lies deepest. Unwanted folders come last."""
+    """Level by level, so that the limit cuts off what lies deepest. Unwanted folders come last.
+
+    A folder in which git tracks a file is entered, however much it looks like a tool's.
+    """
     states: dict[str, State] = {}
     unvisited: set[str] = set()
     places = set(hidden.places())
@@ -47,7 +66,7 @@ def scan(
             unvisited.add(parent)
             return 0
         kind = _kind(entries)
-        if kind == GIT or (kind and parent != folder):
+        if kind == GIT or (kind and parent != folder and parent not in tracked):
             if parent in states:
                 states[parent] = states[parent]._replace(content=kind)
             unvisited.add(parent)
@@ -57,7 +76,7 @@ def scan(
         if ".git" in entries and parent != folder and is_wanted(parent):
             enter_repository(parent)
         for name, entry in entries.items():
-            if name not in CACHES and entry.path not in places:
+            if (name not in CACHES or entry.path in tracked) and entry.path not in places:
                 add(name, entry)
         return len(entries)
 
@@ -74,7 +93,7 @@ def scan(
             states[path] = state_of(info, GIT)
         elif not entry.is_dir(follow_symlinks=False):
             states[path] = state_of(info)
-        elif name in PACKAGE_FOLDERS:
+        elif (name in PACKAGE_FOLDERS or name == "site-packages") and path not in tracked:
             states[path] = state_of(info, PACKAGES)
         elif not hidden.is_home_setting(path):
             states[path] = state_of(info, FOLDER)
@@ -93,4 +112,4 @@ def _kind(entries: dict[str, os.DirEntry[str]]) -> str:
     """What a folder is, if it is one that is recorded as a whole."""
     if "HEAD" in entries and "objects" in entries and "refs" in entries:
         return GIT
-    return PACKAGES if "pyvenv.cfg" in entries else ""
+    return PACKAGES if "pyvenv.cfg" in entries and _VIRTUAL_ENVIRONMENT.issuperset(entries) else ""

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from repomaster.shared.checkpoints import scan as scanning
 from repomaster.shared.checkpoints import states
-from repomaster.shared.checkpoints.objects import Objects, blob_id
+from repomaster.shared.checkpoints.objects import Objects
 from repomaster.shared.checkpoints.states import State, look_at, same
 from repomaster.shared.checkpoints.worktree import Unignored, read_head
 from repomaster.shared.errors import RepoMasterError
@@ -37,6 +37,8 @@ class Change(NamedTuple):
     path: str
     before: State | None
     after: State | None
+    doubt: str = ""  # why it may be someone else's
+    by_edit: bool = False  # the model wrote it, and no command
 
 
 def list_only(folder: str, file: str, hidden: HiddenPaths) -> Snapshot:
@@ -49,7 +51,7 @@ def list_only(folder: str, file: str, hidden: HiddenPaths) -> Snapshot:
 def take(
     folder: str, file: str, hidden: HiddenPaths, objects: Objects, baseline: Callable[[], Snapshot | None]
 ) -> tuple[Snapshot, list[State]]:
-    """Copies what differs from the baseline, whose blobs must all be stored. Also gives the files that it read."""
+    """Copies what differs from the baseline. Also gives the files that it read."""
     taken = time.time_ns()
     objects.create()
     unignored = Unignored(objects.git_dir, folder, hidden.home)
@@ -61,7 +63,9 @@ def take(
         if file:
             found = _look_along(folder, file)
         else:
-            found = scanning.scan(folder, hidden, unignored.paths.__contains__, unignored.add)
+            found = scanning.scan(
+                folder, hidden, unignored.paths.__contains__, unignored.add, unignored.tracked
+            )
     except subprocess.TimeoutExpired:
         raise TooBig from None
     if not found.complete:
@@ -79,7 +83,9 @@ def changes_between(before: Snapshot, after: Snapshot) -> Iterator[Change]:
             new = old
             with contextlib.suppress(OSError):
                 new = look_at(path)
-        if new != old and not same(old, new):
+        if path in unseen_before and old.content == states.FOLDER and not (new and new.is_folder):
+            yield Change(path, old._replace(content=states.UNCOPIED), new)
+        elif new != old and not same(old, new):
             yield Change(path, old, new)
     for path in after.states.keys() - before.states.keys():
         if unseen_before.isdisjoint(parents(path)):
@@ -114,7 +120,8 @@ def _copy(
         if path not in unignored:
             found[path] = state._replace(content=states.obstacle(state) or states.IGNORED)
             continue
-        if previous and old and old[2:] == state[2:] and old.is_copied and not _is_racy(old, previous.taken):
+        is_known = previous and old and old[2:] == state[2:] and not _is_racy(old, previous.taken)
+        if old and is_known and old.is_copied and objects.size(old.content):
             found[path] = old
         elif reason := states.SECRET if hidden.skips(path) else states.obstacle(state):
             found[path] = state._replace(content=reason)
@@ -124,16 +131,13 @@ def _copy(
         total += state.size
     if total > MAX_FOLDER_BYTES:
         raise TooBig
-    with objects.writing() as write:
-        for path in to_read:
-            try:
-                data = states.read_content(path, found[path])
-            except OSError:
-                found[path] = found[path]._replace(content=states.UNREADABLE)
-                continue
-            found[path] = found[path]._replace(content=blob_id(data))
-            if path not in known or known[path].content != found[path].content:
-                write(data)
+    for path in to_read:
+        try:
+            data = states.read_content(path, found[path])
+        except OSError:
+            found[path] = found[path]._replace(content=states.UNREADABLE)
+        else:
+            found[path] = found[path]._replace(content=objects.write(data))
     return [found[path] for path in to_read]
 
 

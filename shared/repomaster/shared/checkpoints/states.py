@@ -17,6 +17,7 @@ HUGE = f"over {MAX_FILE_BYTES // 10**6} MB"
 SPECIAL = "not an ordinary file"
 UNREADABLE = "unreadable"
 UNCOPIED = "no copy was made"
+
 LATER = "changed after the task was killed"
 
 
@@ -65,6 +66,11 @@ def same(one: State | None, other: State | None) -> bool:
     if one.is_folder and PACKAGES not in (one.content, other.content):
         return True
     return (one.size, one.mtime, one.inode) == (other.size, other.mtime, other.inode)
+
+
+def identity(state: State) -> tuple[int, ...]:
+    """What stays the same when it is moved."""
+    return (state.inode,) if state.is_folder else (state.inode, state.size, state.mtime)
 
 
 def obstacle(state: State) -> str:

@@ -21,6 +21,7 @@ class Unignored:
         self._folder = folder
         self._home = home
         self.paths: set[str] = set()
+        self.tracked: set[str] = set()  # those of them that git tracks, and the folders above these
 
     def add(self, target: str) -> None:
         """List one file, the folder, or a repository within it. May raise TimeoutExpired."""
@@ -33,10 +34,9 @@ class Unignored:
         except git.GitFailed:  # a split, sparse or damaged index cannot be read from outside its repository
             listing = self._list(root, target, "")
         prefix = f"{root.rstrip('/')}/"
-        level = {prefix + name.rstrip("/") for name in os.fsdecode(listing).split("\0")[:-1]}
-        while level := level - self.paths:
-            self.paths |= level
-            level = {path.rpartition("/")[0] for path in level}
+        entries = os.fsdecode(listing).split("\0")[:-1]  # each is a tag, a space and a path
+        _add_with_parents(self.paths, {prefix + entry[2:].rstrip("/") for entry in entries})
+        _add_with_parents(self.tracked, {prefix + entry[2:] for entry in entries if entry[0] != "?"})
 
     def _list(self, root: str, target: str, their_git_dir: str) -> bytes:
         env = {"GIT_WORK_TREE": root, "GIT_LITERAL_PATHSPECS": "1"}
@@ -47,7 +47,7 @@ class Unignored:
             env["GIT_INDEX_FILE"] = f"{their_git_dir}/index"
             if os.path.isfile(excludes := f"{their_git_dir}/info/exclude"):
                 options.append(f"--exclude-from={excludes}")
-        arguments = ["ls-files", "-z", "--cached", "--others", "--exclude-standard", *options]
+        arguments = ["ls-files", "-z", "-t", "--cached", "--others", "--exclude-standard", *options]
         pathspec = os.path.relpath(target, root)
         return git.run(self._git_dir, *arguments, "--", pathspec, env=env, cwd=root, seconds=_SECONDS)
 
@@ -68,6 +68,12 @@ def read_head(folder: str) -> str:
             commit, branch = os.fsdecode(said).split("\n")[:2]
             return f"{branch}@{commit[:10]}"
     return ""
+
+
+def _add_with_parents(paths: set[str], level: set[str]) -> None:
+    while level := level - paths:
+        paths |= level
+        level = {path.rpartition("/")[0] for path in level}
 
 
 def _git_dir_of(root: str) -> str:

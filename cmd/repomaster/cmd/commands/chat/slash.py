@@ -5,6 +5,7 @@ import os
 import re
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import click
@@ -103,13 +104,21 @@ def _editor(session: Session, start: str) -> None:
 def _diff(session: Session, argument: str) -> None:
     from repomaster.cmd.commands.diff import show_diff  # the checkpoints would slow every chat's start
 
-    show_diff(session.paths, session.address)
+    show_diff(session.paths, session.address, whole_session=_has_flag(argument, "--all"))
 
 
-def _undo(session: Session, argument: str) -> None:
-    from repomaster.cmd.commands.undo import undo_last_turn
+def _restore(session: Session, argument: str, redo: bool) -> None:
+    from repomaster.cmd.commands.undo import restore_turn
 
-    undo_last_turn(session.paths, session.address, session.chosen.permissions.consent)
+    # --yes is meant for the model's actions. It answers for the user only where nobody can be asked.
+    yes = session.chosen.permissions.consent and not is_terminal(sys.stdin)
+    restore_turn(session.paths, session.address, redo=redo, yes=yes, force=_has_flag(argument, "--force"))
+
+
+def _has_flag(argument: str, flag: str) -> bool:
+    if argument not in ("", flag):
+        raise UsageError(f"That command takes only {flag}.")
+    return bool(argument)
 
 
 _COMMANDS = {
@@ -121,8 +130,9 @@ _COMMANDS = {
     "editor": _Command(_editor, "write the message in your editor; so does Ctrl-X Ctrl-E", "[TEXT]"),
     "retry": _Command(lambda session, _: session.ask_again(resume=False), "ask the last question again"),
     "resume": _Command(lambda session, _: session.ask_again(resume=True), "go on with the unfinished turn"),
-    "diff": _Command(_diff, "show what the last task changed"),
-    "undo": _Command(_undo, "take those changes back"),
+    "diff": _Command(_diff, "show what the last task changed, or the whole session", "[--all]"),
+    "undo": _Command(partial(_restore, redo=False), "take the last task's changes back", "[--force]"),
+    "redo": _Command(partial(_restore, redo=True), "bring them back again", "[--force]"),
     "usage": _Command(lambda session, _: show_usage(), "show the tokens used, by day and model"),
     "history": _Command(_history, "show the latest messages; also history, h"),
     "clear": _Command(_clear, "erase the conversation; also clear, c"),

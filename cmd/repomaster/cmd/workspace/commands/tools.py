@@ -191,7 +191,7 @@ class CommandTools:
         self._display.progress(f"Running {_brief(call.command)}")
         permissions = self._permissions
         # A read-only command has nothing to take back, and what changes meanwhile is the user's doing.
-        git_entries = () if permissions.read_only else self._recorder.before_command(boundary.writable_roots)
+        git_entries = () if permissions.read_only else self._checkpoint(boundary, call)
         if call.outside:
             finished = run_outside(call.command, boundary.folder, call.seconds, self._live_output())
             return self._outcome(call, finished, [])
@@ -211,6 +211,15 @@ class CommandTools:
             call.command, finished, boundary, permissions, call.git_write, caches
         )
         return self._outcome(call, finished, list(causes))
+
+    def _checkpoint(self, boundary: Boundary, call: _Call) -> frozenset[str]:
+        unconfined = call.outside or bool(not self._permissions.docker_image and bubblewrap.problem())
+        return self._recorder.before_command(
+            boundary.writable_roots,
+            "" if call.background else call.command,
+            background=call.background or self.any_running,
+            may_move_head=call.git_write or unconfined,
+        )
 
     def _outcome(self, call: _Call, finished: Finished, causes: list[str]) -> Outcome:
         """`causes` say what the sandbox stopped. The user sees the first sentence of each."""

@@ -1,0 +1,16 @@
+"""`repomaster redo`."""
+
+import click
+
+from repomaster.cmd.commands import options
+from repomaster.cmd.commands.undo import restore_turn
+from repomaster.shared.paths import locate
+
+
+@click.command()
+@options.conversation_options
+@click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
+@click.option("--force", is_flag=True, help="Pass over files that cannot be written.")
+def redo(mode: str | None, name: str | None, yes: bool, force: bool) -> None:
+    """Bring back what the last undo took back. Files that you changed since are left alone."""
+    restore_turn(locate(), options.existing_address(mode, name), redo=True, yes=yes, force=force)
