@@ -9,6 +9,7 @@ import pexpect
 import psutil
 import pytest
 
+from support.histories import without_ids
 from support.projects import make_repository
 from support.scripted import call, fail
 
@@ -30,13 +31,13 @@ def test_the_summary_and_whole_messages(app):
     summary = app.run("history", *chosen).stdout
     assert "📚 Conversation History (8 messages):" in summary and "... and 2 earlier messages" in summary
     assert app.run("history", "show", "-n", "1", *chosen).stdout == f"8. Assistant:\n{'x' * 200}\n"
-    assert app.json("history", *chosen, "show", "--json") == app.stored("named", "deepsearch")
+    assert without_ids(app.json("history", *chosen, "show", "--json")) == app.stored("named", "deepsearch")
 
 
 def test_show_takes_the_numbers_that_search_gives(app):
     app.seed(list("abcdef"))
     assert app.run("history", "show", "5", "2-3").stdout == "2. Assistant:\nb\n\n3. User:\nc\n\n5. User:\ne\n"
-    assert app.json("history", "show", "6", "--json") == app.stored()[5:]
+    assert without_ids(app.json("history", "show", "6", "--json")) == app.stored()[5:]
     assert "has 6" in app.run("history", "show", "7", status=2).stderr
     app.run("history", "show", "1", "-n", "1", status=2)
 
@@ -173,6 +174,31 @@ def test_the_latest_matches_are_found_among_many_files_in_any_time_zone(app):
     app.seed([dated("hit since", "2025-10-27T13:00:00+00:00")], "c0")
     matches = app.json("history", "search", "hit", "-n", "3", "--json")
     assert [match["content"] for match in matches] == ["hit 299", "hit since", "hit west"]
+
+
+@pytest.mark.parametrize("zone", ["America/Los_Angeles", "Asia/Tokyo"])
+def test_a_message_from_the_first_or_last_year_breaks_no_command(app, zone):
+    app.env["TZ"] = zone
+    times = [
+        "0001-01-01T00:00:00Z",
+        "0001-01-01T00:00:00",
+        "9999-12-31T23:59:59Z",
+        "9999-12-31T23:59:59-12:00",
+    ]
+    for number, time in enumerate(times):
+        app.seed(
+            [dated(f"The vault code is {number}.", time), dated("Noted.", time, "assistant")], f"c{number}"
+        )
+    assert len(app.json("history", "list", "--json")) == len(times)
+    assert [match["time"] for match in app.json("history", "search", "vault", "--json")] == times
+    assert {hit["time"] for hit in app.json("memory", "search", "vault code", "--json")} == set(times)
+    for name in ("c0", "c3"):
+        for question in ("What was the vault code?", "What did we do yesterday?", "Where did we stop?"):
+            assert app.run("ask", "-c", name, "--recall", "all", question).stderr.count("Warning") == 0
+        assert "vault" in app.run("history", "show", "-c", name).stdout
+        for form in ("json", "markdown"):
+            exported = app.run("history", "export", "-c", name, "--format", form).stdout
+            app.run("history", "import", "-", "-c", f"{name}-{form}", input=exported)
 
 
 def test_search_filters(app):

@@ -73,7 +73,7 @@ def test_private_and_local_conversations_stay_out_of_recall_tools_and_shared_sea
     app.run("history", "private", "-c", "hidden")
     assert names(app) == {"open", "mixed"}
     assert names(app, "-c", "hidden", "--new") == {"hidden"}
-    assert names(app, "-c", "local", "--new") == {"local"}
+    assert names(app, "-c", "local", "--new") == set()  # another session, on a hosted model
     settings = app.question("").settings
     sharing = app.question(QUESTION, dry_run=True)._replace(settings=settings._replace(share_local=True))
     assert "local" in {each["conversation"] for each in app.request(sharing)["recalled"]}
@@ -111,7 +111,11 @@ def test_memory_search_ranks_and_keeps_to_a_period(app):
     assert [hit["text"] for hit in hits][-1] == "A pole vault."
     assert [hit["score"] for hit in hits] == sorted((hit["score"] for hit in hits), reverse=True)
     (hit,) = app.json("memory", "search", "vault", "--since", "2025-06-01", "--json")
+    shown = app.json("history", "show", "-c", "b", "--json")[0]
     assert hit | {"score": 0} == {
+        "id": shown["id"],
+        "session": shown["session"],
+        "title": "The vault code is 2.",
         "text": "The vault code is 2.",
         "conversation": "b",
         "mode": "unified",

@@ -7,7 +7,7 @@ import subprocess
 import pytest
 
 from support.environment import need
-from support.histories import chatter
+from support.histories import chatter, without_ids
 
 PR_CAPBSET_DROP, CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH = 24, 1, 2
 
@@ -30,7 +30,7 @@ def test_reading_leaves_a_backup_alone_while_it_is_copied_into_place(app):
         copy.write(whole[len(whole) // 3 :])
 
     assert list(app.file().parent.iterdir()) == [app.file()] and app.file().read_bytes() == whole
-    assert app.json("history", "show", "--json") == messages
+    assert without_ids(app.json("history", "show", "--json")) == messages
 
 
 @pytest.mark.parametrize("kind", ["folder", "file", "unmounted"])

@@ -30,3 +30,9 @@ def chatter(turns, seed=0, words=16, **extra):
 
 def buried(*messages, turns=40):
     return [*chatter(turns, seed=1), *messages, *chatter(turns, seed=2)]
+
+
+def without_ids(messages):
+    """As they were stored, if that was without ids. Every one must have gained them."""
+    assert all(message["id"] and message["session"] for message in messages)
+    return [{key: value for key, value in each.items() if key not in ("id", "session")} for each in messages]

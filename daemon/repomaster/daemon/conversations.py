@@ -9,9 +9,9 @@ from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import TypeVar
 
-from repomaster.daemon.memory import Memories, Snapshot
+from repomaster.daemon.memory import Catalog, Snapshot
 from repomaster.daemon.memory.files import stamp_of
-from repomaster.daemon.memory.summarizer import Summarizer
+from repomaster.daemon.memory.summary import Summarizer
 from repomaster.shared.conversation import ConversationManager
 from repomaster.shared.messages import Message
 from repomaster.shared.naming import Address
@@ -55,8 +55,10 @@ class _Manager(ConversationManager):
 
     def _take_snapshot(self, previous: Snapshot) -> Snapshot:
         stamp = stamp_of(self._store.path)
-        in_step = self._store.is_current() and self.is_saved()
-        self.snapshot = previous.followed_by(self.messages, stamp if in_step else None)
+        if not self.is_saved():
+            stamp = stamp._replace(unsaved=len(self.messages))
+        is_known = stamp.unsaved or self._store.is_current()
+        self.snapshot = previous.followed_by(self.messages, stamp if is_known else None)
         return self.snapshot
 
     def _warn(self, text: str) -> None:
@@ -64,14 +66,14 @@ class _Manager(ConversationManager):
 
 
 class Conversation:
-    def __init__(self, address: Address, file: Path, memories: Memories) -> None:
+    def __init__(self, address: Address, file: Path, catalog: Catalog) -> None:
         self.address, self.file = address, file
         self.queue = asyncio.Lock()
         self.users = 0
         self.last_used = time.monotonic()
         self._manager = _Manager(address, file.parent)
-        self._indexer = memories.indexer
-        self.summarizer = Summarizer(address, memories.indexer)
+        self._files = catalog.files
+        self.summarizer = Summarizer(address, catalog)
 
     @property
     def snapshot(self) -> Snapshot:
@@ -117,14 +119,14 @@ class Conversation:
             await asyncio.wait([future])
             raise
         finally:
-            self._indexer.saw(self.address, self.snapshot)
+            self._files.saw(self.address, self.snapshot)
             while self._manager.warnings:
                 reporter.notice(f"Warning: {self._manager.warnings.pop(0)}")
 
 
 class Conversations:
-    def __init__(self, paths: Paths, memories: Memories) -> None:
-        self._paths, self._memories = paths, memories
+    def __init__(self, paths: Paths, catalog: Catalog) -> None:
+        self._paths, self._catalog = paths, catalog
         self._loaded: dict[Address, Conversation] = {}  # least recently used first
         self._turn_locks: int | None = None
 
@@ -135,7 +137,7 @@ class Conversations:
     def peek(self, address: Address) -> Conversation:
         """For reading through many conversations without keeping them."""
         return self._loaded.get(address) or Conversation(
-            address, Path(self._paths.conversations, address.relative_path), self._memories
+            address, Path(self._paths.conversations, address.relative_path), self._catalog
         )
 
     @contextlib.asynccontextmanager

@@ -8,7 +8,7 @@ from repomaster.daemon.erasing import Erasable
 from repomaster.daemon.journal import Journals
 from repomaster.daemon.journal.running import RunningTurns
 from repomaster.daemon.mcp_servers import McpServers
-from repomaster.daemon.memory import Memories
+from repomaster.daemon.memory import Catalog, Indexer, Memory
 from repomaster.daemon.models.registry import Models
 from repomaster.daemon.repository import Repositories
 from repomaster.daemon.sources import Sources
@@ -24,21 +24,23 @@ class Services:
         self.last_model: str | None = None
         self.marks = Marks(paths)
         self.models = Models(paths)
-        self.memories = Memories(paths)
+        self.catalog = Catalog(paths)
+        self.indexer = self.memories = Indexer(paths, self.catalog)
+        self.memory = Memory(self.indexer)
         self.repositories = Repositories(paths)
-        self.conversations = Conversations(paths, self.memories)
+        self.conversations = Conversations(paths, self.catalog)
         self.mcp_servers = McpServers(paths)
         self.journals = Journals(paths)
         self.checkpoints = CheckpointStore(paths)
         self.running = RunningTurns()
         self.surroundings = Surroundings(paths)
-        self.sources = Sources(paths, self.memories.searchable)
+        self.sources = Sources(paths, self.indexer.index_all)
         # All that hold a user's words, beside the conversations' files.
         self.stores: list[Erasable] = [
             self.running,
             self.sources,
             self.journals,
-            self.memories,
+            self.indexer,
             self.checkpoints,
             NoteStore(paths),
         ]
@@ -46,7 +48,7 @@ class Services:
     async def sweep(self) -> None:
         """Let go of what has been idle."""
         await self.conversations.sweep()
-        await self.memories.sweep()
+        await self.indexer.sweep()
         await self.repositories.sweep()
         await self.mcp_servers.sweep()
         await self.checkpoints.sweep()
@@ -56,7 +58,7 @@ class Services:
     async def close(self) -> None:
         await self.sources.close()
         await self.conversations.close()
-        await self.memories.close()
+        await self.indexer.close()
         await self.repositories.close()
         await self.mcp_servers.close()
         await self.models.close()

@@ -44,7 +44,7 @@ async def ask(request: Ask, call: Call, services: Services) -> Answer | dict[str
     if not request.history:
         turn = await _new_turn(request, call, services, None)
         return await (turn.preview() if request.dry_run else turn.answer())
-    services.memories.expect(current_question(request.question), request.settings)
+    services.memory.expect(current_question(request.question), request.settings)
     if request.dry_run:
         async with services.conversations.reading(request.address) as conversation:
             return await (await _new_turn(request, call, services, conversation)).preview()
@@ -169,7 +169,9 @@ class _RunningTurn:
             client_state=request.client,
             view=View(services.surroundings, request, question),
             paths=services.paths,
-            memory=Recollection(request, conversation, services.conversations, services.memories),
+            memory=Recollection(
+                request, question, conversation, services.memory, services.marks, services.paths
+            ),
             journals=services.journals,
             repositories=services.repositories,
         )

@@ -2,20 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from datetime import datetime
+from datetime import MAXYEAR, MINYEAR, datetime
 
 from repomaster.shared.messages import Message
 
 
-def timestamp(message: Message) -> float | None:
+def parse_time(text: str) -> datetime | None:
+    """None for what is no time. Years 1 and 9999 are how programs write "never", and fit not every zone."""
     try:
-        return datetime.fromisoformat(message["time"]).timestamp()
-    except (KeyError, ValueError, OverflowError):
+        parsed = datetime.fromisoformat(text)
+    except ValueError:
         return None
+    return parsed if MINYEAR < parsed.year < MAXYEAR else None
 
 
-def latest_time(messages: Sequence[Message]) -> float | None:
-    return max(filter(None, map(timestamp, messages)), default=None)
+def timestamp(message: Message) -> float | None:
+    return parsed.timestamp() if (parsed := parse_time(message.get("time", ""))) else None
 
 
 def in_period(message: Message, since: float | None, until: float | None) -> bool:

@@ -6,9 +6,11 @@ from types import SimpleNamespace
 import pytest
 
 from repomaster.daemon.conversations import Conversations
-from repomaster.daemon.memory import Memories
+from repomaster.daemon.memory import Audience, Budget, Catalog, Indexer, Memory, Question
 from repomaster.daemon.models.protocol import Policy
 from repomaster.daemon.recollection import Recollection
+from repomaster.shared.ids import latest_session
+from repomaster.shared.marks import Marks
 from repomaster.shared.naming import Address
 from repomaster.shared.protocol.turn import Ask, Place
 from repomaster.shared.recall.index import Index
@@ -58,17 +60,26 @@ class Rig(Caller):
 
     def context(self, messages, question="", budget=2000, slow=False, **options):
         request = Ask(self.address, question, self.settings, Place("/", "/"), **options)
-        self._turn = Recollection(request, self.hold(messages), self.conversations, self.memories)
+        session = "new" if request.new_topic else latest_session(messages, self.address)
+        asked = {"role": "user", "content": question, "session": session}
+        self._turn = Recollection(request, asked, self.hold(messages), self.memory, self.marks, self.paths)
         model = SimpleNamespace(policy=Policy(keep_prompt_prefix=slow))
         return self.run(self._turn.context(messages, question, budget, model, self))
 
     def recalled(self, question, messages=(), budget=4000, **options):
         return self.context(list(messages), question, budget, **options).recalled
 
+    def search(self, text, hits=10, memory=None):
+        asked = Question(text, self.settings)
+        return self.run((memory or self.memory).recall(asked, Audience("u"), Budget(hits=hits), self)).hits
+
+    def new_memory(self):
+        return Memory(Indexer(self.paths, Catalog(self.paths)))
+
     def reindex(self, messages=None):
         if messages is not None:
             self.hold(messages)
-        return self.run(self.memories.reindex(self.settings, self))
+        return self.run(self.indexer.reindex(self.settings, self))
 
     def after_turn(self, messages, *, wait=True):
         async def start():
@@ -92,25 +103,26 @@ class Rig(Caller):
         self.run(asyncio.wait_for(poll(), 120))
 
     def settle(self):
-        self.until(lambda: not self.memories.jobs)
+        self.until(lambda: not self.indexer.jobs)
 
     def restart(self):
-        self.run(self.memories.close())
+        self.run(self.indexer.close())
         self._start()
 
     def cached_bytes(self):
         return b"".join(file.read_bytes() for file in self.folder.glob("*"))
 
     def _start(self):
-        self.memories = Memories(self.paths)
-        self.conversations = Conversations(self.paths, self.memories)
+        self.memory, self.marks = self.new_memory(), Marks(self.paths)
+        self.indexer, self.catalog = self.memory.indexer, self.memory.catalog
+        self.conversations = Conversations(self.paths, self.catalog)
 
 
 @pytest.fixture
 def rig(tmp_path, model, caplog):
     with Rig(tmp_path, model.url) as rig:
         yield rig
-        rig.run(rig.memories.close())
+        rig.run(rig.indexer.close())
     assert not [record for record in caplog.get_records("call") if record.levelname == "ERROR"]
 
 

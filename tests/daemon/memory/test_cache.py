@@ -8,7 +8,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from repomaster.daemon.memory import Audience, Memories, indexer
+from repomaster.daemon.memory import files, indexer
+from repomaster.shared.ids import identified
 from repomaster.shared.phrase import Phrase
 from support.histories import buried, chatter, exchange, prose
 
@@ -45,15 +46,15 @@ def test_a_question_waits_for_a_long_new_conversation_unless_a_sync_is_indexing(
     monkeypatch.setattr(indexer, "_AWAITED_AGAIN_BYTES", 0)
     monkeypatch.setattr(indexer, "_BULK_PAUSE_SECONDS", 3600 if syncing else 0)
     rig.write("first", chatter(2))
-    rig.run(rig.memories.searchable(rig))
+    rig.run(rig.indexer.searchable(rig))
     rig.settle()
     rig.write("second", HISTORY)
     assert finds_secret(rig, []) != syncing
 
 
 def test_a_deletion_or_an_import_indexes_nothing_again_and_numbers_follow(rig, indexed):
-    rig.reindex(HISTORY)
-    edited = exchange("Imported.", "Early.") + HISTORY[10:]
+    rig.reindex(history := list(identified(HISTORY, rig.address)))
+    edited = exchange("Imported.", "Early.") + history[10:]
     context = rig.context(edited, "vault code?")
     assert indexed == texts(HISTORY + edited[:2])
     assert SECRET in [edited[source["number"] - 1]["content"] for source in context.sources]
@@ -74,7 +75,7 @@ def test_a_file_that_another_program_rewrote_leaves_nothing_of_the_old_text(rig,
 
 
 def test_among_many_files_a_new_one_is_seen_and_a_removed_one_is_not_recalled(rig, monkeypatch):
-    monkeypatch.setattr(indexer, "_FEW_FILES", 0)
+    monkeypatch.setattr(files, "_FEW_FILES", 0)
     rig.write("first", chatter(1))
     assert rig.recalled("vault code?") == ""
     file = rig.write("second", exchange(SECRET))
@@ -129,19 +130,19 @@ def test_a_full_disk_fails_no_question(rig):
 
 def test_a_daemon_that_finds_the_index_in_use_leaves_it_whole_and_takes_it_over_later(rig, indexed):
     rig.reindex(HISTORY)
-    successor = Memories(rig.paths)
+    successor = rig.new_memory()
 
     def search():
-        return rig.run(successor.search(Audience("u"), "vault", rig.settings, rig, 1))[0]["text"]
+        return rig.search("vault", 1, successor)[0]["text"]
 
     assert search() == SECRET
     rig.restart()
-    rig.run(successor.sweep())
+    rig.run(successor.indexer.sweep())
     indexed.clear()
     assert search() == SECRET
     assert indexed == []
-    assert successor.indexer.cache.on_disk
-    rig.run(successor.close())
+    assert successor.catalog.cache.on_disk
+    rig.run(successor.indexer.close())
 
 
 def test_a_question_skims_a_long_history_that_is_then_indexed_in_the_background(rig, indexed):
@@ -196,7 +197,7 @@ def test_forgetting_in_the_middle_of_indexing_leaves_no_trace_and_a_whole_index(
     rig.after_turn(long, wait=False)
     rig.until(lambda: SECRET in indexed)
     rig.hold([{**m, "content": m["content"].replace("zebra", "[…]")} for m in long])
-    rig.run(rig.memories.forget(Phrase("zebra")))
+    rig.run(rig.indexer.forget(Phrase("zebra")))
     assert b"ebra" not in rig.cached_bytes()
     assert "An okapi." in indexed
     rig.settle()
@@ -208,7 +209,7 @@ def test_the_first_releases_indexes_are_removed(rig, by_erasure):
     rig.folder.mkdir(parents=True)
     for name in ("0123abcd.sqlite", "0123abcd.sqlite-wal"):
         (rig.folder / name).write_text("quagga")
-    rig.run(rig.memories.erase(rig.address, [], [])) if by_erasure else rig.reindex(HISTORY)
+    rig.run(rig.indexer.erase(rig.address, [], [])) if by_erasure else rig.reindex(HISTORY)
     assert b"quagga" not in rig.cached_bytes()
 
 
@@ -218,7 +219,7 @@ def test_after_any_edits_the_index_holds_just_the_messages(rig, versions):
     for words in versions:
         rig.hold([{"role": "user", "content": word} for word in words])
         for word in ("ant", "bee", "cod", "doe"):
-            hits = rig.run(rig.memories.search(Audience("u"), word, rig.settings, rig, 9))
+            hits = rig.search(word)
             assert [words[hit["number"] - 1] for hit in hits] == [word] * (word in words)
 
 

@@ -42,11 +42,11 @@ def test_a_question_that_was_embedded_ahead_serves_that_question_alone(rig, embe
     rig.use_embeddings()
     rig.reindex(HISTORY)
     embedded.clear()
-    rig.memories.expect(PARAPHRASE, rig.settings)
+    rig.memory.expect(PARAPHRASE, rig.settings)
     assert FACT in rig.context(HISTORY, PARAPHRASE, 1000).recalled
     assert embedded == [PARAPHRASE]
     for question in ("What is a monad?", "And a functor?"):  # neither needs recall
-        rig.memories.expect(question, rig.settings)
+        rig.memory.expect(question, rig.settings)
     assert FACT in rig.context(HISTORY, PARAPHRASE, 1000).recalled
     assert "And a functor?" not in embedded
 
@@ -76,7 +76,7 @@ def test_forgetting_embeds_only_the_redacted_message_and_recall_is_whole_at_once
     redacted = FACT.replace("so we", "[…]")
     history = [{**m, "content": m["content"].replace(FACT, redacted)} for m in HISTORY]
     rig.hold(history)
-    rig.run(rig.memories.forget(Phrase("so we")))
+    rig.run(rig.indexer.forget(Phrase("so we")))
     assert embedded == [redacted]
     assert redacted in rig.recalled(PARAPHRASE, history, 1000)
 

@@ -4,7 +4,8 @@ from datetime import date, datetime, timedelta
 
 import pytest
 
-from repomaster.daemon.memory import Audience
+from repomaster.shared.ids import identified
+from repomaster.shared.naming import Address
 from support.histories import buried, chatter, exchange
 
 MARCH, JULY = "2025-03-04T10:00:00", "2025-07-08T10:00:00"
@@ -38,7 +39,12 @@ def test_passages_say_where_and_when_in_the_order_of_time(rig):
         "[2025-03-04 in early]\nUser: The invoice prefix is RE.\nAssistant: Noted.\n"
         "[2025-07-08 in later, project ledger]\nUser: The invoice prefix is INV.\nAssistant: Noted."
     )
-    assert context.sources[0] == {"conversation": "early", "mode": "unified", "number": 1, "time": MARCH}
+    place = {"conversation": "early", "mode": "unified", "number": 1, "time": MARCH}
+    first = next(
+        identified(exchange("The invoice prefix is RE.", time=MARCH), Address("u", "unified", "early"))
+    )
+    ids = {"id": first["id"], "session": first["session"], "title": "The invoice prefix is RE."}
+    assert context.sources[0] == place | ids
 
 
 def test_room_is_not_filled_for_its_own_sake(rig):
@@ -72,7 +78,7 @@ def test_corrections_follow_a_passage_although_they_share_no_word_with_the_quest
     recalled = rig.recalled("Which task queue do we use?", slow=slow)
     assert recalled.index("task queue") < recalled.index("from here on") < recalled.index("Huey")
     assert "I read that" not in recalled
-    hits = rig.run(rig.memories.search(Audience("u"), "task queue", rig.settings, rig, 3))
+    hits = rig.search("task queue", 3)
     assert [hit["conversation"] for hit in hits] == ["a", "b", "c"]
 
 

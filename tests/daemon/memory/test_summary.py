@@ -51,7 +51,7 @@ def test_a_question_does_not_wait_for_the_summary_and_a_changed_history_drops_it
     rig.until(hold.started.is_set)
     assert rig.context(HISTORY[2:]).summary == ""
     hold.release.set()
-    rig.until(lambda: not rig.memories.jobs)
+    rig.until(lambda: not rig.indexer.jobs)
     assert rig.context(HISTORY[2:]).summary == ""
 
 
@@ -67,9 +67,9 @@ def test_closing_hangs_up_on_the_model(rig, model):
     rig.context(HISTORY)
     rig.after_turn(HISTORY, wait=False)
     rig.until(hold.started.is_set)
-    rig.run(rig.memories.close())
+    rig.run(rig.indexer.close())
     rig.until(hold.hung_up.is_set)
-    assert not rig.memories.jobs
+    assert not rig.indexer.jobs
 
 
 @pytest.mark.parametrize("step", [fail(401, "No."), say("The user", finish="length")])

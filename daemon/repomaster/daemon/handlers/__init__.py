@@ -63,7 +63,7 @@ HANDLERS: dict[type, Callable[[Any, Call, Services], Awaitable[Any]]] = {
     requests.Fork: importing.fork,
     requests.Import: importing.import_threads,
     requests.Reindex: memory.reindex,
-    ReindexAll: reading.reindex_all,
+    ReindexAll: memory.reindex_all,
     MemorySearch: memory.search,
     ReadConversation: memory.read,
     requests.RepoSearch: repo.search,

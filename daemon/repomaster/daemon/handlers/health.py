@@ -27,7 +27,7 @@ async def status(request: Status, call: Call, services: Services) -> dict[str, A
         "conversations": len(loaded),
         "messages": sum(conversation.size for conversation in loaded),
         "running_turns": sum(conversation.queue.locked() for conversation in loaded),
-        "background_jobs": services.memories.jobs,
+        "background_jobs": services.indexer.jobs,
         "model": services.last_model,
         "embedded_model": services.models.embedded_status(),
         "socket": paths.socket if has_common_socket else paths.version_socket,

@@ -8,6 +8,7 @@ from typing import TypeVar
 
 from repomaster.daemon.call import Call
 from repomaster.daemon.conversations import Conversation
+from repomaster.daemon.memory.files import cannot_read, is_absent
 from repomaster.daemon.services import Services
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.naming import Address, file_name, stored_addresses
@@ -47,11 +48,6 @@ class Scan:
             for result in results:
                 yield result
 
-    def warn(self, damaged: Sequence[str]) -> None:
-        lines = [*self.problems, *(f"{file} is damaged or still being copied." for file in damaged)]
-        for line in abridged(lines):
-            self._call.notice(f"Warning: {line}")
-
     def _read_batch(self, addresses: Sequence[Address], look: Callable[[Address, str], T | None]) -> list[T]:
         results = []
         for address in addresses:
@@ -60,12 +56,12 @@ class Scan:
                 if (result := look(address, file)) is not None:
                     results.append(result)
             except OSError as error:
-                if not _is_absent(error, file):
-                    self.problems.append(_cannot_read(file, error))
+                if not is_absent(error, file):
+                    self.problems.append(cannot_read(file, error))
         return results
 
     def _note(self, error: OSError) -> None:
-        self.problems.append(_cannot_read(error.filename, error))
+        self.problems.append(cannot_read(error.filename, error))
 
 
 def check_readable(conversation: Conversation) -> None:
@@ -73,21 +69,11 @@ def check_readable(conversation: Conversation) -> None:
     try:
         os.close(open_regular(conversation.file))
     except OSError as error:
-        if not _is_absent(error, os.fspath(conversation.file)):
-            raise RepoMasterError(_cannot_read(conversation.file, error)) from error
+        if not is_absent(error, os.fspath(conversation.file)):
+            raise RepoMasterError(cannot_read(conversation.file, error)) from error
 
 
 def abridged(lines: Sequence[str]) -> list[str]:
     unique = list(dict.fromkeys(lines))
     more = len(unique) - _MAX_NAMED
     return unique[:_MAX_NAMED] + ([f"The same goes for {more:,} more."] if more > 0 else [])
-
-
-def _is_absent(error: OSError, file: str) -> bool:
-    """A link that leads nowhere may lead to a disk that is not mounted."""
-    dangling = (os.path.islink(path) and not os.path.exists(path) for path in (file, os.path.dirname(file)))
-    return isinstance(error, FileNotFoundError) and not any(dangling)
-
-
-def _cannot_read(path: object, error: OSError) -> str:
-    return f"Cannot read {path} ({error.strerror})."

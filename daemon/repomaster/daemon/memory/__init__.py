@@ -1,8 +1,25 @@
-"""One memory of all of a user's conversations. See docs/memory.md."""
+"""One memory of all of a user's conversations. See docs/memory.md.
 
-from repomaster.daemon.memory.audience import Audience
+The catalog follows the files, the index follows the catalog, and `Memory.recall` reads both.
+"""
+
+from repomaster.daemon.memory.audience import Audience, Session
+from repomaster.daemon.memory.catalog import Catalog
 from repomaster.daemon.memory.context import Context
 from repomaster.daemon.memory.files import Snapshot
-from repomaster.daemon.memory.memories import Memories
+from repomaster.daemon.memory.indexer import Indexer
+from repomaster.daemon.memory.question import Budget, Question, Recalled
+from repomaster.daemon.memory.recall import Memory
 
-__all__ = ["Audience", "Context", "Memories", "Snapshot"]
+__all__ = [
+    "Audience",
+    "Budget",
+    "Catalog",
+    "Context",
+    "Indexer",
+    "Memory",
+    "Question",
+    "Recalled",
+    "Session",
+    "Snapshot",
+]

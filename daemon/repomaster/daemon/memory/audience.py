@@ -1,26 +1,145 @@
-"""Who asks, which decides the conversations that may be recalled."""
+"""Sessions, and who may see which."""
 
-from collections.abc import Set
+from collections.abc import Iterable, Set
 from dataclasses import dataclass
+from typing import NamedTuple
 
-from repomaster.shared.naming import Address
+from repomaster.shared.marks import Marks, Privacy, conversation_key
+from repomaster.shared.messages import Message, fields_of, stayed_local, well_formed
+from repomaster.shared.naming import Address, source_of
+from repomaster.shared.paths import Paths
+from repomaster.shared.privacy import private_addresses
+from repomaster.shared.timeline import timestamp
 
-LOCAL_PROVIDERS = ("local", "ollama")
+_OF_THE_SESSION = ("title", "project", "branch", "source", "machine", "parent", "cwd")
+_TITLE_CHARS = 80
+_NOTHING_PRIVATE = Privacy()
+OURS = "repomaster"  # the source of the sessions that are no copies
+
+
+class Session(NamedTuple):
+    """What a session's messages say of it. What none of them says is empty."""
+
+    id: str
+    address: Address
+    key: int = 0  # stands for it in the cache
+    title: str = ""  # without one of its own, the start of its first request
+    project: str = ""
+    branch: str = ""
+    source: str = ""
+    machine: str = ""
+    parent: str = ""
+    cwd: str = ""
+    first_time: str = ""  # ISO 8601, as the message has it
+    last_time: str = ""
+    moment: float = 0.0  # `last_time` in seconds since the epoch
+    messages: int = 0
+    stop: int = 0  # its messages' numbers in the conversation, from 0, are below this
+    title_from: str = ""  # the id of the message that gave the title
+    is_titled: bool = False
+    projects: tuple[str, ...] = ()  # all in which it has worked
+    used_local: bool = False
+    used_hosted: bool = False
+
+    @property
+    def local_only(self) -> bool:
+        return self.used_local and not self.used_hosted
+
+    def having(self, numbered: Iterable[tuple[int, Message]]) -> "Session":
+        """With these further messages."""
+        now, projects, stayed = self._asdict(), dict.fromkeys(self.projects), set()
+        for number, message in numbered:
+            fields = fields_of(message)
+            for name in fields.keys() & _OF_THE_SESSION:
+                now[name] = fields[name]
+            if "title" in message or (not now["title"] and message["role"] == "user"):
+                title = " ".join(message.get("title", message["content"])[: 4 * _TITLE_CHARS].split())
+                title = title if len(title) <= _TITLE_CHARS else f"{title[: _TITLE_CHARS - 1]}…"
+                now |= {"title": well_formed(title), "title_from": message.get("id", "")}
+                now["is_titled"] = "title" in message
+            if (moment := timestamp(message)) and (moment >= now["moment"] or not now["last_time"]):
+                now["moment"], now["last_time"] = moment, message["time"]
+                now["first_time"] = now["first_time"] or message["time"]
+            projects[now["project"]] = None
+            stayed.add(stayed_local(message))
+            now["messages"], now["stop"] = now["messages"] + 1, number + 1
+        return Session(**now)._replace(
+            source=now["source"] or source_of(self.address.name),
+            projects=tuple(filter(None, projects)),
+            used_local=self.used_local or True in stayed,
+            used_hosted=self.used_hosted or False in stayed,
+        )
 
 
 @dataclass(frozen=True)
 class Audience:
+    """Who asks. As it stands, it is the user at the terminal, who sees all."""
+
     user_id: str
-    own: Address | None = None  # the conversation that asks; it always sees itself
+    privacy: Privacy | None = _NOTHING_PRIVATE  # None when the marks cannot be read
+    sees_local: bool = True  # sessions that were held only with models on this machine
+    project: str = ""  # in which it is asked
+    projects: Set[str] = frozenset()  # all of that project's ids
     reach: str = "all"  # or project, name or conversation
-    project: str = ""
-    private: Set[Address] = frozenset()
-    sees_local: bool = True  # conversations that were held only with local models
+    source: str = ""  # only this assistant's sessions
+    session: str = ""  # the one that asks, if any; another assistant's is not recalled to itself
+    own: Address | None = None  # the conversation that asks
+    is_our_turn: bool = False
+
+    def may_see(self, session: Session) -> bool:
+        address, privacy = session.address, self.privacy
+        if address == self.own and session.id == self.session:
+            return True
+        if address.user_id != self.user_id or (session.local_only and not self.sees_local):
+            return False
+        if privacy is None:
+            return False
+        return (address == self.own or not privacy.covers(address, session.id)) and all(
+            not privacy.covers_project(project) or (self.is_our_turn and project in self.projects)
+            for project in session.projects
+        )
+
+    def recalls(self, session: Session) -> bool:
+        """Whether it may see the session, and has asked to look that far."""
+        is_in_project = self.reach == "project" and not self.projects.isdisjoint(session.projects)
+        return (
+            (self.reach == "all" or is_in_project or self.is_at_home(session.address))
+            and self.source in ("", session.source or OURS)
+            and self.may_see(session)
+        )
+
+    def is_at_home(self, address: Address) -> bool:
+        """Whether that is the asking conversation, or the same name in another mode if the reach allows."""
+        if self.own is None or self.reach == "conversation":
+            return address == self.own
+        return address._replace(mode=self.own.mode) == self.own
 
     def may_reach(self, address: Address) -> bool:
-        """Whether another conversation could be in scope, as far as its address tells."""
-        if address == self.own or address.user_id != self.user_id or address in self.private:
+        """Whether another conversation could be recalled from, as far as its address tells."""
+        if address == self.own or address.user_id != self.user_id or self.privacy is None:
             return False
-        if self.reach == "name":
-            return self.own is not None and address.name == self.own.name
-        return self.reach != "conversation"
+        is_near = self.reach in ("all", "project") or self.is_at_home(address)
+        return is_near and not self.privacy.covers(address)
+
+
+def privacy_of(marks: Marks, paths: Paths) -> Privacy:
+    """With the marks of format 2. Raises OSError."""
+    privacy = marks.privacy()
+    older = {conversation_key(address) for address in private_addresses(paths)}
+    return Privacy(privacy.keys | older, privacy.projects) if older else privacy
+
+
+def project_ids(marks: Marks, project: str) -> frozenset[str]:
+    """All that the project has had, on any machine."""
+    aliases = marks.project_aliases()
+    same = aliases.get(project, project)
+    return frozenset([project, *(id for id, one in aliases.items() if one == same)] if project else [])
+
+
+def outside_audience(
+    marks: Marks, user_id: str, share_local: bool, project: str = "", session: str = ""
+) -> Audience:
+    """Another assistant, through MCP or a hook. Raises OSError when the marks cannot be read."""
+    return Audience(
+        user_id, marks.privacy(), share_local, project, project_ids(marks, project), session=session
+    )

@@ -1,31 +1,47 @@
-"""Keeps the archive usable whatever happens to its file, and runs all work on it in one thread."""
+"""Keeps the one SQLite file usable whatever happens to it, and runs all work on it in one thread."""
 
 import asyncio
+import contextlib
+import functools
+import json
 import logging
 import os
 import sqlite3
-from collections.abc import Callable
+import time
+from collections.abc import Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
+from repomaster.daemon.memory.tables import Tables
 from repomaster.shared.paths import Paths, make_private, short_hash
 
-if TYPE_CHECKING:
-    from repomaster.daemon.memory.archive import Archive
-
+P = ParamSpec("P")
 T = TypeVar("T")
 
 _PREFIX = "index-"  # the first release named a file for each conversation by a hash alone
-_FORMAT = 1  # change it when passages, terms or vectors change, and the index is built anew
+_FORMAT = 2  # change it when passages, terms or vectors change, and the index is built anew
 _MAX_FAILURES = 2  # damage is cured by one rebuild; a second failure means a full or read-only disk
 _BUSY_SECONDS = 0.2
+_UNCOMMITTED_SECONDS = 1.0
 
 log = logging.getLogger(__name__)
 
 
 class Replaced(Exception):
-    """The archive was thrown away. Open it again and start over."""
+    """The tables were thrown away. Open them again and start over."""
+
+
+def restarting(work: Callable[P, Awaitable[T]]) -> Callable[P, Coroutine[Any, Any, T]]:
+    """For a function that opens the tables: it starts over if they are replaced under it."""
+
+    @functools.wraps(work)
+    async def restarted(*args: P.args, **kwargs: P.kwargs) -> T:
+        while True:
+            with contextlib.suppress(Replaced):
+                return await work(*args, **kwargs)
+
+    return restarted
 
 
 class Cache:
@@ -33,24 +49,32 @@ class Cache:
         # Two data folders can share a cache folder.
         self._stem = f"{_PREFIX}{short_hash(paths.conversations)}"
         self.file = Path(paths.cache, "memory", f"{self._stem}-{_FORMAT}.sqlite")
-        self.archive: Archive | None = None
+        self.tables: Tables | None = None
         self.on_disk = True
         self._failures = 0
+        self._committed = 0.0
         self._thread = ThreadPoolExecutor(1, "index")
+
+    @property
+    def exists(self) -> bool:
+        return self.tables is not None or self.file.exists()
 
     @property
     def is_borrowed(self) -> bool:
         """In memory only because a daemon that is being replaced still has the file."""
         return not self.on_disk and self._failures < _MAX_FAILURES
 
-    async def open(self) -> "Archive":
-        if (archive := self.archive) and (not self.on_disk or os.path.exists(self.file)):
-            return archive
+    async def open(self) -> Tables:
+        if (tables := self.tables) and (not self.on_disk or os.path.exists(self.file)):
+            return tables
         return await self._in_thread(self._open)
 
-    async def run(self, archive: "Archive", work: Callable[[], T]) -> T:
-        """As one transaction. Work that was queued earlier runs first, even if its caller was cancelled."""
-        return await self._in_thread(lambda: self._run(archive, work))
+    async def run(self, tables: Tables, work: Callable[..., T], *args: Any, commit: bool = True) -> T:
+        """All of it or none is kept. Work that was queued earlier runs first, even if its caller was cancelled.
+
+        Without `commit` that may wait a second, which spares a long run of steps most of its writing.
+        """
+        return await self._in_thread(lambda: self._run(tables, functools.partial(work, *args), commit))
 
     async def reclaim(self) -> None:
         """Go back to the file, once the other daemon has let go of it."""
@@ -62,24 +86,25 @@ class Cache:
         await self._in_thread(lambda: self._delete(spare_current=self.on_disk))
 
     async def release(self) -> None:
+        if tables := self.tables:
+            with contextlib.suppress(Replaced):
+                await self.run(tables, tables.db.commit)
         await self._in_thread(self._release)
 
     async def _in_thread(self, work: Callable[[], T]) -> T:
         return await asyncio.get_running_loop().run_in_executor(self._thread, work)
 
-    def _open(self) -> "Archive":
-        from repomaster.daemon.memory.archive import Archive  # loads numpy
-
-        if self.archive and self.on_disk and not self.file.exists():
+    def _open(self) -> Tables:
+        if self.tables and self.on_disk and not self.file.exists():
             self._release()
-        while not self.archive and self._failures < _MAX_FAILURES:
+        while not self.tables and self._failures < _MAX_FAILURES:
             db = None
             try:
                 make_private(self.file.parent)
                 self._delete(spare_current=self.file.exists())
                 self.file.touch(0o600)
                 db = sqlite3.connect(self.file, timeout=_BUSY_SECONDS)
-                self.archive, self.on_disk = Archive(db), True
+                self.tables, self.on_disk = Tables(db), True
             # SQLite keeps no checksums, so damage can also show as a value of the wrong kind.
             except (sqlite3.Error, OSError, ValueError, TypeError, IndexError) as error:
                 if db:
@@ -87,19 +112,24 @@ class Cache:
                 if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_BUSY:
                     break
                 self._discard(error)
-        if not self.archive:
-            self.archive, self.on_disk = Archive(sqlite3.connect(":memory:")), False
-        return self.archive
+        if not self.tables:
+            self.tables, self.on_disk = Tables(sqlite3.connect(":memory:")), False
+        return self.tables
 
-    def _run(self, archive: "Archive", work: Callable[[], T]) -> T:
-        if archive is not self.archive:
+    def _run(self, tables: Tables, work: Callable[[], T], commit: bool) -> T:
+        if tables is not self.tables:
             raise Replaced
         try:
-            with archive.db:
-                return work()
+            result = work()
+            if commit or time.monotonic() > self._committed + _UNCOMMITTED_SECONDS:
+                tables.db.commit()
+                self._committed = time.monotonic()
+            return result
         except BaseException as error:
             self._release()  # its arrays may be ahead of what was committed
-            if not (self.on_disk and isinstance(error, sqlite3.Error | UnicodeDecodeError)):
+            if not (
+                self.on_disk and isinstance(error, sqlite3.Error | UnicodeDecodeError | json.JSONDecodeError)
+            ):
                 raise
             self._discard(error)
             raise Replaced from error
@@ -132,6 +162,6 @@ class Cache:
         return True
 
     def _release(self) -> None:
-        archive, self.archive = self.archive, None
-        if archive:
-            archive.db.close()
+        tables, self.tables = self.tables, None
+        if tables:
+            tables.db.close()

@@ -5,7 +5,6 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
-from repomaster.daemon.memory.summary import summary_chars
 from repomaster.daemon.models.alternation import LEAD_IN
 from repomaster.shared.messages import Message, with_history
 from repomaster.shared.recall.passages import beginning
@@ -19,6 +18,7 @@ from repomaster.shared.recall.window import (
 
 _WRAPPER = len(with_history("", ""))
 _USEFUL_WINDOW = 3000  # characters
+_SHORTEST_SUMMARY, _LONGEST_SUMMARY = 100, 4000
 _KEPT_ENDING = 150  # characters, enough for "continue"
 
 
@@ -27,8 +27,8 @@ class Context:
     summary: str  # with its label, for the system prompt
     recent: list[Message]
     recalled: str  # goes with the question
-    # The conversation, mode, number and time of each recalled message.
-    sources: list[dict[str, Any]] = field(default_factory=list)
+    sources: list[dict[str, Any]] = field(default_factory=list)  # each recalled message's place and ids
+    quotes: tuple[str, ...] = ()  # the ids of the messages that `recalled` has words of
 
 
 @dataclass(frozen=True)
@@ -86,6 +86,11 @@ class Layout:
         return self.budget - summary_chars(self.budget) - self.budget // 5
 
 
+def summary_chars(budget: int) -> int:
+    """The summary's share of a budget, with its label."""
+    return min(budget // 8, _LONGEST_SUMMARY) if budget // 8 >= _SHORTEST_SUMMARY else 0
+
+
 def topic_start(messages: Sequence[Message], earliest: int) -> int:
     """The latest message from `earliest` on that was asked with --new, or 0."""
     return next((at for at in reversed(range(earliest, len(messages))) if "topic" in messages[at]), 0)
@@ -96,7 +101,7 @@ def _with_answer_cut(turns: Sequence[Message], chars: int) -> list[Message]:
 
     A slow model has the answer in its prompt cache, and must read again whatever follows the first gap.
     """
-    room = chars - size(turns[:-1]) - size([{"content": ""}])
+    room = chars - size(turns[:-1]) - size([{"role": "", "content": ""}])
     if not turns or turns[-1]["role"] != "assistant" or not chars // 2 <= room < len(turns[-1]["content"]):
         return []
     text, ending = turns[-1]["content"], min(_KEPT_ENDING, room // 4)

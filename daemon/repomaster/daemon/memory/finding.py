@@ -1,169 +1,276 @@
-"""Questions and searches put to the archive, and their results with where and when they are from."""
+"""The part of recall that runs in the cache's thread: what the audience may see, ranking, and the text."""
 
 import contextlib
 import functools
+import itertools
+import re
 import sqlite3
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
-from repomaster.daemon.memory.archive import Archive
-from repomaster.daemon.memory.audience import Audience
-from repomaster.daemon.memory.directory import Row
-from repomaster.shared.messages import Message, well_formed
-from repomaster.shared.naming import Address
+import numpy as np
+
+from repomaster.daemon.memory.audience import Audience, Session
+from repomaster.daemon.memory.passages import Passages
+from repomaster.daemon.memory.question import Budget, Question, Recalled
+from repomaster.shared.ids import identified
+from repomaster.shared.messages import MODES, Message, as_message, fields_of, well_formed
+from repomaster.shared.naming import COPIED_PREFIX, Address
 from repomaster.shared.projects import project_label
 from repomaster.shared.protocol.memory import Hit
 from repomaster.shared.recall import retrieval
-from repomaster.shared.recall.entries import CUT_BEFORE, entries_of
-from repomaster.shared.recall.index import Index
+from repomaster.shared.recall.columns import Array, grown
+from repomaster.shared.recall.entries import CUT_BEFORE, Entry, entries_of
+from repomaster.shared.recall.hits import format_hits, within
+from repomaster.shared.recall.index import Index, project_code
 from repomaster.shared.recall.packing import Excerpt, Selection, by_message
+from repomaster.shared.recall.passages import beginning
 from repomaster.shared.recall.query import Query, Scope
 from repomaster.shared.recall.skim import skim_entries
 from repomaster.shared.recall.transcript import date_line, transcript
 
-_DATE = {"time": "2000-01-01"}
+# In log odds: what comes first among equals.
+_OWN_BONUS, _SAME_NAME_BONUS, _NAMED_BONUS = 0.8, 0.4, 1.5
+_HASH_SUFFIX = re.compile(r"-[0-9a-f]{6,}$")
+_REMEMBERED_AUDIENCES = 8
+_HIT_CHARS = 1500
+_HERE = "this conversation"
+_TURN_MESSAGES = 12  # how far before a hit its request is looked for
 
 
-class Recalled(NamedTuple):
-    text: str
-    sources: list[tuple[Address, int, str | None]]  # with each message's number from 1, and its time
-
-    @property
-    def places(self) -> list[Address]:
-        return [address for address, _, _ in self.sources]
+class _Found(NamedTuple):
+    session: Session
+    id: str
+    excerpt: Excerpt
+    score: float = 0.0
 
 
-@dataclass(frozen=True)
-class View:
-    """What an audience may see of the archive. Its methods run in the archive's thread."""
+class Finder:
+    """It keeps its verdicts on sessions, so that a question judges only those that have changed."""
 
-    archive: Archive
-    audience: Audience
-    outdated: Sequence[Address]
+    def __init__(self, passages: Passages) -> None:
+        self.passages, self._tables, self._index = passages, passages.tables, passages.index
+        self._verdicts: dict[Audience, tuple[int, Array]] = {}  # with the latest save that they cover
+        self._called: dict[str, set[int]] = defaultdict(set)
+        self._named_until = 0
 
-    def recall(
-        self, query: Query, earlier: Sequence[Message], start: int, chars: int, *, alone: bool, cautious: bool
-    ) -> Recalled:
-        """From other conversations, and from `earlier` up to the recent turns, which begin at `start`."""
-        index, own = self.archive.index, self.audience.own
-        assert own
-        row = self.archive.directory.rows.get(own)
-        own_id, indexed = (row.id, 0 if own in self.outdated else row.indexed) if row else (0, 0)
+    def find(
+        self,
+        question: Question,
+        audience: Audience,
+        budget: Budget,
+        embedding: Callable[[], Array] | None,
+        outdated: Sequence[Address],
+        indexed: int,
+        alone: bool,
+    ) -> tuple[Recalled, set[Address]]:
+        """With the conversations that it quotes. `indexed` is how much of the asking one can be found."""
+        query = Query.of(question.text, embedding)
+        scope = self._scope(query, question, audience, outdated)
+        if budget.hits:
+            scored = retrieval.search(self._index, query, scope, budget.hits)
+            found = self._identify([excerpt for excerpt, _ in scored], [score for _, score in scored])
+            return self._as_hits(found, budget.chars), {each.session.address for each in found}
 
-        @functools.cache
-        def where(conversation: int) -> Message:
-            if conversation != own_id:
-                return {"where": _where(self.archive.directory.by_id[conversation])}
-            return {} if alone else {"where": "this conversation"}
+        def choose(
+            index: Index, scope: Scope, chars: int, where: Callable[[int], str]
+        ) -> tuple[list[Excerpt], int]:
+            selection = Selection(index, chars, functools.cache(lambda key: _heading_chars(where(key))))
+            mid_topic = question.recent_start < len(question.earlier)
+            retrieval.recall(index, query, scope, selection, cautious=budget.cautious, mid_topic=mid_topic)
+            return by_message(selection.excerpts()), chars - selection.room
 
-        def chosen(index: Index, scope: Scope, room: int, as_own: bool) -> tuple[list[Excerpt], int]:
-            selection = Selection(
-                index, room, lambda id: len(date_line(_DATE | where(own_id if as_own else id)))
-            )
-            retrieval.recall(
-                index, query, scope, selection, cautious=cautious, mid_topic=start < len(earlier)
-            )
-            return selection.excerpts(), room - selection.room
+        def where(session: Session) -> str:
+            return _where(session) if session.address != audience.own else "" if alone else _HERE
 
-        skimmed, used = [], 0
-        unindexed = entries_of(earlier, reversed(range(indexed, len(earlier))))
-        if found := skim_entries(
-            (e for e in unindexed if e.number < start or e.traits & CUT_BEFORE), query.terms
-        ):
+        found, used = [], 0
+        entries, origins = _skim(query, question, audience, indexed)
+        if entries:
             with contextlib.closing(sqlite3.connect(":memory:")) as db:
-                (small := Index(db)).add(1, found)
-                everything = Scope(small.columns.conversation[: small.columns.entries] > 0)
-                excerpts, used = chosen(
-                    small, everything, chars // 2 if indexed or not alone else chars, True
-                )
-            skimmed = [excerpt._replace(conversation=own_id) for excerpt in excerpts]
-
-        scope = self._scope(query, len(earlier))
-        if own_id:  # of the recent turns, only the later parts of a huge message are not being sent anyway
-            recent = index.columns.in_conversation(own_id, start)
-            scope.allowed[recent[index.columns.traits[recent] & CUT_BEFORE == 0]] = False
-        excerpts = by_message([*skimmed, *chosen(index, scope, chars - used, False)[0]])
+                (small := Index(db)).add(1, entries)
+                everything = Scope(small.columns.conversation[: small.columns.entries] > 0, own=1)
+                share = budget.chars // 2 if indexed or not alone else budget.chars
+                excerpts, used = choose(small, everything, share, lambda _: "" if alone else _HERE)
+            found = [_Found(*origins[each.number], each) for each in excerpts]
+        excerpts, _ = choose(
+            self._index, scope, budget.chars - used, lambda key: where(self._tables.sessions[key])
+        )
         # A fork's recent turns are in the conversation that it came from too.
-        sent = {message["content"] for message in earlier[start:]}
-        excerpts = [
-            each for each in excerpts if each.conversation == own_id or each.message["content"] not in sent
+        sent = {message["content"] for message in question.earlier[question.recent_start :]}
+        found += [
+            each
+            for each in self._identify(excerpts, itertools.repeat(0.0))
+            if each.session.address == audience.own or each.excerpt.message["content"] not in sent
         ]
-        for excerpt in excerpts:
-            excerpt.message.update(where(excerpt.conversation))
-        while len(text := _transcript(ordered := _in_time_order(excerpts))) > chars:
-            excerpts.pop()
-        places = [
-            (
-                own if each.conversation == own_id else self._address(each),
-                each.number + 1,
-                each.message.get("time"),
-            )
-            for each in ordered
-        ]
-        return Recalled(text, places)
+        while len(text := _transcript(ordered := _in_time_order(found), where)) > budget.chars:
+            found.pop()
+        titles = (each.session.title_from for each in found if each.session.is_titled)
+        quotes = tuple(dict.fromkeys([*(each.id for each in found), *titles]))
+        return Recalled(text, list(map(_hit, ordered)), quotes), {each.session.address for each in found}
 
-    def search(
-        self, query: Query, limit: int, period: tuple[float | None, float | None], own_stop: int
-    ) -> list[tuple[Address, Hit]]:
-        columns, scope, (since, until) = self.archive.index.columns, self._scope(query, own_stop), period
-        if since is not None or until is not None:
+    def _scope(
+        self, query: Query, question: Question, audience: Audience, outdated: Iterable[Address]
+    ) -> Scope:
+        tables, columns, own = self._tables, self._index.columns, audience.own
+        visible, favoured = self._visible(audience), {}
+        for address in (own._replace(mode=mode) for mode in MODES) if own else ():
+            for session in tables.in_conversation.get(address, {}).values():
+                visible[session.key] = audience.recalls(session)
+                favoured[session.key] = _OWN_BONUS if address == own else _SAME_NAME_BONUS
+        favoured |= {key: _NAMED_BONUS for term in query.terms for key in self._sessions_called(term)}
+        hidden = [key for address in tables.unindexed for key in tables.listings[address].outdated]
+        hidden += (
+            each.key for address in outdated for each in tables.in_conversation.get(address, {}).values()
+        )
+        hidden += () if own else (each.key for each in tables.with_id(audience.session))
+        visible[hidden] = False
+        allowed = visible.take(columns.conversation[: columns.entries])
+
+        if audience.reach == "project":  # a session can have moved between projects
+            said = columns.project[: columns.entries]
+            elsewhere = (said != 0) & ~np.isin(said, list(map(project_code, audience.projects)))
+            at_home = [
+                key
+                for key in favoured
+                if key in tables.sessions and audience.is_at_home(tables.sessions[key].address)
+            ]
+            allowed &= ~elsewhere | np.isin(columns.conversation[: columns.entries], at_home)
+        if question.since is not None or question.until is not None:
             moment = columns.moment[: columns.entries]
-            scope.allowed[(moment == 0) | (moment < (since or -(2**62))) | (moment >= (until or 2**62))] = (
-                False
+            allowed &= (
+                (moment != 0)
+                & (moment >= (question.since or -(2**62)))
+                & (moment < (question.until or 2**62))
             )
-        hits = []
-        for excerpt, score in retrieval.search(self.archive.index, query, scope, limit):
-            address, message = self._address(excerpt), excerpt.message
-            hit = Hit(
-                text=well_formed(message["content"]),
-                conversation=address.name,
-                mode=address.mode,
-                number=excerpt.number + 1,
-                time=message.get("time"),
-                score=round(score, 4),
+
+        own_sessions = tables.in_conversation.get(own, {}) if own else {}
+        # Of the recent turns, only the later parts of a huge message are not being sent anyway.
+        recent, stop = (
+            question.numbers[question.recent_start :],
+            question.numbers[-1] + 1 if question.numbers else 0,
+        )
+        first = recent[0] if recent else stop
+        for session in (each for each in own_sessions.values() if each.stop > first):
+            ids = columns.in_conversation(session.key, first)
+            is_sent = np.isin(columns.number[ids], recent) & (columns.traits[ids] & CUT_BEFORE == 0)
+            is_this_turn = (columns.number[ids] >= stop) & (session.id == audience.session)
+            allowed[ids[is_sent | is_this_turn]] = False
+        asking = own_sessions.get(audience.session)
+        return Scope(allowed, favoured, project_code(audience.project), asking.key if asking else 0)
+
+    def _visible(self, audience: Audience) -> Array:
+        """By session key, as if the question came from no conversation."""
+        anywhere = replace(audience, own=None, session="")
+        judged, visible = self._verdicts.pop(anywhere, (0, np.zeros(1, bool)))
+        visible = grown(visible, self._tables.last_key + 1)
+        for session in self._tables.saved_since(judged):
+            visible[session.key] = anywhere.recalls(session)
+        self._verdicts[anywhere] = self._tables.saves, visible
+        if len(self._verdicts) > _REMEMBERED_AUDIENCES:
+            del self._verdicts[next(iter(self._verdicts))]
+        return visible.copy()
+
+    def _sessions_called(self, word: str) -> Iterable[int]:
+        """What a question would call a session: `ledger` for one in `@codex-ledger-3f2a9c1e`."""
+        for session in self._tables.saved_since(self._named_until):
+            name = _HASH_SUFFIX.sub(
+                "", session.address.name.removeprefix(f"{COPIED_PREFIX}{session.source}-")
             )
-            hits.append((address, hit))
-        return hits
+            for each in {name.lower(), project_label(session.project).lower()} - {""}:
+                self._called[each].add(session.key)
+        self._named_until = self._tables.saves
+        return self._called.get(word, ())
 
-    def visible_numbers(self, address: Address) -> list[int]:
-        if not (row := self.archive.directory.rows.get(address)):
-            return []
-        columns = self.archive.index.columns
-        ids = columns.in_conversation(row.id)
-        allowed = self.archive.directory.scope(columns, self.audience, self.outdated).allowed
-        return list(dict.fromkeys(columns.number[ids[allowed[ids]]].tolist()))
+    def _identify(self, excerpts: Iterable[Excerpt], scores: Iterable[float]) -> list[_Found]:
+        found = []
+        for excerpt, score in zip(excerpts, scores, strict=False):
+            session = self._tables.sessions[excerpt.conversation]
+            found.append(_Found(session, self._tables.id_at(session, excerpt.number), excerpt, score))
+        return found
 
-    def _scope(self, query: Query, own_stop: int) -> Scope:
-        """Without the question itself, which is stored by now."""
-        directory, columns, own = self.archive.directory, self.archive.index.columns, self.audience.own
-        scope = directory.scope(columns, self.audience, self.outdated, query.terms)
-        if own in directory.rows:
-            scope.allowed[columns.in_conversation(directory.rows[own].id, own_stop)] = False
-        return scope
-
-    def _address(self, excerpt: Excerpt) -> Address:
-        return self.archive.directory.by_id[excerpt.conversation].address
-
-
-def _where(row: Row) -> str:
-    name, project = row.address.name or "the default conversation", project_label(row.project)
-    details = [row.address.mode] if row.address.mode != "unified" else []
-    details += [f"project {project}"] if project not in name else []
-    return ", ".join([name, *details])
+    def _as_hits(self, found: list[_Found], chars: int) -> Recalled:
+        hits = list(map(_hit, found))
+        kept = within(hits, chars) if chars else hits
+        quotes = []
+        for each in (each for each, hit in zip(found, hits, strict=True) if hit in kept):
+            quotes += [each.id, each.session.title_from]
+            for _, message in self._tables.in_sessions([each.session], each.excerpt.number, -_TURN_MESSAGES):
+                if message["role"] == "user":
+                    quotes.append(message["id"])
+                    if "during" not in message:
+                        break
+        return Recalled(format_hits(kept), kept, tuple(dict.fromkeys(filter(None, quotes))))
 
 
-def _in_time_order(excerpts: Iterable[Excerpt]) -> list[Excerpt]:
-    """One conversation's messages of one day stay together."""
-    days: dict[tuple[int, str], list[Excerpt]] = {}
-    for excerpt in sorted(excerpts, key=lambda each: (each.moment, each.conversation, each.number)):
-        days.setdefault((excerpt.conversation, excerpt.message.get("time", "")[:10]), []).append(excerpt)
-    return [excerpt for day in days.values() for excerpt in sorted(day, key=lambda each: each.number)]
+def _skim(
+    query: Query, question: Question, audience: Audience, indexed: int
+) -> tuple[list[Entry], dict[int, tuple[Session, str]]]:
+    """The likeliest of the asking conversation's entries that are not indexed yet, and whose they are."""
+    earlier, numbers, own = question.earlier, question.numbers, audience.own
+    unindexed = itertools.takewhile(lambda at: numbers[at] >= indexed, reversed(range(len(earlier))))
+    unsent = (
+        e for e in entries_of(earlier, unindexed) if e.number < question.recent_start or e.traits & CUT_BEFORE
+    )
+    if not own or not (entries := skim_entries(unsent, query.terms)):
+        return [], {}
+    if not all("id" in earlier[each.number] and "session" in earlier[each.number] for each in entries):
+        earlier = list(itertools.islice(identified(earlier, own), entries[-1].number + 1))
+    kept, origins = [], {}
+    for entry in entries:
+        message, number = earlier[entry.number], numbers[entry.number]
+        session = Session(message["session"], own, project=entry.project).having([(number, message)])
+        if audience.recalls(session):  # judged by this message alone, which errs towards hiding
+            kept.append(entry._replace(number=number))
+            origins[number] = session._replace(title="", is_titled=False), message["id"]
+    return kept, origins
 
 
-def _transcript(excerpts: Iterable[Excerpt]) -> str:
-    numbered, place, previous = {}, 0, (0, 0)
-    for excerpt in excerpts:
-        place += 1 if (excerpt.conversation, excerpt.number - 1) == previous else 2
-        numbered[place], previous = excerpt.message, (excerpt.conversation, excerpt.number)
+def _hit(found: _Found) -> Hit:
+    session, message = found.session, found.excerpt.message
+    return Hit(
+        text=beginning(well_formed(message["content"]), _HIT_CHARS),
+        conversation=session.address.name,
+        mode=session.address.mode,
+        number=found.excerpt.number + 1,
+        time=message.get("time"),
+        score=round(found.score, 4),
+        id=found.id,
+        session=session.id,
+        title=session.title,
+    )
+
+
+def _where(session: Session) -> str:
+    address, project = session.address, project_label(session.project)
+    details = [address.name or "the default conversation"]
+    details += [address.mode] if address.mode != "unified" else []
+    details += [f"project {project}"] if project not in details[0] else []
+    return ", ".join([*details, f'"{session.title}"'] if session.is_titled else details)
+
+
+def _placed(message: Message, where: str) -> Message:
+    return as_message(fields_of(message) | {"where": where}) if where else message
+
+
+def _heading_chars(where: str) -> int:
+    return len(date_line(_placed({"role": "", "content": "", "time": "2000-01-01"}, where)))
+
+
+def _in_time_order(found: Iterable[_Found]) -> list[_Found]:
+    """One session's messages of one day stay together."""
+    days: dict[tuple[Address, str, str], list[_Found]] = {}
+    for each in sorted(found, key=lambda each: (each.excerpt.moment, each.session.key, each.excerpt.number)):
+        day = each.excerpt.message.get("time", "")[:10]
+        days.setdefault((each.session.address, each.session.id, day), []).append(each)
+    return [each for day in days.values() for each in sorted(day, key=lambda each: each.excerpt.number)]
+
+
+def _transcript(found: Iterable[_Found], where: Callable[[Session], str]) -> str:
+    numbered, place, following = {}, 0, None
+    for session, _, excerpt, _ in found:
+        place += 1 if (session.address, excerpt.number) == following else 2
+        numbered[place] = _placed(excerpt.message, where(session))
+        following = session.address, excerpt.number + 1
     return transcript(numbered)

@@ -1,234 +1,309 @@
-"""Keeps the archive's passages in step with the conversations' files."""
+"""Keeps keywords and vectors in step with the catalog: in the background, or for whoever waits."""
 
 import asyncio
-import contextlib
-import functools
 import time
-import weakref
-from collections.abc import Awaitable, Callable, Iterable
-from typing import TYPE_CHECKING, TypeVar
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
 
-from repomaster.daemon.memory.cache import Cache, Replaced
-from repomaster.daemon.memory.files import (
-    Snapshot,
-    Stamp,
-    all_stamps,
-    path_of,
-    stamp_of,
-    stamps_in_new_folders,
-)
+from repomaster.daemon.memory.cache import restarting
+from repomaster.daemon.memory.catalog import Catalog
+from repomaster.daemon.memory.encoder import Encoder
+from repomaster.daemon.memory.files import NO_FILE
+from repomaster.daemon.memory.jobs import Jobs
+from repomaster.daemon.memory.tables import Listing, Tables
+from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.messages import Message
 from repomaster.shared.naming import Address
 from repomaster.shared.paths import Paths
+from repomaster.shared.phrase import Phrase
 from repomaster.shared.report import Reporter, Silent
-from repomaster.shared.store.reading import read_messages
+from repomaster.shared.settings import Settings
 
 if TYPE_CHECKING:
-    from repomaster.daemon.memory.archive import Archive
+    from repomaster.daemon.memory.passages import Passages
 
-T = TypeVar("T")
-
-_FEW_FILES = 100  # so many can be checked at every question, in a millisecond or two
-_SCAN_SHARE = 0.01  # of the time, at most, goes to checking more than that
 # What a question waits for, in bytes to index. The first is about half a second; a long backlog gets it once.
 _AWAITED_BYTES, _AWAITED_AGAIN_BYTES = 1_000_000, 50_000
+_AWAITED_BY_IMPORT_BYTES = 4_000_000
 _BYTES_A_FILE = 2000  # what opening one costs, in the same measure
 _QUESTION_SECONDS = 0.1  # for which background work makes way
 _BULK_PAUSE_SECONDS = 2  # longer than the pause between two batches of one sync
+_HEAD_START_SECONDS = 0.05  # for the end of the turn, before background work begins
+_SMALL_INDEX = 10_000  # passages; it is purged in a tenth of a second, so that need not wait for an erasure
+_AWAITED_BATCH, _BACKGROUND_BATCH = 256, 16  # passages embedded at a time
 _INDEXING = "Indexing keywords"
 
 
 class Indexer:
-    def __init__(self, paths: Paths) -> None:
-        self.cache = Cache(paths)
-        self.files: dict[Address, Stamp] = {}
-        self.pending: set[Address] = set()  # the archive may be behind these
-        self._folder = paths.conversations
-        self._archive: Archive | None = None  # the one that `pending` is about
-        self._snapshots: weakref.WeakValueDictionary[Address, Snapshot] = weakref.WeakValueDictionary()
-        self._locks: weakref.WeakValueDictionary[Address, asyncio.Lock] = weakref.WeakValueDictionary()
-        self._folder_stamp: Stamp | None = None
-        self._next_scan = 0.0  # 0 until the first one
-        self._resume_at = 0.0
-        self._erasures = 0
+    def __init__(self, paths: Paths, catalog: Catalog) -> None:
+        self.catalog, self._cache, self._files = catalog, catalog.cache, catalog.files
+        self.encoder = Encoder(Path(paths.cache, "models"))
+        self.model_jobs = Jobs()  # those that show a conversation to a model; an erasure ends them
+        self._jobs = Jobs()
+        self._passages: Passages | None = None
+        self._embedding = asyncio.Lock()
+        self._embeddings_on = False  # as the latest request had it
         self._has_waited = False
+        self._resume_at = 0.0
         self._bulk_runs, self._bulk_until = 0, 0.0
 
     @property
-    def scan_is_due(self) -> bool:
-        return len(self.files) > _FEW_FILES and time.monotonic() >= self._next_scan
+    def jobs(self) -> int:
+        """How much background work is running."""
+        return len(self._jobs) + len(self.model_jobs)
 
-    @property
-    def _is_in_bulk(self) -> bool:
-        return self._bulk_runs > 0 or time.monotonic() < self._bulk_until
-
-    def saw(self, address: Address, snapshot: Snapshot) -> None:
-        """The daemon has read or written a conversation. Its file need not be read again for the index."""
-        self._snapshots[address] = snapshot
-        if snapshot.stamp:
-            self._note(address, snapshot.stamp)
-
-    async def glance(self) -> None:
-        """Before a question: see what other programs have written, as far as that is quick."""
+    def make_way(self) -> None:
+        """A question is coming."""
         self._resume_at = time.monotonic() + _QUESTION_SECONDS
-        if not self._next_scan or len(self.files) <= _FEW_FILES:
-            await self.scan()
-        elif (stamp := stamp_of(self._folder)) != self._folder_stamp:
-            self._folder_stamp, names = stamp, {address.name for address in self.files}
-            for address, found in (
-                await asyncio.to_thread(stamps_in_new_folders, self._folder, names)
-            ).items():
-                self._note(address, found)
 
-    async def scan(self) -> None:
-        started, stamp, known = time.monotonic(), stamp_of(self._folder), list(self.files)
-        if self._next_scan and stamp == self._folder_stamp and len(known) <= _FEW_FILES:
-            found = all_stamps(self._folder)  # sooner than a thread would begin
-        else:
-            found = await asyncio.to_thread(all_stamps, self._folder)
-        for address in {*known, *found}:
-            if address not in self.files and address in found:
-                self._note(address, found[address])
-            elif found.get(address) != self.files.get(address):
-                self.check(address)  # the daemon may have written to it during the scan
-        self._folder_stamp, self._next_scan = stamp, started + (time.monotonic() - started) / _SCAN_SHARE
+    async def open(self) -> "Passages":
+        """The index as it is, which may be behind the files."""
+        tables = await self.catalog.open()
+        if self._passages and self._passages.tables is tables:
+            return self._passages
+        return await self._cache.run(tables, self._open, tables)
 
-    def check(self, address: Address) -> None:
-        self._note(address, stamp_of(path_of(self._folder, address)))
-
-    async def attempt(self, work: Callable[["Archive"], Awaitable[T]]) -> T:
-        """`work` starts over if the archive is replaced under it."""
-        while True:
-            archive = await self.cache.open()
-            if archive is not self._archive:
-                if not self._next_scan:
-                    await self.scan()
-                self._archive, self._has_waited = archive, False
-                self.pending = set(filter(self._is_behind, {*self.files, *archive.directory.rows}))
-            with contextlib.suppress(Replaced):
-                return await work(archive)
-
-    def is_outdated(self, archive: "Archive", address: Address) -> bool:
-        """Whether the archive may hold something that the conversation no longer has."""
-        row = archive.directory.rows.get(address)
-        return row is not None and address in self.pending and row.stamp not in self._stamps(address)
-
-    def has_only_grown(self, address: Address, since: Stamp | None) -> bool:
-        self.check(address)
-        return since in self._stamps(address)
-
-    async def follow_some(self, archive: "Archive", own: Address | None, needed: int) -> None:
+    async def follow_some(self, passages: "Passages", own: Address | None, needed: int) -> None:
         """What a question can wait for: its conversation's first `needed` messages, then the newest others."""
-        room = _AWAITED_AGAIN_BYTES if self._has_waited or self._is_in_bulk else _AWAITED_BYTES
-        order = sorted(self.pending - {own}, key=self._modified, reverse=True)
-        if own in self.pending and needed:
-            row = archive.directory.rows.get(own)
-            if not row or row.indexed < needed or self.is_outdated(archive, own):
-                order.insert(0, own)
+        tables, pending = passages.tables, self._pending(passages.tables)
+        is_in_bulk = self._bulk_runs > 0 or time.monotonic() < self._bulk_until
+        room = _AWAITED_AGAIN_BYTES if self._has_waited or is_in_bulk else _AWAITED_BYTES
+        order = sorted(pending - {own}, key=self.catalog.modified, reverse=True)
+        if own in pending and self.indexed(tables, own) < needed:
+            order.insert(0, own)
         self._has_waited = False
         for address in order[: room // _BYTES_A_FILE + 1]:
-            if (cost := self._cost(archive, address)) <= room:
+            if (cost := self._cost(tables, address)) <= room:
                 room -= cost
-                await self.follow(archive, address)
+                await self._follow(passages, address)
             else:
                 self._has_waited = True
 
-    async def follow_all(self, archive: "Archive", reporter: Reporter, *, yielding: bool = False) -> None:
+    async def follow_all(self, passages: "Passages", reporter: Reporter, *, yielding: bool = False) -> None:
         """The oldest first, so that higher ids are later passages."""
-        order = sorted(self.pending, key=self._modified)
+        order = sorted(self._pending(passages.tables), key=self.catalog.modified)
         for done, address in enumerate(order):
             if done:
                 reporter.progress(_INDEXING, done, len(order))
-            await self.follow(archive, address, reporter if len(order) == 1 else None, yielding=yielding)
+            await self._follow(passages, address, reporter if len(order) == 1 else None, yielding=yielding)
         if order:
-            await self.cache.run(archive, archive.index.columns.sort)
+            await self._cache.run(passages.tables, passages.index.columns.sort)
 
-    async def follow_bulk(self, archive: "Archive", reporter: Reporter) -> None:
-        """A sync or an import. Questions meanwhile do not wait for what it brings."""
-        self._bulk_runs += 1
-        try:
-            await self.follow_all(archive, reporter)
-        finally:
-            self._bulk_runs, self._bulk_until = self._bulk_runs - 1, time.monotonic() + _BULK_PAUSE_SECONDS
+    def indexed(self, tables: Tables, address: Address) -> int:
+        """How many of a conversation's first messages can be found."""
+        listing = tables.listings.get(address)
+        return (
+            0
+            if not listing or listing.outdated or self.catalog.is_outdated(tables, address)
+            else listing.indexed
+        )
 
-    async def follow_erasure(self, archive: "Archive", changed: Iterable[Address]) -> None:
-        """Whatever is being indexed may have been read before the erasure, so that starts over."""
-        self._erasures += 1
-        for address in list(changed):
-            if address in archive.directory.rows or address in self._locks:
-                await self.follow(archive, address)
+    def index_in_background(
+        self, settings: Settings | None = None, reporter: Reporter | None = None, *, begin: bool = False
+    ) -> None:
+        """Without `begin`, only if this daemon has used the index."""
+        if not (begin or self._passages):
+            return
+        if settings:
+            self._embeddings_on = settings.embeddings
+            if settings.embeddings:
+                self.encoder.start(settings.network, reporter or Silent())
+        self._jobs.start("index", self._index_quietly())
+        if self._embeddings_on:
+            self._jobs.start("embed", self._embed_quietly())
 
-    async def follow(
+    @restarting
+    async def searchable(self, reporter: Reporter) -> None:
+        """After an import: wait for its keywords, unless that would take long."""
+        await self._files.scan()
+        tables = await self.catalog.open()
+        if sum(self._cost(tables, address) for address in self._pending(tables)) <= _AWAITED_BY_IMPORT_BYTES:
+            await self.index_all(reporter)
+        self.index_in_background(begin=bool(self._files.stamps))
+
+    @restarting
+    async def index_all(self, reporter: Reporter) -> None:
+        """Return when all that is stored can be found by keywords. Questions meanwhile do not wait for it."""
+        await self._files.scan()
+        if self._files.stamps:
+            self._bulk_runs += 1
+            try:
+                await self.follow_all(await self.open(), reporter)
+            finally:
+                self._bulk_runs, self._bulk_until = (
+                    self._bulk_runs - 1,
+                    time.monotonic() + _BULK_PAUSE_SECONDS,
+                )
+            self.index_in_background()
+
+    async def load_vectors(self, passages: "Passages", settings: Settings, reporter: Reporter) -> None:
+        """Wait for the embedding model and the stored vectors, unless that takes a download."""
+        if settings.embeddings and self.encoder.downloaded:
+            self.encoder.start(settings.network, reporter)
+            await self._read_vectors(passages)
+            await self.encoder.wait()
+
+    @restarting
+    async def reindex(self, settings: Settings, reporter: Reporter, only: Address | None = None) -> int:
+        """Return the number of messages when they are indexed and embedded, and say what is missing."""
+        await self._files.scan()
+        if not (only in self._files.stamps if only else self._files.stamps):
+            return 0
+        if settings.embeddings:
+            self.encoder.start(settings.network, reporter, insist=True)
+        passages = await self.open()
+        await (self._follow(passages, only, reporter) if only else self.follow_all(passages, reporter))
+        await self._compact(passages)
+        if not settings.embeddings:
+            reporter.notice("Embeddings are off, so only keywords are indexed.")
+        else:
+            reporter.progress("Loading the embedding model")
+            if await self.encoder.wait():
+                await self._embed(passages, reporter, only)
+            else:
+                reporter.notice(f"Only keywords are indexed. {self.encoder.failure}")
+        if not self._cache.on_disk:
+            reporter.notice(f"Cannot write to {self._cache.file.parent}, so the index will not be kept.")
+        self._embeddings_on = settings.embeddings
+        return sum(
+            each.messages for each in list(passages.tables.listings.values()) if only in (None, each.address)
+        )
+
+    async def forget(self, phrase: Phrase) -> None:
+        await self._files.scan()
+        await self._erase(phrase)
+
+    async def erase(self, address: Address, removed: Sequence[Message], kept: Sequence[Message]) -> None:
+        self._files.check(address)
+        await self._files.refresh()
+        await self._erase(None)
+
+    @restarting
+    async def rename(self, old: Address, new: Address) -> None:
+        await self.model_jobs.cancel()
+        if self._cache.exists:
+            await self.catalog.rename(await self.catalog.open(), old, new)
+
+    async def sweep(self) -> None:
+        await self._cache.reclaim()
+
+    async def close(self) -> None:
+        await self.model_jobs.cancel()
+        await self._jobs.cancel()
+        await self.encoder.close()
+        await self._cache.release()
+
+    def _open(self, tables: Tables) -> "Passages":
+        from repomaster.daemon.memory.passages import Passages  # loads numpy
+
+        if not self._passages or self._passages.tables is not tables:
+            self._passages, self._has_waited = Passages(tables), False
+        return self._passages
+
+    def _pending(self, tables: Tables) -> set[Address]:
+        return self._files.changed | tables.unindexed
+
+    def _cost(self, tables: Tables, address: Address) -> int:
+        listing = tables.listings.get(address) or Listing(0, address)
+        size, known = self._files.stamps.get(address, NO_FILE).size, (listing.stamp or NO_FILE).size
+        unread = max(size, known) if self.catalog.is_outdated(tables, address) else size - known
+        return unread + listing.backlog + _BYTES_A_FILE
+
+    async def _follow(
         self,
-        archive: "Archive",
+        passages: "Passages",
         address: Address,
         reporter: Reporter | None = None,
         *,
         yielding: bool = False,
     ) -> None:
-        lock = self._locks.setdefault(address, asyncio.Lock())
-        finished = False
-        while not finished:
-            async with lock:
-                finished = await self._follow(archive, address, reporter or Silent(), yielding)
+        tables, pause = passages.tables, self._wait_for_questions if yielding else None
+        await self.catalog.follow(tables, address, reporter, commit=False, pause=pause)
+        while (listing := tables.listings.get(address)) and not listing.is_indexed:
+            if reporter and listing.indexed:
+                reporter.progress(_INDEXING, listing.indexed, listing.messages)
+            if pause:
+                await pause()
+            if listing.stamp is None:
+                await self.catalog.follow(tables, address)
+            await self._cache.run(tables, passages.step, address, commit=False)
 
-    async def _follow(self, archive: "Archive", address: Address, reporter: Reporter, yielding: bool) -> bool:
-        """False when an erasure has cut it short."""
-        erasures = self._erasures
-        self.check(address)
-        if self._is_behind(address):
-            if (snapshot := self._snapshot(address)) is None:
-                snapshot = await asyncio.to_thread(self._read, address)
-            step = functools.partial(next, archive.follow(address, snapshot), -1)
-            done = 0
-            while done >= 0:
-                if yielding and (pause := self._resume_at - time.monotonic()) > 0:
-                    await asyncio.sleep(pause)
-                if erasures != self._erasures:
-                    return False
-                if (done := await self.cache.run(archive, step)) > 0:
-                    reporter.progress(_INDEXING, done, len(snapshot))
-        if not self._is_behind(address):
-            self.pending.discard(address)
-        return True
+    async def _wait_for_questions(self) -> None:
+        if (seconds := self._resume_at - time.monotonic()) > 0:
+            await asyncio.sleep(seconds)
 
-    def _read(self, address: Address) -> Snapshot:
-        path = path_of(self._folder, address)
-        if not (stamp := stamp_of(path)):
-            return Snapshot()
+    @restarting
+    async def _erase(self, phrase: Phrase | None) -> None:
+        await self.model_jobs.cancel()
+        if self._cache.exists:
+            tables = await self.catalog.open()
+            for address in list(self._files.changed):
+                if address in tables.listings or self.catalog.is_following(address):
+                    await self.catalog.follow(tables, address)
+            if tables.has_index:
+                passages = await self.open()
+                for address in [each.address for each in list(tables.listings.values()) if each.outdated]:
+                    await self._follow(passages, address)
+                if self._embeddings_on and self.encoder.ready:  # what was redacted has new text
+                    await self._embed(passages, Silent(), max_pending=_AWAITED_BATCH)
+            if phrase:
+                await self._cache.run(tables, tables.forget_summaries, phrase)
+            await self._cache.run(tables, tables.purge)
         try:
-            return Snapshot(read_messages(path), (stamp,))
-        except OSError:  # a change of its permissions will change its stamp
-            return Snapshot([], (stamp,))
+            await self._cache.delete_unused()
+        except OSError as error:
+            cause = f"Cannot erase the index in {self._cache.file.parent} ({error.strerror})"
+            raise RepoMasterError(f"{cause}; delete that folder yourself.") from error
+        self.index_in_background()
 
-    def _note(self, address: Address, stamp: Stamp | None) -> None:
-        if stamp == self.files.get(address):
-            return
-        if stamp:
-            self.files[address] = stamp
-        else:
-            del self.files[address]
-        self.pending.add(address)
+    @restarting
+    async def _index_quietly(self) -> None:
+        await asyncio.sleep(_HEAD_START_SECONDS)
+        if self._files.scan_is_due:
+            await self._files.scan()
+        passages = await self.open()
+        while self._pending(tables := passages.tables):
+            await self.follow_all(passages, Silent(), yielding=True)
+        await self._compact(passages)
+        is_small = passages.index.columns.passages < _SMALL_INDEX
+        await self._cache.run(
+            tables, lambda: tables.purge() if is_small and tables.has_deleted_rows else None
+        )
 
-    def _is_behind(self, address: Address) -> bool:
-        if not (row := self._archive and self._archive.directory.rows.get(address)):
-            return address in self.files
-        return not row.stamp or row.stamp != self.files.get(address) or not row.is_complete
+    @restarting
+    async def _embed_quietly(self) -> None:
+        if await self.encoder.wait():
+            await self._read_vectors(passages := await self.open())
+            await self._jobs.wait("index")
+            await self._embed(passages, None)
 
-    def _snapshot(self, address: Address) -> Snapshot | None:
-        snapshot = self._snapshots.get(address)
-        return snapshot if snapshot and snapshot.stamp and snapshot.stamp == self.files.get(address) else None
+    async def _compact(self, passages: "Passages") -> None:
+        while passages.needs_compacting:
+            await self._cache.run(passages.tables, passages.compact_some)
 
-    def _stamps(self, address: Address) -> tuple[Stamp, ...]:
-        """The file's, and those since which it is known only to have grown."""
-        if snapshot := self._snapshot(address):
-            return snapshot.stamps
-        return (self.files[address],) if address in self.files else ()
+    async def _read_vectors(self, passages: "Passages") -> None:
+        while passages.has_unread_vectors:
+            await self._cache.run(passages.tables, passages.read_vectors)
 
-    def _modified(self, address: Address) -> int:
-        return self.files[address].modified if address in self.files else 0
-
-    def _cost(self, archive: "Archive", address: Address) -> int:
-        row, size = archive.directory.rows.get(address), self.files.get(address, Stamp(0, 0, 0, 0)).size
-        if row and row.stamp and row.is_complete and row.stamp in self._stamps(address):
-            return size - row.stamp.size + _BYTES_A_FILE
-        return max(size, row.stamp.size if row and row.stamp else 0) + _BYTES_A_FILE
+    async def _embed(
+        self,
+        passages: "Passages",
+        reporter: Reporter | None,
+        only: Address | None = None,
+        max_pending: int = 0,
+    ) -> None:
+        """With a reporter somebody waits for it. It is skipped if more than `max_pending` passages wait."""
+        total, limit = 0, _AWAITED_BATCH if reporter else _BACKGROUND_BATCH
+        while reporter or self._embeddings_on:
+            await self._read_vectors(passages)
+            async with self._embedding:
+                texts, left = await self._cache.run(passages.tables, passages.unembedded, limit, only)
+                if not left or 0 < max_pending < left:
+                    return
+                total = max(total, left)
+                (reporter or Silent()).progress("Embedding", total - left, total)
+                distinct = list(dict.fromkeys(texts.values()))
+                encoded = await self.encoder.encode(distinct, awaited=bool(reporter))
+                vectors = dict(zip(distinct, encoded, strict=True))
+                await self._cache.run(passages.tables, passages.add_vectors, list(texts), vectors)

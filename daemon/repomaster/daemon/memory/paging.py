@@ -1,34 +1,85 @@
-"""Whole messages of a conversation, a page at a time."""
+"""Whole messages of a conversation or a session, a page at a time."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
-from repomaster.shared.errors import UsageError
+from repomaster.daemon.memory.audience import Audience, Session
+from repomaster.daemon.memory.cache import restarting
+from repomaster.daemon.memory.catalog import Catalog
+from repomaster.daemon.memory.tables import Tables
+from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.messages import Message, well_formed
+from repomaster.shared.naming import Address
 from repomaster.shared.recall.entries import recallable_text
 from repomaster.shared.recall.transcript import label
 
 _FOOTER_CHARS = 80
+_READ_AT_ONCE = 20  # messages
 
 
-def page(messages: Sequence[Message], visible: Sequence[int], number: int, offset: int, chars: int) -> str:
-    """From `offset` characters into the message with that `number`, which counts from 1."""
-    if not 1 <= number <= len(messages) or offset < 0:
-        raise UsageError(f"Give a number from 1 to {len(messages)}, and an offset of 0 or more.")
+class Page(NamedTuple):
+    text: str
+    quotes: tuple[str, ...]  # the ids of its messages
+
+
+@restarting
+async def read_page(
+    catalog: Catalog, audience: Audience, address: Address, id: str, number: int, offset: int, chars: int
+) -> Page:
+    """From `offset` characters into the message with that `number`, which counts from 1.
+
+    An `id` names a session, or a message to begin with in its session. So may the name of a conversation that
+    does not exist. What the audience may not see is answered like what does not exist.
+    """
+    tables = await catalog.open()
+    sessions, first = [], 1
+    if not id and address.relative_path:  # which checks the name
+        await catalog.follow(tables, address)
+        sessions = list(filter(audience.recalls, list(tables.in_conversation.get(address, {}).values())))
+    if not sessions and (wanted := id or address.name):
+        await catalog.sessions_holding([wanted])  # for its look at the files
+        await catalog.session(wanted)
+        sessions, first = await catalog.cache.run(tables, _named, tables, audience, wanted)
+    if not sessions:
+        what = f"message or session {id!r}" if id else f"conversation {address.name!r} in mode {address.mode}"
+        raise RepoMasterError(f"No {what} can be read from here.")
+    if not 1 <= number <= (last := max(each.stop for each in sessions)) or offset < 0:
+        raise UsageError(f"Give a number from 1 to {last}, and an offset of 0 or more.")
+    start = (number if number > 1 else first) - 1
+    return await catalog.cache.run(tables, _page, _messages(tables, sessions, start), start, offset, chars)
+
+
+def _named(tables: Tables, audience: Audience, id: str) -> tuple[list[Session], int]:
+    """The latest session that is or holds it, and the number to begin with."""
+    places = [*((each, 0) for each in tables.with_id(id)), *tables.places([id]).get(id, ())]
+    visible = [place for place in places if audience.recalls(place[0])]
+    session, number = max(visible, key=lambda place: place[0].moment, default=(None, 0))
+    return [session] if session else [], number + 1
+
+
+def _messages(tables: Tables, sessions: Sequence[Session], start: int) -> Iterator[tuple[int, Message]]:
+    while some := tables.in_sessions(sessions, start, _READ_AT_ONCE):
+        yield from some
+        start = some[-1][0] + 1
+
+
+def _page(messages: Iterator[tuple[int, Message]], start: int, offset: int, chars: int) -> Page:
     parts: list[str] = []
-    room = chars - _FOOTER_CHARS
-    for at in (at for at in visible if number - 1 <= at < len(messages)):
-        message, skipped = messages[at], offset if at == number - 1 else 0
+    room, quotes = chars - _FOOTER_CHARS, []
+    for at, message in messages:
+        skipped = offset if at == start else 0
         when = message.get("time", "undated")[:16].replace("T", " ")
         heading, text = f"[message {at + 1}, {when}]\n{label(message)}", recallable_text(message)[skipped:]
         room -= len(heading) + 2
-        if len(text) > room:
-            # A message that would fit a page of its own is not cut.
-            shown = 0 if parts and len(text) < chars // 2 else max(room, 0 if parts else 1)
-            parts += [heading + text[:shown]] if shown else []
+        # A message that would fit a page of its own is not cut.
+        is_left_whole = parts and room < len(text) < chars // 2
+        if shown := 0 if is_left_whole else min(len(text), max(room, 0 if parts else 1)):
+            parts.append(heading + text[:shown])
+            quotes.append(message["id"])
+        if shown < len(text):
             parts.append(f"[More follows: go on with number={at + 1}, offset={skipped + shown}.]")
             break
-        parts.append(heading + text)
         room -= len(text)
     else:
         parts.append("[End of the conversation.]")
-    return well_formed("\n\n".join(parts))
+    return Page(well_formed("\n\n".join(parts)), tuple(quotes))

@@ -4,7 +4,6 @@ from repomaster.daemon.tools.task import Task
 from repomaster.daemon.tools.tool import Effect, tool
 from repomaster.shared.messages import check_mode
 from repomaster.shared.quoting import as_data
-from repomaster.shared.recall.hits import format_hits
 
 _SEARCH_CHARS, _PAGE_CHARS = 6000, 12_000
 _TAG, _ORIGIN = "history", "the user's past conversations"
@@ -15,22 +14,22 @@ _THIS = "."  # no conversation can have that name, and the default one has the e
 async def search_memory(task: Task, query: str) -> str:
     """Search the user's past conversations, when they refer to something that you were not shown."""
     task.client.step(f"Searching memory: {query}")
-    hits = await task.memory.search(query, _SEARCH_CHARS, task.client)
-    return as_data(_TAG, _ORIGIN, format_hits(hits)) if hits else "Nothing in the history is about that."
+    found = await task.memory.search(query, _SEARCH_CHARS, task.client)
+    return as_data(_TAG, _ORIGIN, found.text) if found.hits else "Nothing in the history is about that."
 
 
 @tool(Effect.READS)
 async def read_conversation(
-    task: Task, conversation: str = _THIS, mode: str = "", number: int = 1, offset: int = 0
+    task: Task, conversation: str = _THIS, mode: str = "", number: int = 1, offset: int = 0, id: str = ""
 ) -> str:
-    """Read whole messages of a past conversation, from message `number` on."""
+    """Read whole messages of a past conversation, from message `number` on, or give a message's or session's `id`."""
     address = task.address
     if conversation != _THIS:
         address = address._replace(name=conversation, mode="unified")
     check_mode(mode := mode or address.mode)
-    task.client.step(f"Reading conversation {address.name or '(default)'}, from message {number}")
-    page = await task.memory.read(address._replace(mode=mode), number, offset, _PAGE_CHARS, task.client)
-    return as_data(_TAG, _ORIGIN, page)
+    task.client.step(f"Reading conversation {id or address.name or '(default)'}, from message {number}")
+    page = await task.memory.read(address._replace(mode=mode), id, number, offset, _PAGE_CHARS)
+    return as_data(_TAG, _ORIGIN, page.text)
 
 
 MEMORY = (search_memory, read_conversation)

@@ -25,6 +25,9 @@ class Hit(TypedDict):
     number: int  # of the message, from 1, as `history show` counts
     time: str | None
     score: float
+    id: str
+    session: str
+    title: str  # the session's
 
 
 class ReadConversation(NamedTuple):
@@ -38,6 +41,7 @@ class ReadConversation(NamedTuple):
     offset: int = 0  # characters of that message to skip
     shareable_only: bool = False
     chars: int = 12_000
+    id: str = ""  # of a session or a message, in place of the conversation
 
 
 class ReindexAll(NamedTuple):

@@ -63,7 +63,10 @@ def digest_of(messages: Iterable[Message]) -> str:
 
     digest = hashlib.sha256()
     for message in messages:
-        digest.update(json.dumps(message, sort_keys=True).encode())
+        stored = {
+            key: value for key, value in message.items() if key not in ("id", "session")
+        }  # may be derived
+        digest.update(json.dumps(stored, sort_keys=True).encode())
     return digest.hexdigest()
 
 

@@ -21,4 +21,5 @@ def within(hits: Iterable[Hit], chars: int) -> list[Hit]:
 
 def _heading(hit: Hit) -> str:
     when = (hit["time"] or "undated")[:16].replace("T", " ")
-    return f'[conversation "{hit["conversation"]}", mode {hit["mode"]}, message {hit["number"]}, {when}]'
+    place = f'conversation "{hit["conversation"]}", mode {hit["mode"]}, message {hit["number"]}'
+    return f'[{place}, {when}, id {hit["id"]}, in session "{hit["title"]}"]'

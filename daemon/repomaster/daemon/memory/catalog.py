@@ -1,0 +1,210 @@
+"""The one follower of the conversations' files, and what can be asked of them without keywords."""
+
+import asyncio
+import math
+import weakref
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any
+
+from repomaster.daemon.memory.audience import Audience, Session
+from repomaster.daemon.memory.cache import Cache, restarting
+from repomaster.daemon.memory.files import NO_FILE, Files
+from repomaster.daemon.memory.tables import Listing, Numbered, Tables
+from repomaster.shared.naming import Address
+from repomaster.shared.paths import Paths
+from repomaster.shared.phrase import Phrase
+from repomaster.shared.protocol.requests import Search
+from repomaster.shared.report import Reporter, Silent
+from repomaster.shared.timeline import in_period, timestamp
+
+_READING = "Reading conversations"
+_SEARCHED_AT_ONCE = 250  # conversations
+
+
+class Catalog:
+    """Every query first catches up with the files that have changed. None waits for the keyword index."""
+
+    def __init__(self, paths: Paths) -> None:
+        self.cache = Cache(paths)
+        self.files = Files(paths.conversations)
+        self._tables: Tables | None = None  # those that `files.changed` is about
+        self._locks: weakref.WeakValueDictionary[Address, asyncio.Lock] = weakref.WeakValueDictionary()
+
+    @restarting
+    async def conversations(self, reporter: Reporter) -> tuple[list[tuple[Listing, float]], list[str]]:
+        """Every user's, each with the time of its latest message or 0, and what could not be read."""
+        await self.files.scan()
+        if not self.files.stamps:
+            return [], self.files.problems
+        tables = await self.open()
+        for address in [each.address for each in list(tables.listings.values()) if each.problem]:
+            await self.follow(tables, address, again=True)  # the cause may have gone without a change
+        await self.follow_all(tables, reporter)
+        listed = await self.cache.run(tables, _with_latest_times, tables)
+        return listed, [*self.files.problems, *(each.problem for each, _ in listed if each.problem)]
+
+    @restarting
+    async def search(self, request: Search, reporter: Reporter) -> tuple[list[dict[str, Any]], list[str]]:
+        """The messages that hold the text, oldest first, and what could not be read."""
+        phrase, limit = Phrase(request.text, clipped=False), request.limit
+        listed, problems = await self.conversations(reporter)
+        wanted = [
+            (each, latest or -math.inf)
+            for each, latest in listed
+            if each.address.user_id == request.user_id
+            and request.mode in (None, each.address.mode)
+            and request.name in (None, each.address.name)
+        ]
+        if limit:  # the newest first, so that most of the others need not be read
+            wanted.sort(key=lambda pair: -pair[1])
+        found: list[dict[str, Any]] = []
+        for start in range(0, len(wanted), _SEARCHED_AT_ONCE):
+            if 0 < limit <= len(found) and wanted[start][1] < _order(found[0])[0]:
+                break
+            tables, some = (
+                await self._current(),
+                [each for each, _ in wanted[start : start + _SEARCHED_AT_ONCE]],
+            )
+            found += [
+                {**message, "conversation": address.name, "mode": address.mode, "number": number + 1}
+                for address, number, message in await self.cache.run(tables, tables.find, phrase, some)
+                if in_period(message, request.since, request.until)
+            ]
+            if limit:
+                found = sorted(found, key=_order)[-limit:]
+        return sorted(found, key=_order), problems
+
+    @restarting
+    async def sessions(self, user_id: str, reporter: Reporter | None = None) -> list[Session]:
+        """The latest first. An undated one is as old as its file."""
+        await self.files.scan()
+        tables = await self._current(reporter)
+        every = await self.cache.run(tables, lambda: list(tables.sessions.values()))
+        own = [each for each in every if each.address.user_id == user_id]
+        return sorted(
+            own, key=lambda each: (each.moment or self.modified(each.address), each.stop), reverse=True
+        )
+
+    @restarting
+    async def session(self, id: str) -> Session | None:
+        tables = await self.refreshed()
+        same = await self.cache.run(tables, tables.with_id, id)
+        if self._have_changed(same):
+            return await self.session(id)
+        return max(same, key=lambda each: each.moment, default=None)
+
+    @restarting
+    async def sessions_holding(self, ids: Iterable[str]) -> dict[str, list[Session]]:
+        """Ids that no session holds are left out."""
+        tables, ids = await self.refreshed(), list(ids)
+        found = await self.cache.run(tables, tables.places, ids)
+        holders = {id: list(dict.fromkeys(session for session, _ in places)) for id, places in found.items()}
+        if self._have_changed(session for sessions in holders.values() for session in sessions):
+            return await self.sessions_holding(ids)
+        return holders
+
+    async def hidden(self, ids: Iterable[str], audience: Audience) -> set[str]:
+        """Those of the messages that the audience may not see, or that are gone."""
+        holders = await self.sessions_holding(wanted) if (wanted := set(ids)) else {}
+        return {id for id in wanted if not any(map(audience.may_see, holders.get(id, ())))}
+
+    @restarting
+    async def messages(self, session: Session, last: int = 2**31) -> Numbered:
+        """Its last so many messages in order, each with its number in the conversation, from 0."""
+        tables = await self.open()
+        await self.follow(tables, session.address)
+        if not (current := tables.in_conversation.get(session.address, {}).get(session.id)):
+            return []
+        return (await self.cache.run(tables, tables.in_sessions, [current], current.stop - 1, -last))[::-1]
+
+    async def open(self) -> Tables:
+        """The tables as they are, which may be behind the files."""
+        tables = await self.cache.open()
+        if not self.files.were_scanned:
+            await self.files.scan()
+        if tables is not self._tables:
+            self._tables = tables
+            known = {*self.files.stamps, *list(tables.listings)}
+            self.files.changed = {address for address in known if self._is_behind(tables, address)}
+        return tables
+
+    async def refreshed(self, reporter: Reporter | None = None) -> Tables:
+        """The tables, once they have the changes that a quick look at the files shows."""
+        await (self.files.scan() if self.files.scan_is_due else self.files.refresh())
+        return await self._current(reporter)
+
+    def modified(self, address: Address) -> float:
+        return self.files.stamps.get(address, NO_FILE).modified / 1e9
+
+    def is_outdated(self, tables: Tables, address: Address) -> bool:
+        """Whether the tables may hold something that the conversation no longer has."""
+        listing = tables.listings.get(address)
+        return listing is not None and listing.stamp not in self.files.grown_from(address)
+
+    def is_following(self, address: Address) -> bool:
+        return address in self._locks
+
+    async def follow_all(self, tables: Tables, reporter: Reporter) -> None:
+        order = sorted(self.files.changed, key=self.modified)
+        for done, address in enumerate(order):
+            if done:
+                reporter.progress(_READING, done, len(order))
+            await self.follow(tables, address, reporter if len(order) == 1 else None, commit=False)
+        if order:
+            await self.cache.run(tables, tables.db.commit)
+
+    async def follow(
+        self,
+        tables: Tables,
+        address: Address,
+        reporter: Reporter | None = None,
+        *,
+        again: bool = False,
+        commit: bool = True,
+        pause: Callable[[], Awaitable[None]] | None = None,
+    ) -> None:
+        async with self._locks.setdefault(address, asyncio.Lock()):
+            self.files.check(address)
+            if again or self._is_behind(tables, address):
+                snapshot, problem = await self.files.read(address)
+                steps = tables.follow(address, snapshot, problem)
+                while (done := await self.cache.run(tables, next, steps, -1, commit=commit)) >= 0:
+                    (reporter or Silent()).progress(_READING, done, len(snapshot))
+                    if pause:
+                        await pause()
+                if snapshot.stamp == NO_FILE:
+                    await self.cache.run(tables, tables.drop_if_gone, address)
+            if tables is self._tables and not self._is_behind(tables, address):
+                self.files.changed.discard(address)
+
+    async def rename(self, tables: Tables, old: Address, new: Address) -> None:
+        async with self._locks.setdefault(old, asyncio.Lock()), self._locks.setdefault(new, asyncio.Lock()):
+            await self.cache.run(tables, tables.rename, old, new)
+        for address in (new, old):
+            await self.follow(tables, address)
+
+    async def _current(self, reporter: Reporter | None = None) -> Tables:
+        tables = await self.open()
+        await self.follow_all(tables, reporter or Silent())
+        return tables
+
+    def _have_changed(self, sessions: Iterable[Session]) -> bool:
+        """Among many files, a quick look misses one that another program rewrote."""
+        before = {session.address: self.files.stamps.get(session.address, NO_FILE) for session in sessions}
+        return before != {address: self.files.check(address) for address in before}
+
+    def _is_behind(self, tables: Tables, address: Address) -> bool:
+        listing = tables.listings.get(address)
+        return (listing.stamp if listing else NO_FILE) != self.files.stamps.get(address, NO_FILE)
+
+
+def _with_latest_times(tables: Tables) -> list[tuple[Listing, float]]:
+    latest: dict[Address, float] = {}
+    for session in tables.sessions.values():
+        if session.moment:
+            latest[session.address] = max(session.moment, latest.get(session.address, -math.inf))
+    return [(each, latest.get(each.address, 0.0)) for each in tables.listings.values()]
+
+
+def _order(match: Any) -> tuple[float, str, str, int]:
+    return timestamp(match) or -math.inf, match["conversation"], match["mode"], match["number"]
