@@ -53,7 +53,10 @@ def test_nothing_is_read_before_add_and_a_copy_outlives_its_source(app, transcri
     app.run("sources", "remove", "claude-code")
     question, answer = app.json("history", "export", "-c", *copies(app))
     assert (question["content"], question["time"]) == ("Deploy with [masked]", "2026-03-02T09:00:01.000Z")
-    assert (answer["content"], answer["actions"]) == ("Staging is on port 6543.", "ran make deploy")
+    assert (answer["content"], answer["actions"]) == (
+        "Staging is on port 6543.",
+        "ran `make deploy` (exit 0)",
+    )
     assert github_token().encode() not in bytes_kept(app) and b"TOOL OUTPUT" not in bytes_kept(app)
     assert app.json("sources", "list", "--json") == []
 
@@ -144,7 +147,7 @@ def test_import_gives_the_messages_that_a_source_does(app, transcript):
     records = [session.ask(github_token()), *session.use("Edit", file_path="a.py"), session.say("Done")]
     copied = app.stored(follow(app, transcript, records))
     app.run("history", "import", transcript, "-c", "imported")
-    assert [m | {"entry": ""} for m in app.stored("imported")] == [m | {"entry": ""} for m in copied]
+    assert app.stored("imported") == copied
 
 
 def test_a_place_that_is_missing_or_not_followed_gets_one_line(app):

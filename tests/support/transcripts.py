@@ -30,8 +30,8 @@ def github_token():
 class ClaudeSession:
     """Each record continues the one before, a second later."""
 
-    def __init__(self, cwd="/home/dev/ledger", start=0):
-        self.cwd, self.clock, self.last = str(cwd), start, None
+    def __init__(self, cwd="/home/dev/ledger", start=0, **common):
+        self.cwd, self.clock, self.last, self.common = str(cwd), start, None, common
 
     def record(self, kind, content, **more):
         self.clock += 1
@@ -41,6 +41,7 @@ class ClaudeSession:
             "isSidechain": False,
             "cwd": self.cwd,
             "timestamp": moment(self.clock),
+            **self.common,
         }
         self.last = f"u{self.clock}"
         return {**common, "type": kind, "uuid": self.last, "message": message, **more}
@@ -51,9 +52,16 @@ class ClaudeSession:
     def say(self, text, **more):
         return self.record("assistant", [{"type": "text", "text": text}], **more)
 
-    def use(self, tool, output="TOOL OUTPUT", **arguments):
+    def use(self, tool, output="TOOL OUTPUT", error=False, beside=None, **arguments):
+        """`beside` is what the result's record has beside its message."""
         call = self.record("assistant", [{"type": "tool_use", "id": "t", "name": tool, "input": arguments}])
-        return [call, self.record("user", [{"type": "tool_result", "tool_use_id": "t", "content": output}])]
+        result = {"type": "tool_result", "tool_use_id": "t", "content": output, "is_error": error}
+        return [call, self.record("user", [result], **(beside or {}))]
+
+    def attach(self, **attachment):
+        record = self.record("attachment", "", attachment=attachment)
+        del record["message"]
+        return record
 
     def turns(self, *texts):
         return [(self.ask, self.say)[number % 2](text) for number, text in enumerate(texts)]
@@ -84,10 +92,10 @@ class CodexSession:
             [self.record("event_msg", type="item_completed", item={"type": kind, **fields})] if wanted else []
         )
 
-    def begin(self):
+    def begin(self, id="1", **header):
         rules = "# AGENTS.md instructions for /x\n\nINJECTED"
         return [
-            self.record("session_meta", id="1", cwd=self.cwd, model_provider="openai"),
+            self.record("session_meta", id=id, cwd=self.cwd, model_provider="openai", **header),
             self.item("developer", "INJECTED"),
             self.item("user", rules, "<environment_context>\nINJECTED\n</environment_context>"),
             self.record("turn_context", cwd=self.cwd, model="gpt"),
@@ -99,20 +107,37 @@ class CodexSession:
     def say(self, text):
         return [*self.event("agent_message", "AgentMessage", text), self.item("assistant", text)]
 
-    def run(self, command, output="TOOL OUTPUT"):
-        arguments = json.dumps({"command": ["bash", "-lc", command]})
+    def turn(self, id, *steps):
+        started = self.record("event_msg", type="task_started", turn_id=id)
         return [
-            self.record("response_item", type="function_call", name="shell", arguments=arguments),
-            *self.completed(
-                "CommandExecution", command=["/bin/bash", "-lc", command], aggregated_output=output
-            ),
-            self.record("response_item", type="function_call_output", output=output),
+            started,
+            *(each for step in steps for each in step),
+            self.record("event_msg", type="task_complete"),
         ]
+
+    def call(self, name, output, event=(), id="c", **arguments):
+        called = {"name": name, "arguments": json.dumps(arguments), "call_id": id}
+        return [
+            self.record("response_item", type="function_call", **called),
+            *event,
+            self.record("response_item", type="function_call_output", call_id=id, output=output),
+        ]
+
+    def run(self, command, output="TOOL OUTPUT", status=0):
+        words = ["/bin/bash", "-lc", command]
+        event = self.completed(
+            "CommandExecution", id="c", command=words, aggregated_output=output, exit_code=status
+        )
+        if self.era == "items":
+            output = json.dumps({"output": output, "metadata": {"exit_code": status}})
+        else:
+            output = f"Wall time: 1 seconds\nProcess exited with code {status}\nOutput:\n{output}"
+        return self.call("shell", output, event, command=words)
 
     def patch(self, path):
         patch = f"*** Begin Patch\n*** Update File: {path}\n+TOOL OUTPUT\n*** End Patch"
-        call = self.record("response_item", type="custom_tool_call", name="apply_patch", input=patch)
-        return [call, *self.completed("FileChange", changes={f"{self.cwd}/{path}": {}})]
+        event = self.completed("FileChange", id="c", changes={f"{self.cwd}/{path}": {}}, status="completed")
+        return self.call("apply_patch", "Success. Updated the following files:", event, input=patch)
 
 
 class OpencodeDatabase:
@@ -124,8 +149,8 @@ class OpencodeDatabase:
                 PRAGMA journal_mode = {journal};
                 CREATE TABLE credential (value);
                 INSERT INTO credential VALUES ('CREDENTIAL');
-                CREATE TABLE session (id PRIMARY KEY, parent_id, directory);
-                CREATE TABLE session_v2 (id PRIMARY KEY, parent_id, directory);
+                CREATE TABLE session (id PRIMARY KEY, parent_id, directory, title);
+                CREATE TABLE session_v2 (id PRIMARY KEY, parent_id, directory, title);
                 CREATE TABLE message (id PRIMARY KEY, session_id, time_created, time_updated, data);
                 CREATE TABLE part (id PRIMARY KEY, message_id, session_id, time_updated, data);
                 CREATE TABLE session_message (id PRIMARY KEY, session_id, type, seq, time_created, time_updated, data);
@@ -134,7 +159,7 @@ class OpencodeDatabase:
     def connect(self):
         return contextlib.closing(sqlite3.connect(self.path, isolation_level=None))
 
-    def add(self, session, role, *parts, version=1, parent=None, **data):
+    def add(self, session, role, *parts, version=1, parent=None, title="", **data):
         """A part that is a string is text."""
         self.rows += 1
         key, created = f"{self.rows:05}", int(START.timestamp() + self.rows) * 1000
@@ -144,7 +169,10 @@ class OpencodeDatabase:
         with self.connect() as connection:
             insert = connection.execute
             table = "session" if version == 1 else "session_v2"
-            insert(f"REPLACE INTO {table} VALUES (?, ?, '/home/dev/ledger')", [session, parent])
+            insert(
+                f"INSERT OR IGNORE INTO {table} VALUES (?, ?, '/home/dev/ledger', ?)",
+                [session, parent, title],
+            )
             if version == 2:
                 data |= {"text": parts[0]["text"]} if role == "user" else {"content": parts}
                 row = key, session, role, self.rows, created, created, json.dumps(data)

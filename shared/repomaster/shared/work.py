@@ -1,12 +1,103 @@
 """The record of an agent's work that is stored with its reply: `actions`, `edits` and `asides`."""
 
+import re
 import zlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Literal, NamedTuple
 
 from repomaster.shared.messages import Message
 
-_HASH_DIGITS = 8
+Outcome = Literal["ok", "failed", "refused", "unknown"]
+
 PARAGRAPH_BREAK = "\n\n"
+_HASH_DIGITS = 8
+_MAX_ASIDE_CHARS = 400  # what is longer has findings, although a step follows it
+_MAX_ACTIONS = 400
+_EDIT_LINES: dict[Outcome, str] = {
+    "ok": "edited {}",
+    "failed": "failed to edit {}",
+    "refused": "refused to let it edit {}",
+    "unknown": "tried to edit {}: outcome unknown",
+}
+_COMMAND_LINE = re.compile(
+    r"(ran|started|refused to let it run) `(.*)`(?: \(([^`]*)\))?(: [a-z ]+| in the background)?"
+)
+_EDIT_LINE = re.compile(
+    r"(edited|created|replaced|wrote|failed to edit|refused to let it edit|tried to edit) (.+)"
+)
+
+
+class Step(NamedTuple):
+    """One line of `actions`. A line that is neither a command nor an edit has only its text."""
+
+    text: str
+    command: str
+    path: str
+    outcome: Outcome
+    errors: list[str]
+
+
+def steps_of(message: Message) -> list[Step]:
+    """In order of time."""
+    steps: list[Step] = []
+    for line in message.get("actions", "").splitlines():
+        if steps and line.startswith(" "):
+            steps[-1].errors.append(line.strip())
+        elif found := _COMMAND_LINE.fullmatch(line):
+            verb, command, ending, note = found.groups("")
+            failed = note == ": failed" or ending not in ("", "exit 0")
+            outcome: Outcome = "failed" if failed else "unknown" if note else "ok"
+            steps.append(Step(line, command, "", "refused" if verb.startswith("refused") else outcome, []))
+        elif found := _EDIT_LINE.fullmatch(line.removesuffix(": outcome unknown")):
+            outcome = next((each for each, form in _EDIT_LINES.items() if form.startswith(found[1])), "ok")
+            steps.append(Step(line, "", found[2], outcome, []))
+        else:  # format 2's copies say "ran COMMAND", whatever came of it
+            steps.append(Step(line, line[4:] if line.startswith("ran ") else "", "", "unknown", []))
+    return steps
+
+
+def command_line(command: str, outcome: Outcome, status: int | None = None) -> str:
+    if outcome == "refused":
+        return f"refused to let it run `{command}`"
+    exit_status = "" if status is None or outcome == "unknown" else f" (exit {status})"
+    return f"ran `{command}`{exit_status}" + {"failed": ": failed", "unknown": ": outcome unknown"}.get(
+        outcome, ""
+    )
+
+
+def edit_line(path: str, outcome: Outcome) -> str:
+    return _EDIT_LINES[outcome].format(path)
+
+
+def encode_actions(actions: Iterable[Sequence[str]]) -> str:
+    """Each is its line and then its error lines. Of too many, the oldest without an error go first."""
+    blocks: list[str] = []
+    for action in actions:
+        block = "\n  ".join(" ".join(line.split()) for line in action)
+        if blocks[-1:] != [block]:
+            blocks.append(block)
+    by_worth = sorted(
+        range(len(blocks)), key=lambda at: "\n" in blocks[at] or not blocks[at].startswith("ran ")
+    )
+    return "\n".join(blocks[at] for at in sorted(by_worth[-_MAX_ACTIONS:]))
+
+
+def encode_asides(texts: Iterable[tuple[str, bool]]) -> str:
+    """From the texts that make up `content`, each with whether a step followed it."""
+    numbers: list[int] = []
+    first = 0
+    for text, step_followed in texts:
+        count = text.count(PARAGRAPH_BREAK) + 1
+        if step_followed and len(text) <= _MAX_ASIDE_CHARS:
+            numbers += range(first, first + count)
+        first += count
+    return " ".join(map(str, numbers))
+
+
+def added_lines(new: str, old: str = "") -> list[str]:
+    """The hashes of the lines that the new text has and the old had not."""
+    before = set(map(line_hash, old.split("\n")))
+    return [each for each in map(line_hash, new.split("\n")) if each and each not in before]
 
 
 def line_hash(line: str) -> str:

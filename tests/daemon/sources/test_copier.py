@@ -143,7 +143,7 @@ def test_what_was_deleted_stays_out_when_the_file_grows_is_read_anew_or_is_forke
     rig.delete("drop", "dropped")
     append(rig.file, [session.say("more"), *session.turns("next", "reply")])
     rig.file.write_bytes(b"\n" + rig.file.read_bytes())
-    assert rig.sync() == [["keep", "kept", "more", "next", "reply"]]
+    assert rig.sync() == [["keep", "kept", "next", "reply"]]
     append(
         rig.file.with_name("fork.jsonl"), ClaudeSession().turns("keep", "kept", "drop", "dropped", "other")
     )
@@ -156,9 +156,9 @@ def test_a_forgotten_text_is_known_in_any_spelling_and_is_kept_nowhere(tmp_path)
     for text in ("Hauptstraße 5 in Bonn", "Hauptstraße 5 in Bonn", "nightingale", "never said"):
         rig.forget(text)
     records = session.begin() + session.ask("I live at HAUPTSTRASSE\n  5 in bonn, not Hauptstraße 6.")
-    append(rig.file, records + session.run(f"echo {'x' * 175} Hauptstraße 5 in Bonn"))
+    append(rig.file, records + session.run(f"echo {'x' * 1975} Hauptstraße 5 in Bonn"))
     assert rig.sync() == [["I live at […], not Hauptstraße 6.", "(no reply)"]]
-    assert rig.stored()[0][1]["actions"].endswith("x […]...")
+    assert rig.stored()[0][1]["actions"].endswith("x […]` (exit 0)")
     assert b"nightingale" not in rig.bytes_kept() + str(rig.files()).encode()
     assert b"bonn" not in rig.bytes_kept().lower()
 

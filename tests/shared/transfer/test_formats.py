@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.transfer import documents
+from support.transcripts import github_token
 
 
 def contents(imported):
@@ -81,8 +82,14 @@ def test_llm_logs_are_sorted_into_their_conversations(read):
     )
     assert contents(imported) == [("A", ["q1", "r1"]), ("B", ["q2", "r2"])]
     assert imported.conversations[1].messages == [
-        {"role": "user", "content": "q2", "time": "2024-05-06T07:08:09+00:00"},
-        {"role": "assistant", "content": "r2", "time": "2024-05-06T07:08:09+00:00", "model": "m"},
+        {"role": "user", "content": "q2", "time": "2024-05-06T07:08:09+00:00", "session": "b", "title": "B"},
+        {
+            "role": "assistant",
+            "content": "r2",
+            "time": "2024-05-06T07:08:09+00:00",
+            "session": "b",
+            "model": "m",
+        },
     ]
     assert (imported.format, imported.skipped) == ("llm", {"attachments": 1, "tool messages": 2})
 
@@ -108,7 +115,7 @@ def tree(title="Trip"):
 
 def test_chatgpt_gives_the_branch_that_the_user_kept(read):
     imported = read([tree()])
-    question = {"role": "user", "content": "Where?", "time": "2025-03-01T14:30:00+00:00"}
+    question = {"role": "user", "content": "Where?", "time": "2025-03-01T14:30:00+00:00", "title": "Trip"}
     assert imported.conversations == [
         ("Trip", [question, {"role": "assistant", "content": "Oslo.", "model": "m"}])
     ]
@@ -249,6 +256,28 @@ def test_a_services_export_gives_what_was_shown_with_its_times(read, document, f
         ("user", time),
         ("assistant", time),
     ]
+
+
+def test_claude_ai_gives_pasted_text_masked_and_ids_that_a_later_export_repeats(read):
+    chat = claude_chat() | {"uuid": "chat", "name": f"Use {github_token()}"}
+    chat["chat_messages"][0]["attachments"] = [
+        {"file_name": "", "extracted_content": f"KeyError: {github_token()}"},
+        {"file_name": "paste-2.txt", "extracted_content": "More"},
+        {"file_name": "report.pdf", "extracted_content": "A file"},
+    ]
+    imported = read([chat])
+    assert contents(imported) == [("Use [masked]", ["Where?\n\nKeyError: [masked]\n\nMore", "Oslo."])]
+    question, answer = imported.conversations[0].messages
+    assert (question["session"], imported.skipped["attachments"]) == ("chat", 1)
+    del chat["chat_messages"][0]
+    assert read([chat]).conversations[0].messages[-1]["id"] == answer["id"] != question["id"]
+
+
+def test_of_our_own_export_only_the_copies_are_masked(read):
+    own = {"role": "user", "content": github_token()}
+    copied = own | {"source": "codex", "actions": f"ran {github_token()}"}
+    kept, masked = read([own, copied]).conversations[0].messages
+    assert (kept, masked["content"], masked["actions"]) == (own, "[masked]", "ran [masked]")
 
 
 def slots(value):

@@ -59,7 +59,8 @@ def test_what_is_left_out_is_counted(read):
 
 def test_each_object_with_messages_is_a_conversation(read):
     lines = [{"title": "First", "messages": CLEAN}, {"messages": []}, {"messages": CLEAN[:1]}]
-    assert read("\n".join(map(json.dumps, lines))).conversations == [("First", CLEAN), ("", CLEAN[:1])]
+    titled = [CLEAN[0] | {"title": "First"}, *CLEAN[1:]]
+    assert read("\n".join(map(json.dumps, lines))).conversations == [("First", titled), ("", CLEAN[:1])]
 
 
 @pytest.mark.parametrize(

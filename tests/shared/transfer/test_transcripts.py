@@ -12,31 +12,32 @@ from hypothesis import strategies as st
 
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.transfer import reader
+from repomaster.shared.transfer.collector import Collector
 from repomaster.shared.transfer.faults import Fault
 from repomaster.shared.transfer.transcripts import READERS, json_lines
-from repomaster.shared.transfer.transcripts.entries import as_message, turns
-from support.transcripts import ClaudeSession, CodexSession, OpencodeDatabase, github_token, lines, moment
+from repomaster.shared.work import edits_of, line_hash
+from support.transcripts import ClaudeSession, CodexSession, OpencodeDatabase, lines, moment
 
 QUESTION = {"role": "user", "content": "Which queue?", "cwd": "/home/dev/ledger"}
 ANSWER = {
     "role": "assistant",
     "content": "I will look.\n\nDramatiq.",
-    "actions": "ran pytest -q\nedited /home/dev/ledger/jobs.py",
+    "asides": "0",
+    "actions": "ran `pytest -q` (exit 0)\nedited jobs.py",
+    "edits": f"{line_hash('TOOL OUTPUT')} jobs.py",
 }
 
 
 def essence(imported):
+    left_out = ("time", "model", "source", "id", "session", "revision")
     return [
-        [
-            {key: message[key] for key in message if key not in ("time", "model", "source")}
-            for message in thread
-        ]
-        for _, thread in imported.conversations
+        [{key: message[key] for key in message if key not in left_out} for message in thread.messages]
+        for thread in imported.conversations
     ]
 
 
 def contents(imported):
-    return [[message["content"] for message in thread] for _, thread in imported.conversations]
+    return [[message["content"] for message in thread.messages] for thread in imported.conversations]
 
 
 def claude_records():
@@ -58,7 +59,7 @@ def claude_records():
         *session.use("mcp__repomaster__search_memory", "RECALLED", query="queue"),
         session.say("SUB-AGENT", isSidechain=True),
         session.ask("SUMMARY", isCompactSummary=True, parentUuid=None),
-        *session.use("Edit", file_path="/home/dev/ledger/jobs.py", new_string="CODE"),
+        *session.use("Edit", file_path="/home/dev/ledger/jobs.py", new_string="TOOL OUTPUT"),
         {"type": "hologram"},
         session.say("Dramatiq."),
         session.ask("[Request interrupted by user]"),
@@ -86,17 +87,6 @@ def test_claude_code_gives_what_was_said_and_done_and_nothing_else(read):
     question, answer = imported.conversations[0].messages
     assert (question["time"], question["source"], answer["model"]) == (moment(4), "claude-code", "opus")
     assert imported.skipped["records of unknown type"] == 1
-
-
-def test_a_rewind_leaves_its_dead_branch_out(read):
-    session = ClaudeSession()
-    records = session.turns("one", "1")
-    fork = session.last
-    records += session.turns("dead", "end", "dead too", "end")
-    session.last = fork
-    imported = read(lines(records + session.turns("two", "2")))
-    assert contents(imported) == [["one", "1", "two", "2"]]
-    assert imported.skipped == {"messages on abandoned branches": 4}
 
 
 @pytest.mark.parametrize("era", ["items", "events", "completed"])
@@ -130,24 +120,11 @@ def test_a_record_past_the_limit_is_skipped_and_counted(read, monkeypatch):
     assert (contents(imported), imported.skipped) == ([["one", "two"]], {"records over 64 MiB": 1})
 
 
-def test_actions_are_masked_before_they_are_shortened_and_edits_are_not_crowded_out(read):
-    session = ClaudeSession()
-    records = [
-        session.ask("Go"),
-        *session.use("Bash", command=f"echo {'x' * 170}={github_token()} {'y ' * 99}"),
-    ]
-    records += [record for n in range(60) for record in session.use("Bash", command=f"step {n}")]
-    answer = read(lines(records + session.use("Write", file_path="/a.py"))).conversations[0].messages[1]
-    actions = answer["actions"].splitlines()
-    assert (answer["content"], len(actions), actions[-1]) == ("(no reply)", 41, "edited /a.py")
-    assert "x=[masked] y" in actions[0] and actions[0].endswith(" y...")
-
-
 def tool(name, **arguments):
     return {
         "type": "tool",
         "tool": name,
-        "state": {"status": "completed", "input": arguments, "output": "OUTPUT"},
+        "state": {"status": "completed", "input": arguments, "output": "OUTPUT", "metadata": {"exit": 0}},
     }
 
 
@@ -157,7 +134,13 @@ def test_opencode_is_read_without_a_trace_in_its_folder(tmp_path, version):
     injected = {"type": "text", "text": "INJECTED", "synthetic": True}
     database.add("s", "user", "Which queue?", injected, version=version)
     parts = {"type": "reasoning", "text": "REASONING"}, "I will look.", tool("bash", command="pytest -q")
-    database.add("s", "assistant", *parts, tool("edit", filePath="/home/dev/ledger/jobs.py"), version=version)
+    database.add(
+        "s",
+        "assistant",
+        *parts,
+        tool("edit", filePath="/home/dev/ledger/jobs.py", newString="TOOL OUTPUT"),
+        version=version,
+    )
     database.add("s", "assistant", "SUMMARY", summary=True, version=version)
     database.add("s", "assistant", "Dramatiq.", version=version, model={"providerID": "ollama", "id": "qwen"})
     database.add("child", "user", "SUB-AGENT", parent="s", version=version)
@@ -173,9 +156,46 @@ def test_opencode_holds_back_a_reply_that_is_still_being_written(tmp_path):
     now = {"created": int(time.time() * 1000)}
     done, growing = ({"type": "text", "text": "Half", "time": times} for times in ({"end": 1}, {"start": 1}))
     database.add("s", "assistant", done | {"text": "Whole."}, growing, time=now)
+    into = Collector()
     with database.path.open("rb") as file:
-        reading = READERS["opencode"].read(file, str(database.path), {})
-    assert [entry.text for entry in reading.chats["s"]] == ["Whole."]
+        READERS["opencode"].read(file, str(database.path), {}, into)
+    assert [message["content"] for message in into.threads[0].messages] == ["Whole."]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_opencode_gives_outcomes_reasons_answers_reports_and_a_forks_ids(tmp_path, version):
+    def ended(name, arguments, **state):
+        return {"type": "tool", "tool": name, "state": {"status": "completed", "input": arguments, **state}}
+
+    refusal = (
+        "The user rejected permission to use this specific tool call with the following feedback: Keep it"
+    )
+    parts = [
+        ended("bash", {"command": "make"}, output="make: no rule", metadata={"exit": 2}),
+        ended("edit", {"filePath": "a.py"}, status="error", error="Could not find oldString"),
+        ended("task", {}, output='<task id="1">\n<task_result>\nIt is in a.py.\n</task_result>\n</task>'),
+        ended("bash", {"command": "rm -r ledger"}, status="error", error=refusal),
+        ended("question", {"questions": [{"question": "Which?"}]}, metadata={"answers": [["Both"]]}),
+    ]
+    database = OpencodeDatabase(tmp_path / "opencode.db")
+    for session in ("s", "fork"):
+        database.add(session, "user", "Go", version=version, title="Tidy up", time={"created": 1772442000000})
+        database.add(session, "assistant", *parts, version=version)
+    thread, fork = reader.read(str(database.path)).conversations
+    _, reply, reason, answer = thread.messages
+    assert reply["actions"].splitlines() == [
+        "ran `make` (exit 2): failed",
+        "  make: no rule",
+        "failed to edit a.py",
+        "  Could not find oldString",
+        "refused to let it run `rm -r ledger`",
+    ]
+    assert (thread.title, reply["content"], "edits" in reply) == ("Tidy up", "It is in a.py.", False)
+    assert [(m["content"], m["during"]) for m in (reason, answer)] == [
+        ("Keep it", "yes"),
+        ("> Which?\nBoth", "yes"),
+    ]
+    assert [m["id"] for m in fork.messages] == [m["id"] for m in thread.messages]
 
 
 AIDER = "\n".join(
@@ -232,8 +252,29 @@ def test_aider_tells_its_own_prefixes_from_those_in_a_reply(read):
             ["Hello"],
         ]
         reply = imported.conversations[0].messages[1]
-        assert (reply["actions"], reply["model"]) == ("edited jobs.py\nran pytest -q", "ollama:qwen")
+        assert (reply["actions"], reply["model"]) == (
+            "edited jobs.py\nran `pytest -q`: outcome unknown",
+            "ollama:qwen",
+        )
         assert imported.conversations[1].messages[0]["time"] == "2026-03-03T10:00:00"
+
+
+def test_aider_gives_nothing_twice_and_none_of_its_own_output(read):
+    edit = "a.py\n```python\n<<<<<<< SEARCH\na = 1\n=======\na = 1\nb = 2\n>>>>>>> REPLACE\n```"
+    history = [
+        "# aider chat started at 2026-03-02 09:00:00\n",
+        "#### /architect Add b  \n\n#### Add b  \n",
+        "<thinking-content-7b>\n\nREASONING\n\n</thinking-content-7b>\n\nThe plan:\n\n1. Add b after a.\n",
+        "> Tokens: 2k sent, 1k cache hit, 9 received.\nCost: $0.01 message, $0.01 session.  \n",
+        "#### The plan:  \n####   \n#### 1. Add b after a.  \n",
+        f"{edit}\n",
+        "> Applied edit to a.py  \n> Commit ad650cb Add b  \n> OUTPUT\nwith a hard break  \nOUTPUT  ",
+        "> rm -r ledger  \n> Run shell command? (Y)es/(N)o/(D)on't ask again [Yes]: n  \n",
+    ]
+    question, reply = read("\n".join(history)).conversations[0].messages
+    assert (question["content"], reply["content"]) == ("Add b", f"The plan:\n\n1. Add b after a.\n\n{edit}")
+    assert reply["actions"] == "edited a.py\nrefused to let it run `rm -r ledger`"
+    assert edits_of(reply) == {"a.py": [line_hash("b = 2")]} and "asides" not in reply
 
 
 WRONG = st.sampled_from(
@@ -255,18 +296,19 @@ def damaged(data, value):
     return value
 
 
-def assert_clean(reading):
-    for entries in reading.chats.values():
-        for message in (as_message(group, "kind", str) for group in turns(entries)):
-            assert message["role"] in ("user", "assistant") and message["content"].strip()
-            assert all(isinstance(value, str) for value in message.values())
-    json.dumps(reading.cursor)
+def assert_clean(kind, file, path=""):
+    into = Collector()
+    json.dumps(READERS[kind].read(file, path, {}, into))
+    for message in (message for thread in into.threads for message in thread.messages):
+        assert message["role"] in ("user", "assistant") and message["content"].strip()
+        assert message["id"] and message["session"]
+        assert all(isinstance(value, str) for value in message.values())
 
 
 @settings(max_examples=200)
 @given(st.data(), st.sampled_from([("claude-code", claude_records()), ("codex", codex_records())]))
 def test_wrong_values_in_records_give_clean_messages(data, sample):
-    assert_clean(READERS[sample[0]].read(io.BytesIO(lines(damaged(data, sample[1]))), "", {}))
+    assert_clean(sample[0], io.BytesIO(lines(damaged(data, sample[1]))))
 
 
 @given(st.data())
@@ -284,7 +326,7 @@ def test_wrong_values_in_a_database_give_clean_messages(tmp_path, data):
             value = data.draw(st.sampled_from([json.dumps(damaged(data, row))] * 4 + [None, 7, b"\xff", "{"]))
             connection.execute(f"UPDATE {table} SET data = ?", [value])
     with path.open("rb") as file:
-        assert_clean(READERS["opencode"].read(file, str(path), {}))
+        assert_clean("opencode", file, str(path))
 
 
 SAMPLES = {
@@ -300,7 +342,7 @@ def test_damaged_bytes_give_clean_messages_or_one_line(read, kind, place, lost, 
     at = int(len(SAMPLES[kind]) * place)
     data = SAMPLES[kind][:at] + junk + SAMPLES[kind][at + lost :]
     with contextlib.suppress(Fault):
-        assert_clean(READERS[kind].read(io.BytesIO(data), "", {}))
+        assert_clean(kind, io.BytesIO(data))
     try:
         read(data)
     except RepoMasterError as error:

@@ -140,4 +140,4 @@ def _chat_id(transcript: Transcript, chat: str) -> bytes:
 
 
 def _message_id(message: Message) -> bytes:
-    return digest(message["role"], message.get("time", ""), message["content"])
+    return digest(message.get("id", ""))

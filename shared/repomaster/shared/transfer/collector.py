@@ -1,16 +1,24 @@
-"""What every format's reader fills: conversations, and a count of what was left out."""
+"""What every import format and transcript reader fills: threads of masked messages, and what was left out."""
 
 import contextlib
 import json
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
-from repomaster.shared.messages import Message, as_message
+from repomaster.shared.ids import derived_id
+from repomaster.shared.messages import Message, as_message, given
 from repomaster.shared.protocol.transfer import carried_keys
+from repomaster.shared.quoting import without_our_data
 from repomaster.shared.transfer.faults import Fault, as_record, quote
+from repomaster.shared.transfer.masking import mask
 from repomaster.shared.transfer.times import iso_time
+
+DAMAGED, UNKNOWN, TOO_LONG = "damaged records", "records of unknown type", "records over 64 MiB"
+UNUSABLE = (DAMAGED, UNKNOWN, TOO_LONG)  # the rest is left out by design
+TOOLS, REASONING, INJECTED = "tool messages", "reasoning blocks", "injected messages"
+ABANDONED, SUBAGENTS = "messages on abandoned branches", "sessions of sub-agents"
 
 _ROLES = {"user": "user", "human": "user", **dict.fromkeys(("assistant", "ai", "bot", "model"), "assistant")}
 _SKIPPED_ROLES = {
@@ -22,12 +30,32 @@ _SKIPPED_PARTS = {
     **dict.fromkeys(("tool_use", "tool_result"), "tool messages"),
 }
 _KEYS = ("role", "content", "time", "status", "model")
+_TEXT_KEYS = ("content", "actions", "title", "branch", "cwd", "model")
 _THINKING = re.compile(r"\s*<think>.*?</think>\s*", re.DOTALL)
 
 
 class Thread(NamedTuple):
+    """One session, or the end of one."""
+
     title: str  # empty where the format has none
     messages: list[Message]
+
+    @property
+    def session(self) -> str:
+        return self.messages[0].get("session", "")
+
+
+class Entry(NamedTuple):
+    """A question, a text or an action, as format 2 counted them. The upgrade knows old copies by these."""
+
+    role: str
+    time: str
+    text: str
+
+
+def clean(text: str) -> str:
+    """Another program's text as we may keep it: without secrets, and without what we recalled for it."""
+    return mask(without_our_data(text))
 
 
 class Imported(NamedTuple):
@@ -37,13 +65,19 @@ class Imported(NamedTuple):
 
 
 class Collector:
-    def __init__(self) -> None:
+    """`redact` sees each text that is about to be shortened, after which it could no longer be recognised."""
+
+    def __init__(self, redact: Callable[[str], str] = str) -> None:
+        self.redact = redact
         self.threads: list[Thread] = []
         self.skipped: Counter[str] = Counter()
         self.warnings: list[str] = []
+        self.continues = False  # the transcript's earlier turns are in another file
+        self.entries: dict[str, list[Entry]] | None = None  # by message, if the caller sets it to {}
 
     def thread(self, title: object = "") -> Thread:
-        self.threads.append(Thread(" ".join(title.split()) if isinstance(title, str) else "", []))
+        title = " ".join(clean(title).split()) if isinstance(title, str) else ""
+        self.threads.append(Thread(title, []))
         return self.threads[-1]
 
     @contextlib.contextmanager
@@ -63,8 +97,13 @@ class Collector:
         chat = f"chat {len(self.threads)}" + (f" ({quote(title)})" if title else "")
         self.warnings.append(f"{', '.join([chat, *places])}: {cause}")
 
-    def add(self, thread: Thread, item: object, verbatim: bool = False) -> None:
-        """Add a `role` and `content` object. Unless it is `verbatim`, a reply loses its <think> block."""
+    def add(
+        self, thread: Thread, item: object, ids: tuple[object, object] = ("", ""), verbatim: bool = False
+    ) -> None:
+        """Add a `role` and `content` object. Our own are `verbatim`: not masked, and a <think> block stays.
+
+        `ids` are those that its program gave to the chat and to the record.
+        """
         fields = {_key(key): value for key, value in as_record(item, "a message").items()}
         if not any(fields.values()):
             self.skipped["empty messages"] += 1
@@ -96,9 +135,16 @@ class Collector:
         extras = {key: value for key, value in fields.items() if isinstance(value, str)}
         if verbatim:  # our own export may carry these as JSON
             extras |= {key: json.dumps(fields[key]) for key in carried_keys(fields)}
-        thread.messages.append(
-            as_message(message | {key: value for key, value in extras.items() if key not in message})
-        )
+        message |= {key: value for key, value in extras.items() if key not in message}
+        if not verbatim or "source" in message:
+            message |= {key: clean(message[key]) for key in _TEXT_KEYS if key in message}
+        if not verbatim:
+            session, record = (each if isinstance(each, str) else "" for each in ids)
+            own_id = derived_id(session, record, role, content) if session and record else ""
+            message |= given(
+                {"id": own_id, "session": session, "title": "" if thread.messages else thread.title}
+            )
+        thread.messages.append(as_message(message))
 
     def _text(self, content: object) -> str:
         if content is None or isinstance(content, str):

@@ -58,3 +58,14 @@ def text_at(value: object, *keys: str) -> str:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, str) else ""
+
+
+def blocks_of(content: object) -> list[Record]:
+    """Content as a list of blocks, in which plain text is a text block."""
+    items = content if isinstance(content, list) else [content]
+    blocks = ({"type": "text", "text": item} if isinstance(item, str) else item for item in items)
+    return [block for block in blocks if isinstance(block, dict)]
+
+
+def texts_of(content: object) -> list[str]:
+    return [text for block in blocks_of(content) if (text := text_at(block, "text"))]

@@ -11,8 +11,8 @@ from repomaster.shared.transfer.documents import documents
 from repomaster.shared.transfer.faults import Fault, Record, as_record, at
 from repomaster.shared.transfer.formats import FORMATS
 from repomaster.shared.transfer.syntax import UNKNOWN, Document, parse
-from repomaster.shared.transfer.transcripts import READERS, Reader
-from repomaster.shared.transfer.transcripts.entries import as_message, turns, with_projects
+from repomaster.shared.transfer.transcripts import READERS
+from repomaster.shared.transfer.turns import set_projects
 
 _PROGRESS_STEP = 500
 _MAX_WARNINGS = 10
@@ -29,12 +29,15 @@ def read(path: str, reporter: Reporter | None = None) -> Imported:
             with at(member):
                 if reader := next((each for each in READERS.values() if each.recognises(data)), None):
                     on_disk = not member and path != "-" and os.path.isfile(path)
-                    format = _collect_transcript(reader, data, path if on_disk else "", collector)
+                    reader.read(io.BytesIO(data), path if on_disk else "", None, collector)
+                    format = reader.NAME
                 else:
                     format = _collect(parse(data), collector, reporter)
     except Fault as fault:
         raise RepoMasterError(f"Cannot import {', '.join([name, *fault.places])}: {fault.cause}.") from None
     threads = [thread for thread in collector.threads if thread.messages]
+    for thread in threads:
+        set_projects(thread.messages)
     if collector.warnings and not threads:
         raise RepoMasterError(f"Cannot import {name}, {collector.warnings[0]}.")
     for warning in collector.warnings[:_MAX_WARNINGS]:
@@ -42,18 +45,6 @@ def read(path: str, reporter: Reporter | None = None) -> Imported:
     if len(collector.warnings) > _MAX_WARNINGS:
         reporter.notice(f"Warning: {name} has {len(collector.warnings) - _MAX_WARNINGS:,} more such faults.")
     return Imported(threads, dict(+collector.skipped), format)
-
-
-def _collect_transcript(reader: Reader, data: bytes, path: str, collector: Collector) -> str:
-    """It gives the messages that `sources` would copy."""
-    from repomaster.shared.transfer.masking import mask
-
-    reading = reader.read(io.BytesIO(data), path, None)
-    collector.skipped += reading.skipped
-    for entries in reading.chats.values():
-        messages = [as_message(group, reader.KIND, mask) for group in turns(entries)]
-        collector.thread().messages.extend(with_projects(messages))
-    return reader.NAME
 
 
 def _collect(document: Document, collector: Collector, reporter: Reporter) -> str:

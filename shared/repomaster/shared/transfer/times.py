@@ -32,6 +32,14 @@ def iso_time(value: object, utc: bool = False) -> str:
         raise Fault(f"{quote(value)} is not a time; {_ADVICE}") from None
 
 
+def time_or_none(value: object) -> str:
+    """For transcripts, whose words matter more than their time."""
+    try:
+        return iso_time(value)
+    except Fault:
+        return ""
+
+
 def epoch_seconds(value: object) -> float | None:
     """None for anything that is no time. One without a zone is local."""
     try:

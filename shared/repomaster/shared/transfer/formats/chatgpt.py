@@ -22,19 +22,20 @@ def read(records: Iterator[Record], into: Collector) -> None:
                 raise Fault('it has no "mapping"')
             nodes = {key: as_record(node, f"node {quote(key)}") for key, node in mapping.items()}
             branch = shown_branch(nodes, record.get("current_node"), "parent", _created, into)
+            session = record.get("conversation_id") or record.get("id")
             abandoned = (node for key, node in nodes.items() if key not in branch and node.get("message"))
             into.skipped["messages on abandoned branches"] += sum(1 for _ in abandoned)
             for key, node in branch.items():
                 if node.get("message"):
                     with at(f"node {key[:40]!r}"):
-                        _add(as_record(node["message"], '"message"'), thread, into)
+                        _add(as_record(node["message"], '"message"'), thread, (session, key), into)
 
 
 def _created(node: Record) -> object:
     return object_at(node, "message").get("create_time")
 
 
-def _add(message: Record, thread: Thread, into: Collector) -> None:
+def _add(message: Record, thread: Thread, ids: tuple[object, str], into: Collector) -> None:
     role = as_record(message.get("author"), '"author"').get("role")
     content = as_record(message.get("content"), '"content"')
     metadata = as_record(message.get("metadata") or {}, '"metadata"')
@@ -51,4 +52,4 @@ def _add(message: Record, thread: Thread, into: Collector) -> None:
             for p in (parts if isinstance(parts, list) else [parts])
         ]
         details = {"time": message.get("create_time") or None, "model": metadata.get("model_slug")}
-        into.add(thread, {"role": role, "content": parts, **details})
+        into.add(thread, {"role": role, "content": parts, **details}, ids)

@@ -1,11 +1,13 @@
 """The data export of Claude.ai."""
 
+import re
 from collections.abc import Iterator
 
 from repomaster.shared.transfer.collector import Collector
-from repomaster.shared.transfer.faults import Fault, Record, as_list, as_record, at, quote
+from repomaster.shared.transfer.faults import Fault, Record, as_list, as_record, at, object_at, quote, text_at
 
 NAME = "Claude.ai"
+_PASTE_NAME = re.compile(r"(?:paste(?:d[ _-]?\w*)?(?:[ -]?\d+)?(?:\.txt)?)?", re.IGNORECASE)
 _UNSEEN_BLOCKS = ("token_budget", "flag")
 
 
@@ -34,11 +36,12 @@ def read(records: Iterator[Record], into: Collector) -> None:
             into.skipped["messages on abandoned branches"] += len(messages) - len(shown)
             for number, message in enumerate(shown, 1):
                 with at(f"message {number}"):
-                    into.skipped["attachments"] += max(
-                        len(as_list(message.get(key), f'"{key}"')) for key in ("attachments", "files")
-                    )
+                    attached = [as_list(message.get(key), f'"{key}"') for key in ("attachments", "files")]
+                    pasted = list(filter(None, map(_pasted_text, attached[0])))
+                    into.skipped["attachments"] += max(map(len, attached)) - len(pasted)
                     details = {"role": message.get("sender"), "time": message.get("created_at")}
-                    into.add(thread, {"content": _content(message), **details})
+                    ids = record.get("uuid"), message.get("uuid")
+                    into.add(thread, {"content": [*_content(message), *pasted], **details}, ids)
 
 
 def _downloads(record: Record) -> list[Record]:
@@ -58,10 +61,16 @@ def _last_branch(messages: list[Record]) -> list[Record]:
     return branch[::-1]
 
 
-def _content(message: Record) -> object:
+def _content(message: Record) -> list[object]:
     """`text` repeats the blocks with their reasoning mixed in, but old exports have nothing else."""
     blocks = as_list(message.get("content"), '"content"')
     seen = [
         block for block in blocks if not (isinstance(block, dict) and block.get("type") in _UNSEEN_BLOCKS)
     ]
-    return seen or message.get("text")
+    return seen or [message.get("text")]
+
+
+def _pasted_text(attachment: object) -> str:
+    """The site turns a long paste into an attachment, with no name or with one that it makes up."""
+    is_paste = _PASTE_NAME.fullmatch(str(object_at(attachment).get("file_name")))
+    return f"\n{text}" if is_paste and (text := text_at(attachment, "extracted_content").strip()) else ""

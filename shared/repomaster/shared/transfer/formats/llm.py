@@ -23,12 +23,14 @@ def read(records: Iterator[Record], into: Collector) -> None:
         if conversation not in threads:
             threads[conversation] = into.thread(record.get("conversation_name"))
         thread, time = threads[conversation], iso_time(record.get("datetime_utc"), utc=True)
+        ids = record.get("conversation_id"), record.get("id")
         into.skipped["system messages"] += bool(record.get("system"))
         into.skipped["attachments"] += len(as_list(record.get("attachments"), '"attachments"'))
         # Within a chain of tool calls, an exchange has a call for its response or a result for its prompt.
         if record.get("tool_results") and not record["prompt"]:
             into.skipped["tool messages"] += 1
         else:
-            into.add(thread, {"role": "user", "content": record["prompt"], "time": time})
+            into.add(thread, {"role": "user", "content": record["prompt"], "time": time}, ids)
         reply = {"role": "assistant", "content": record["response"], "time": time}
-        into.add(thread, reply | {"model": record.get("model"), "tool_calls": bool(record.get("tool_calls"))})
+        reply |= {"model": record.get("model"), "tool_calls": bool(record.get("tool_calls"))}
+        into.add(thread, reply, ids)

@@ -31,7 +31,8 @@ def read(records: Iterator[Record], into: Collector) -> None:
                         content = _FOLDED.sub("", content)
                     into.skipped["attachments"] += len(as_list(message.get("files"), '"files"'))
                     details = {"time": message.get("timestamp") or None, "model": message.get("model")}
-                    into.add(thread, {"role": message.get("role"), "content": content, **details})
+                    said = {"role": message.get("role"), "content": content, **details}
+                    into.add(thread, said, (record.get("id"), message.get("id")))
 
 
 def _chat(record: Record) -> Record:

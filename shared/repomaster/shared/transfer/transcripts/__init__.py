@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from typing import BinaryIO, Protocol
 
+from repomaster.shared.transfer.collector import Collector
 from repomaster.shared.transfer.transcripts import aider, claude_code, codex, opencode
-from repomaster.shared.transfer.transcripts.entries import Cursor, Reading
+from repomaster.shared.transfer.transcripts.json_lines import Cursor
 
 
 class Reader(Protocol):
@@ -20,10 +21,11 @@ class Reader(Protocol):
     def recognises(self, data: bytes) -> bool:
         """Whether a file with this content is such a transcript."""
 
-    def read(self, file: BinaryIO, path: str, cursor: Cursor | None) -> Reading:
-        """What the file has gained since the reading that returned `cursor`; {} starts at its beginning.
+    def read(self, file: BinaryIO, path: str, cursor: Cursor | None, into: Collector) -> Cursor:
+        """Collect, through `Turns`, each turn that has grown since the reading that returned `cursor`.
 
-        With None the file will not be read again, so nothing unfinished is held back. Raises Fault.
+        {} starts at the beginning. With None the file will not be read again, so nothing unfinished is held
+        back. A cursor with "more" says that it stopped early to bound its memory. Raises Fault.
         """
 
 

@@ -1,40 +1,44 @@
-"""Codex: one rollout file for each session.
+"""Codex: one rollout file for each session, and another after each rewind.
 
 Most things are in it twice: as an event that the user saw, and as an item that the model was sent.
 The items also hold injected context under the user's role, but old files have nothing else.
 """
 
-import json
+import contextlib
+import functools
 import os
 import re
-import shlex
 import zlib
-from collections import Counter
 from collections.abc import Iterator, Mapping
+from pathlib import Path
 from typing import BinaryIO
 
-from repomaster.shared.transfer.faults import Record, object_at, text_at
-from repomaster.shared.transfer.transcripts import entries, folders
-from repomaster.shared.transfer.transcripts.entries import Cursor, Entry, Reading, blocks_of
-from repomaster.shared.transfer.transcripts.json_lines import JsonLines, first_records
+from repomaster.shared.transfer import collector
+from repomaster.shared.transfer.collector import Collector
+from repomaster.shared.transfer.faults import Fault, Record, blocks_of, object_at, text_at, texts_of
+from repomaster.shared.transfer.times import time_or_none
+from repomaster.shared.transfer.transcripts import folders
+from repomaster.shared.transfer.transcripts.codex_tools import CALLS, OUTPUTS, Tools
+from repomaster.shared.transfer.transcripts.json_lines import Cursor, JsonLines, first_records
+from repomaster.shared.transfer.turns import Turns
 
 KIND, NAME = "codex", "Codex"
 
 _SUFFIXES = (".jsonl", ".jsonl.zst")
 _CONTEXTS = ("session_meta", "turn_context")
-_BOOKKEEPING = ("compacted", "token_usage_record", "world_state")
-_CALLS = ("function_call", "custom_tool_call", "local_shell_call")
-_BARE_ITEMS = ("message", "reasoning", "function_call_output", *_CALLS)  # as the first versions wrote them
-_SHELLS = ("shell", "shell_command", "exec_command", "container.exec")
+_BOOKKEEPING = ("compacted", "token_usage", "world_state", "inter_agent", "realtime", "security")  # prefixes
+_BARE_ITEMS = ("message", "reasoning", *CALLS, *OUTPUTS)  # as the first versions wrote them
 _SPEAKERS = {
     **dict.fromkeys(("user_message", "UserMessage"), "user"),
     **dict.fromkeys(("agent_message", "AgentMessage", "Plan"), "assistant"),
 }
 _INJECTED = re.compile(
-    r"# AGENTS\.md instructions|</?image\b|<(?:skill|INSTRUCTIONS|[a-z]+[_ ][a-z_ ]+)>.*</[^<>]+>\Z",
-    re.DOTALL,
+    r"# AGENTS\.md instructions|</?image\b|<(?:skill|INSTRUCTIONS|environment_context|user_instructions|"
+    r"turn_aborted|user_shell_command|user_action|subagent_notification|hook_prompt)\b"
 )
+_WRAPPED = re.compile(r"<([a-z]+[_ ][a-z_ ]+)>.*</\1>", re.DOTALL)
 _IDE_CONTEXT, _IDE_REQUEST = "# Context from my IDE setup:", "## My request for Codex:"
+_UUID_7 = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-7[0-9a-f]{3}-.{17}")
 
 
 def default_path(env: Mapping[str, str], project: str) -> str:
@@ -55,136 +59,184 @@ def recognises(data: bytes) -> bool:
     )
 
 
-def read(file: BinaryIO, path: str, cursor: Cursor | None) -> Reading:
+def read(file: BinaryIO, path: str, cursor: Cursor | None, into: Collector) -> Cursor:
     lines = JsonLines(file, cursor)
-    session = _Session(dict(cursor["session"]) if cursor and not lines.from_start else {}, lines.skipped)
-    # The cursor points at the records that name the folder and the model, and so holds no words itself.
-    for start in [session.state[kind] for kind in _CONTEXTS if kind in session.state]:
-        session.take(lines.record_at(start), start)
-    for record in lines:
-        session.take(record, lines.start)
-    cursor = lines.cursor() | {"session": session.state}
-    return Reading({"": session.entries}, lines.skipped, cursor, lines.from_start)
+    session = _Session(lines, Turns(KIND, into))
+    session.read(path)
+    into.continues = "history_base" in session.header
+    into.skipped += lines.skipped
+    return lines.cursor()
 
 
 class _Session:
-    """`state` is what later records depend on, and carries over to the next reading."""
-
-    def __init__(self, state: Cursor, skipped: Counter[str]) -> None:
-        self.state, self._skipped = state, skipped
-        self.entries: list[Entry] = []
+    def __init__(self, lines: JsonLines, turns: Turns) -> None:
+        self._lines, self._turns, self._state = lines, turns, lines.state
+        self._tools = Tools(turns)
+        self.header: Record = {}
         self._context: dict[str, str] = {}
-        self._timestamp: object = None
+        for start in [self._state[kind] for kind in _CONTEXTS if kind in self._state]:
+            self._take_context(lines.record_at(start))
 
-    def take(self, record: Record, start: int) -> None:
-        kind, payload = text_at(record, "type"), object_at(record, "payload")
-        self._timestamp = record.get("timestamp") or self.state.get("started")
-        if kind in _CONTEXTS:
-            self.state[kind] = start
-            self._context |= {
-                key: value for key in ("cwd", "model", "model_provider") if (value := text_at(payload, key))
-            }
-            if "subagent" in object_at(payload, "source"):
-                self.state["subagent"] = True
-        elif self.state.get("subagent"):
-            self._skipped["messages of sub-agents"] += text_at(payload, "type") == "message"
+    def read(self, path: str) -> None:
+        for record in self._lines:
+            self._take(record)
+            if "subagent" in object_at(self.header, "source"):
+                self._lines.skipped[collector.SUBAGENTS] += 1
+                return
+        session = text_at(self.header, "id") or self._lines.session
+        self._turns.entitle(_titles(path).get(session, ""))
+        self._lines.session = self._turns.collect(session, text_at(self.header, "forked_from_id"))
+
+    def _take(self, record: Record) -> None:
+        kind, payload, state = text_at(record, "type"), object_at(record, "payload"), self._state
+        self._turns.time = record.get("timestamp") or state.get("started")
+        if kind == "session_meta":
+            # A fork repeats its ancestors' headers after its own.
+            state["origin"] = text_at(payload, "forked_from_id") or text_at(payload, "id")
+            if kind not in state:
+                state[kind] = self._lines.start
+                self._take_context(record)
+        elif kind == "turn_context":
+            state[kind] = self._lines.start
+            self._take_context(record)
+            self._enter(text_at(payload, "turn_id"))
         elif kind == "event_msg":
-            self._event(object_at(payload, "item") if payload.get("type") == "item_completed" else payload)
+            self._event(payload)
         elif kind == "response_item" or kind in _BARE_ITEMS:
             self._item(payload if kind == "response_item" else record)
+        elif kind == "retained_context":
+            self._tools.answered(payload)
         elif not kind and "id" in record:  # the first line of the first versions
-            self.state["started"] = entries.time_or_none(record.get("timestamp"))
-        elif kind not in _BOOKKEEPING and "record_type" not in record:
-            self._skipped[entries.UNKNOWN] += 1
+            state["started"], self._lines.session = (
+                time_or_none(record.get("timestamp")),
+                text_at(record, "id"),
+            )
+        elif not kind.startswith(_BOOKKEEPING) and "record_type" not in record:
+            self._lines.skipped[collector.UNKNOWN] += 1
 
-    def _event(self, event: Record) -> None:
-        kind = text_at(event, "type")
+    def _take_context(self, record: Record) -> None:
+        payload, turns, context = object_at(record, "payload"), self._turns, self._context
+        context |= {
+            key: text for key in ("cwd", "model", "model_provider") if (text := text_at(payload, key))
+        }
+        provider, model = context.get("model_provider"), context.get("model", "")
+        turns.cwd, turns.model = (
+            context.get("cwd", ""),
+            f"{provider}:{model}" if provider and model else model,
+        )
+        if record.get("type") == "session_meta":
+            self.header, turns.folder, turns.branch = payload, turns.cwd, text_at(payload, "git", "branch")
+
+    def _enter(self, turn_id: str) -> None:
+        if turn_id and turn_id != self._state.get("turn"):
+            self._state |= {"turn": turn_id, "questions": 0}
+
+    def _event(self, payload: Record) -> None:
+        event = object_at(payload, "item") if payload.get("type") == "item_completed" else payload
+        kind, state = text_at(event, "type"), self._state
         if role := _SPEAKERS.get(kind):
-            text = text_at(event, "message") or text_at(event, "text") or "\n".join(_texts(event))
-            if _is_injected(text) and role == "user":
-                return
-            # The first event of a role may repeat the item that was taken just before it.
-            repeated = self.state.pop(f"last {role} item", None) == _checksum(text)
-            self.state[f"{role} events"] = True
-            if not repeated:
-                self._add(role, text)
-        elif kind in ("CommandExecution", "exec_command_end"):
-            self._command(event.get("command"))
-        elif kind in ("FileChange", "patch_apply_end"):
-            for path in object_at(event, "changes"):
-                self._edit(path)
+            self._enter(text_at(payload, "turn_id"))
+            text = (
+                text_at(event, "message")
+                or text_at(event, "text")
+                or "\n".join(texts_of(event.get("content")))
+            )
+            if role == "assistant" or not _INJECTED.match(text.strip()):
+                # The first event of a role may repeat the item that was taken just before it.
+                repeated = state.pop(f"last {role} item", None) == _checksum(text)
+                state[f"{role} events"] = True
+                if not repeated:
+                    self._add(role, text)
+        elif kind in ("task_started", "turn_started"):
+            self._enter(text_at(event, "turn_id"))
+            state |= {"running": True, "asked": False, "turn started": time_or_none(event.get("started_at"))}
+        elif kind in ("task_complete", "turn_complete", "turn_aborted"):
+            state["running"] = False
+            self._turns.pause()
+        elif kind == "thread_name_updated":
+            self._turns.entitle(text_at(event, "thread_name"))
         elif kind == "thread_rolled_back" and isinstance(count := event.get("num_turns"), int) and count > 0:
-            questions = [at for at, entry in enumerate(self.entries) if entry.role == "user"][-count:]
-            start = questions[0] if questions else len(self.entries)
-            self._skipped[entries.ABANDONED] += len(entries.turns(self.entries[start:]))
-            del self.entries[start:]
+            self._turns.take_back(count)
+        else:
+            self._tools.event(event)
 
     def _item(self, item: Record) -> None:
-        kind, role = text_at(item, "type"), text_at(item, "role")
-        if kind in _CALLS:
-            self._call(item)
+        kind, role, skipped = text_at(item, "type"), text_at(item, "role"), self._lines.skipped
+        if kind in CALLS:
+            self._tools.call(item)
         elif kind == "reasoning":
-            self._skipped[entries.REASONING] += 1
+            skipped[collector.REASONING] += 1
         elif not role:
-            self._skipped[entries.TOOLS] += 1
+            self._tools.output(item)
+            skipped[collector.TOOLS] += 1
         elif role not in ("user", "assistant"):
-            self._skipped[entries.INJECTED] += 1
-        elif not self.state.get(f"{role} events"):
-            texts = [text for text in _texts(item) if role == "assistant" or not _is_injected(text)]
-            if text := "\n".join(texts):
-                self.state[f"last {role} item"] = _checksum(text)
+            skipped[collector.INJECTED] += 1
+        elif role == "user" and (text := "".join(texts_of(item.get("content")))).startswith(
+            "<subagent_notif"
+        ):
+            self._tools.reports(text.partition(">")[2].rpartition("<")[0])
+        elif not self._state.get(f"{role} events"):
+            if text := "\n".join(texts_of(item.get("content")) if role == "assistant" else _typed(item)):
                 self._add(role, text)
+                self._state[f"last {role} item"] = _checksum(text)
             else:
-                self._skipped[entries.INJECTED] += 1
-
-    def _call(self, call: Record) -> None:
-        name = text_at(call, "name")
-        try:
-            arguments = object_at(json.loads(text_at(call, "arguments")))
-        except (ValueError, RecursionError):
-            arguments = object_at(call, "action") or object_at(call, "arguments")
-        if name == "apply_patch":
-            self._patch(text_at(call, "input") or text_at(arguments, "input") or text_at(arguments, "patch"))
-        elif name in _SHELLS or call["type"] == "local_shell_call":
-            self._command(arguments.get("command") or arguments.get("cmd"))
-
-    def _command(self, command: object) -> None:
-        if isinstance(command, list):
-            words = list(map(str, command))
-            command = words[2] if len(words) == 3 and words[1] in ("-c", "-lc") else shlex.join(words)
-        if isinstance(command, str) and "*** Begin Patch" in command:
-            self._patch(command)
-        elif isinstance(command, str):
-            self._add("action", entries.ran(command))
-
-    def _patch(self, patch: str) -> None:
-        for path in entries.patched_files(patch):
-            self._edit(path)
-
-    def _edit(self, path: str) -> None:
-        """By its full path, so that a call and its event give the same line."""
-        self._add("action", entries.edited(path and os.path.join(self._context.get("cwd", ""), path)))
+                skipped[collector.INJECTED] += 1
 
     def _add(self, role: str, text: str) -> None:
-        if text := _request(text) if role == "user" else text.strip():
-            provider, model = self._context.get("model_provider"), self._context.get("model", "")
-            model = f"{provider}:{model}" if provider and model else model
-            time = entries.time_or_none(self._timestamp)
-            self.entries.append(Entry(role, text, time, self._context.get("cwd", ""), model))
+        turns, state, text = self._turns, self._state, text.strip()
+        if role == "assistant":
+            turns.say(text)
+            return
+        if text.startswith(_IDE_CONTEXT):  # the editor's extension puts the open files before the question
+            text = text.rpartition(_IDE_REQUEST)[2].strip()
+        if not text:
+            return
+        # Messages have no lasting ids, but a fork keeps those of turns and of the session that it came from.
+        place = state.get("turn") or state.get("origin") or time_or_none(turns.time)
+        key = f"{place} {state.get('questions', 0)}"
+        if state.get("running") and state.get("asked"):
+            turns.interject(text, key)
+        else:
+            self._lines.mark_turn()
+            turns.ask(text, key)
+            turns.turn.original_time = self._original_time()
+        state |= {"questions": state.get("questions", 0) + 1, "asked": True}
+
+    def _original_time(self) -> str:
+        """Of a turn that is older than the fork which replays it. A version 7 UUID begins with its time."""
+        if "forked_from_id" not in self.header:
+            return ""
+        uuid = _UUID_7.fullmatch(self._state.get("turn", ""))
+        began: str = self._state.get("turn started") or (
+            time_or_none(int(uuid[1] + uuid[2], 16)) if uuid else ""
+        )
+        forked = time_or_none(self.header.get("timestamp") or self._turns.time)
+        return began if began[:19] < forked[:19] else ""
 
 
-def _texts(item: Record) -> list[str]:
-    return [text for block in blocks_of(item.get("content")) if (text := text_at(block, "text"))]
+def _typed(item: Record) -> list[str]:
+    """Without what may be injected. If the user did type such a text, its event follows."""
+    texts = (text_at(block, "text") for block in blocks_of(item.get("content")))
+    return [
+        text
+        for text in texts
+        if text and not _INJECTED.match(text.strip()) and not _WRAPPED.fullmatch(text.strip())
+    ]
 
 
-def _is_injected(text: str) -> bool:
-    return _INJECTED.match(text.strip()) is not None
+def _titles(path: str) -> Mapping[str, str]:
+    """By session, from the index at the top of Codex's folder."""
+    for folder in Path(path).parents[:5] if path else ():
+        with contextlib.suppress(OSError, Fault):
+            if (index := folder / "session_index.jsonl").is_file():
+                return _read_titles(index, index.stat().st_mtime_ns)
+    return {}
 
 
-def _request(text: str) -> str:
-    """The editor's extension puts the open files before the question."""
-    text = text.strip()
-    return text.rpartition(_IDE_REQUEST)[2].strip() if text.startswith(_IDE_CONTEXT) else text
+@functools.lru_cache(maxsize=1)
+def _read_titles(index: Path, version: int) -> Mapping[str, str]:
+    with index.open("rb") as file:
+        return {text_at(record, "id"): text_at(record, "thread_name") for record in JsonLines(file, None)}
 
 
 def _checksum(text: str) -> int:

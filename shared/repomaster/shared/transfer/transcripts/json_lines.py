@@ -7,12 +7,14 @@ import json
 import zlib
 from collections import Counter
 from collections.abc import Iterator
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import msgspec
 
+from repomaster.shared.transfer.collector import DAMAGED, TOO_LONG, UNUSABLE
 from repomaster.shared.transfer.faults import Fault, Record
-from repomaster.shared.transfer.transcripts.entries import DAMAGED, TOO_LONG, Cursor
+
+Cursor = dict[str, Any]  # a reader's own notes on how far it came: JSON, with none of the user's words
 
 MAX_RECORD_BYTES = 64 * 2**20
 _ZSTD = b"\x28\xb5\x2f\xfd"
@@ -21,17 +23,25 @@ _SAMPLED_RECORDS = 50
 
 
 class JsonLines:
-    """Iterating takes the records after the cursor, or all of them if the file was replaced or cut."""
+    """Iterating takes the records from the last turn's start, or all if the file was replaced or cut.
+
+    `state` is the reader's, for what later records depend on. It holds offsets of records in place of words.
+    """
 
     def __init__(self, file: BinaryIO, cursor: Cursor | None) -> None:
         self._file, self._last_reading = file, cursor is None
         self._compressed = file.read(len(_ZSTD)) == _ZSTD
-        self._offset: int = cursor.get("offset", 0) if cursor and not self._compressed else 0
-        if self._offset and cursor and self._checksum() != cursor["checksum"]:
-            self._offset = 0
+        cursor = cursor or {}
+        self.session: str = cursor.get("session", "")  # for a file whose records do not say
+        is_valid = (
+            "end" in cursor and not self._compressed and self._checksum(cursor["end"]) == cursor["checksum"]
+        )
+        self._turn: Cursor = cursor["turn"] if is_valid else {"offset": 0, "state": {}, "skipped": {}}
+        self._offset: int = self._turn["offset"]
         self.from_start = self._offset == 0
         self.start = 0  # of the record that was taken last
-        self.skipped: Counter[str] = Counter()
+        self.state: Cursor = dict(self._turn["state"])
+        self.skipped: Counter[str] = Counter(self._turn["skipped"])  # in the whole file
 
     def __iter__(self) -> Iterator[Record]:
         self._file.seek(self._offset)
@@ -52,8 +62,16 @@ class JsonLines:
         self._file.seek(start)
         return _parse(self._file.readline(MAX_RECORD_BYTES)) or {}
 
+    def mark_turn(self) -> None:
+        """The next reading will start with the record that was taken last, and with `state` as it is now."""
+        skipped = {reason: self.skipped[reason] for reason in UNUSABLE}
+        self._turn = {"offset": self.start, "state": dict(self.state), "skipped": skipped}
+
     def cursor(self) -> Cursor:
-        return {} if self._compressed else {"offset": self._offset, "checksum": self._checksum()}
+        if self._compressed:
+            return {"session": self.session}
+        end = self._offset
+        return {"session": self.session, "turn": self._turn, "end": end, "checksum": self._checksum(end)}
 
     def _records(self, stream: BinaryIO) -> Iterator[Record]:
         while line := stream.readline(MAX_RECORD_BYTES):
@@ -72,10 +90,10 @@ class JsonLines:
             elif record is None and line.removeprefix(codecs.BOM_UTF8).strip():
                 self.skipped[DAMAGED] += 1
 
-    def _checksum(self) -> int:
+    def _checksum(self, end: int) -> int:
         """Of the two ends of what has been read. An inode would not show a file that was written over."""
-        length, checksum = min(self._offset, _CHECKED_BYTES), 0
-        for start in (0, self._offset - length):
+        length, checksum = min(end, _CHECKED_BYTES), 0
+        for start in (0, end - length):
             self._file.seek(start)
             checksum = zlib.crc32(self._file.read(length), checksum)
         return checksum

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import sqlite3
 import time
 import urllib.parse
@@ -10,9 +11,13 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import BinaryIO, NamedTuple
 
-from repomaster.shared.transfer.faults import Fault, Record, object_at, text_at
-from repomaster.shared.transfer.transcripts import entries, folders
-from repomaster.shared.transfer.transcripts.entries import Cursor, Entry, Reading, blocks_of
+from repomaster.shared.transfer import collector
+from repomaster.shared.transfer.collector import Collector
+from repomaster.shared.transfer.faults import Fault, Record, blocks_of, object_at, text_at, texts_of
+from repomaster.shared.transfer.transcripts import folders, patches
+from repomaster.shared.transfer.transcripts.json_lines import Cursor
+from repomaster.shared.transfer.turns import Action, Turns
+from repomaster.shared.work import added_lines
 
 KIND, NAME = "opencode", "opencode"
 _SQLITE_HEADER = b"SQLite format 3\0"
@@ -42,6 +47,12 @@ _BOOKKEEPING = frozenset(
     ]
 )
 _EDITORS = ("edit", "multiedit", "write")
+_UNTITLED = re.compile(r"New session - \d{4}-")
+_REFUSED = re.compile(r"(?:Error: )?The user (?:rejected|dismissed|has specified a rule)|permission\.")
+_REPORT_WRAPPING = re.compile(
+    r"</?(?:task|task_result|subagent)\b[^>]*>|^task_id: .*|<task_metadata>[^<]*</task_metadata>",
+    re.MULTILINE,
+)
 
 
 class _Row(NamedTuple):
@@ -64,7 +75,7 @@ def recognises(data: bytes) -> bool:
     return data.startswith(_SQLITE_HEADER)
 
 
-def read(file: BinaryIO, path: str, cursor: Cursor | None) -> Reading:
+def read(file: BinaryIO, path: str, cursor: Cursor | None, into: Collector) -> Cursor:
     if not path:
         raise Fault("a database cannot be read from a pipe or a zip; name its file")
     path = os.path.realpath(path)
@@ -76,7 +87,7 @@ def read(file: BinaryIO, path: str, cursor: Cursor | None) -> Reading:
         with contextlib.closing(sqlite3.connect(uri, timeout=_LOCK_WAIT_SECONDS, uri=True)) as connection:
             connection.text_factory = lambda raw: raw.decode("utf-8", "replace")
             connection.execute("BEGIN")
-            return _Database(connection).read(cursor)
+            return _Database(connection, into).read(cursor)
     except sqlite3.Error as error:
         if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_NOTADB:
             raise Fault(_NOT_OURS) from None
@@ -86,41 +97,58 @@ def read(file: BinaryIO, path: str, cursor: Cursor | None) -> Reading:
 class _Database:
     """Version 1 has `message` and `part`; version 2 has `session_message`. Both may be there."""
 
-    def __init__(self, connection: sqlite3.Connection) -> None:
+    def __init__(self, connection: sqlite3.Connection, into: Collector) -> None:
         self._query = connection.execute
-        self._skipped: Counter[str] = Counter()
+        self._into, self._skipped = into, into.skipped
         self._columns = {
             table: {column[1] for column in self._query(f"PRAGMA table_info({table})")}
             for table in ("session", "session_v2", "message", "part", "session_message")
         }
 
-    def read(self, cursor: Cursor | None) -> Reading:
+    def read(self, cursor: Cursor | None) -> Cursor:
         if not self._columns["part"] and not self._columns["session_message"]:
             raise Fault(_NOT_OURS)
-        cwds, stamps = self._session_folders(), self._stamps()
+        sessions, stamps = self._sessions(), self._stamps()
         known = dict(cursor.get("sessions", {})) if cursor else {}
-        changed = [session for session, stamp in stamps.items() if known.get(session) != stamp]
+        for session, about in sessions.items():
+            if session in stamps:
+                stamps[session] += f" {len(about.get('title', ''))}"
+        # Oldest first, so that what a fork repeats is stored with the session that it came from.
+        changed = [each for each in sessions | stamps if known.get(each) != stamps.get(each)]
         taken = changed if cursor is None else changed[:_SESSIONS_AT_ONCE]
-        chats = {}
         for session in taken:
-            known[session] = stamps[session]
-            if (cwd := cwds.get(session, "")) is None:
-                self._skipped["sessions of sub-agents"] += 1
+            known[session], about = stamps.get(session), sessions.get(session, {})
+            if "parent_id" in about:
+                self._skipped[collector.SUBAGENTS] += 1
                 continue
             rows = list(self._rows_v2(session)) or list(self._rows_v1(session))
             if rows and cursor is not None and (unfinished := _first_unfinished(rows[-1])) is not None:
                 del rows[-1].parts[unfinished:]
-            chats[session] = [entry for row in rows for entry in self._entries(row, cwd)]
-        return Reading(chats, self._skipped, {"sessions": known}, True, more=len(taken) < len(changed))
+            turns = Turns(KIND, self._into)
+            turns.cwd = about.get("directory", "")
+            for before, row in zip([None, *rows], rows, strict=False):
+                self._take(row, before, turns)
+            turns.entitle("" if _UNTITLED.match(title := about.get("title", "")) else title)
+            turns.collect(session, about.get("fork_session_id", ""))
+        # Sessions that did not change were not read, so their faults are carried over.
+        self._skipped |= Counter(cursor.get("skipped") if cursor else None)
+        skipped = {reason: self._skipped[reason] for reason in collector.UNUSABLE}
+        return {"sessions": known, "skipped": skipped, "more": len(taken) < len(changed)}
 
-    def _session_folders(self) -> dict[str, str | None]:
-        """None for the session of a sub-agent."""
-        found: dict[str, str | None] = {}
+    def _sessions(self) -> dict[str, dict[str, str]]:
+        found = {}
         for table in ("session", "session_v2"):
-            if {"id", "directory"} <= self._columns[table]:
-                parent = "parent_id" if "parent_id" in self._columns[table] else "NULL"
-                rows = self._query(f"SELECT id, directory, {parent} FROM {table}")
-                found |= {str(key): None if above else str(folder or "") for key, folder, above in rows}
+            wanted = ("id", "directory", "title", "parent_id", "fork_session_id")
+            names = [name for name in wanted if name in self._columns[table]]
+            order = "time_created" if "time_created" in self._columns[table] else "rowid"
+            for row in (
+                self._query(f"SELECT {', '.join(names)} FROM {table} ORDER BY {order}")
+                if "id" in names
+                else ()
+            ):
+                found[str(row[0])] = {
+                    name: str(value) for name, value in zip(names, row, strict=True) if value
+                }
         return found
 
     def _stamps(self) -> dict[str, str]:
@@ -154,41 +182,46 @@ class _Database:
                 data = self._parse(raw)
                 yield _Row(kind, created, data, blocks_of(data.get("text") or data.get("content")))
             elif kind not in _BOOKKEEPING:
-                self._skipped[entries.UNKNOWN] += 1
+                self._skipped[collector.UNKNOWN] += 1
 
     def _parse(self, raw: object) -> Record:
         try:
             return object_at(json.loads(raw if isinstance(raw, str | bytes) else ""))
         except (ValueError, RecursionError):
-            self._skipped[entries.DAMAGED] += 1
+            self._skipped[collector.DAMAGED] += 1
             return {}
 
-    def _entries(self, row: _Row, cwd: str) -> Iterator[Entry]:
+    def _take(self, row: _Row, before: _Row | None, turns: Turns) -> None:
         if row.role not in ("user", "assistant") or row.data.get("summary") is True:  # of a compaction
-            self._skipped[entries.INJECTED] += bool(row.data)
+            self._skipped[collector.INJECTED] += bool(row.data)
             return
-        found: list[tuple[str, str]] = []
+        model = object_at(row.data, "model") or row.data
+        names = text_at(model, "providerID"), text_at(model, "modelID") or text_at(model, "id")
+        turns.model = ":".join(names) if all(names) else names[1]
+        turns.time = created = object_at(row.data, "time").get("created") or row.created
+        typed = []
         for part in row.parts:
             kind = text_at(part, "type")
             if part.get("synthetic") or part.get("ignored"):
-                self._skipped[entries.INJECTED] += 1
+                self._skipped[collector.INJECTED] += 1
+            elif kind == "text" and row.role == "user":
+                typed.append(text_at(part, "text").strip())
             elif kind == "text":
-                found.append((row.role, text_at(part, "text").strip()))
+                turns.say(text_at(part, "text").strip())
             elif kind == "tool":
-                self._skipped[entries.TOOLS] += 1
-                found += (("action", action) for action in _actions(part))
+                self._skipped[collector.TOOLS] += 1
+                _take_tool(part, turns)
             elif kind == "reasoning":
-                self._skipped[entries.REASONING] += 1
+                self._skipped[collector.REASONING] += 1
             elif part and kind not in _BOOKKEEPING:
-                self._skipped[entries.UNKNOWN] += 1
-        if row.role == "user":
-            found = [("user", "\n".join(text for role, text in found if role == "user" and text))]
-        created = entries.time_or_none(object_at(row.data, "time").get("created") or row.created)
-        model = object_at(row.data, "model") or row.data
-        names = text_at(model, "providerID"), text_at(model, "modelID") or text_at(model, "id")
-        for role, text in found:
-            if text:
-                yield Entry(role, text, created, cwd, ":".join(names) if all(names) else names[1])
+                self._skipped[collector.UNKNOWN] += 1
+        if text := "\n".join(filter(None, typed)):
+            # A fork gives its rows new ids, and keeps their times to the millisecond.
+            ended = object_at(before.data, "time").get("completed") if before else None
+            if isinstance(ended, int) and isinstance(created, int) and created < ended:
+                turns.interject(text, str(created))
+            else:
+                turns.ask(text, str(created))
 
 
 def _first_unfinished(row: _Row) -> int | None:
@@ -206,10 +239,41 @@ def _has_ended(part: Record) -> bool:
     return part.get("type") != "text" or "end" in object_at(part, "time")
 
 
-def _actions(part: Record) -> list[str]:
-    tool, arguments = text_at(part, "tool") or text_at(part, "name"), object_at(part, "state", "input")
+def _take_tool(part: Record, turns: Turns) -> None:
+    tool, state = text_at(part, "tool") or text_at(part, "name"), object_at(part, "state")
+    arguments, details = object_at(state, "input"), object_at(state, "metadata")
+    output = text_at(state, "output") or "\n".join(texts_of(state.get("content")))
+    turns.call("", _actions(tool, arguments, details))
+    if state.get("status") == "error":
+        error = text_at(state, "error") or text_at(state, "error", "message")
+        if _REFUSED.match(text_at(state, "error", "type")) or _REFUSED.match(error):
+            turns.finish("", "refused")
+            turns.interject(error.partition("following feedback:")[2])
+        else:
+            turns.finish("", "unknown" if "aborted" in error[:40] else "failed", error)
+    elif state.get("status") == "completed":
+        status = details["exit"] if isinstance(details.get("exit"), int) else None
+        was_stopped = "exit" in details and status is None
+        turns.finish("", "failed" if status else "unknown" if was_stopped else "ok", output, status)
+        if tool in ("task", "subagent"):
+            turns.conclude(_REPORT_WRAPPING.sub("", output))
+        elif tool == "question" and isinstance(answers := details.get("answers"), list):
+            pairs = zip(blocks_of(arguments.get("questions")), answers, strict=False)
+            lines = (
+                f"> {text_at(asked, 'question')}\n{', '.join(texts_of(answer))}" for asked, answer in pairs
+            )
+            turns.interject("\n\n".join(lines))
+
+
+def _actions(tool: str, arguments: Record, details: Record) -> list[Action]:
     if tool in ("bash", "shell"):
-        return [entries.ran(text_at(arguments, "command"))]
-    if tool in _EDITORS:
-        return [entries.edited(text_at(arguments, "filePath") or text_at(arguments, "path"))]
-    return list(map(entries.edited, entries.patched_files(text_at(arguments, "patchText"))))
+        return patches.command_actions(text_at(arguments, "command"))
+    if tool not in _EDITORS:
+        return patches.patch_actions(text_at(arguments, "patchText"))
+    diffs = [text_at(details, "diff"), *(text_at(each, "patch") for each in blocks_of(details.get("files")))]
+    added = patches.added_by_diff("\n".join(diffs))
+    for edit in [] if added else blocks_of(arguments.get("edits")) or [arguments]:
+        added += added_lines(
+            text_at(edit, "newString") or text_at(edit, "content"), text_at(edit, "oldString")
+        )
+    return [Action(path=text_at(arguments, "filePath") or text_at(arguments, "path"), added=added)]
