@@ -2,11 +2,9 @@
 
 import ctypes
 import os
-import subprocess
 
 import pytest
 
-from support.environment import need
 from support.histories import chatter, without_ids
 
 PR_CAPBSET_DROP, CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH = 24, 1, 2
@@ -69,15 +67,6 @@ def test_clear_frees_a_full_disk(app, daemon):
         head -c 400000 /dev/zero > "$REPOMASTER_HOME/room"
         repomaster history
     """
-    app.home.mkdir()
-    small_disk = ["--size", str(8 * 2**20), "--tmpfs", app.home]
-    own_processes = ["--unshare-pid", "--proc", "/proc", "--die-with-parent"]
-    result = subprocess.run(
-        [need("bwrap"), "--dev-bind", "/", "/", *small_disk, *own_processes, "sh", "-ec", script],
-        env=app.env,
-        cwd=app.work,
-        capture_output=True,
-        text=True,
-    )
+    result = app.run_on_a_small_disk(script)
     assert result.returncode == 0 and "No space left" in result.stderr, result
     assert result.stdout.endswith("history cleared\n📝 No conversation history\n")

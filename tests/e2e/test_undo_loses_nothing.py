@@ -11,7 +11,6 @@ import pytest
 
 from repomaster.shared.checkpoints.records import Store
 from support.checkpoints import act, listing, sh
-from support.environment import need
 from support.product import Product, wait_for
 from support.scripted import call
 from support.terminal import Terminal
@@ -118,16 +117,7 @@ def test_clearing_a_conversation_on_a_full_disk_spares_the_others_checkpoints(tm
             repomaster undo --yes
             ! repomaster undo --yes -c junk
         """
-        app.home.mkdir()
-        small_disk = ["--size", str(8 * 2**20), "--tmpfs", app.home]
-        own_processes = ["--unshare-pid", "--proc", "/proc", "--die-with-parent"]
-        result = subprocess.run(
-            [need("bwrap"), "--dev-bind", "/", "/", *small_disk, *own_processes, "sh", "-ec", script],
-            env=app.env,
-            cwd=app.work,
-            capture_output=True,
-            text=True,
-        )
+        result = app.run_on_a_small_disk(script)
         assert result.returncode == 0 and "No space left" in result.stderr, result
         assert sh(app, "cat kept") == "old\n"
 

@@ -19,7 +19,7 @@ from repomaster.shared.naming import Address
 from repomaster.shared.paths import locate
 from repomaster.shared.protocol.turn import Ask, Place
 from repomaster.shared.report import Silent
-from support.environment import BIN, clean_environment
+from support.environment import BIN, clean_environment, need
 
 USER_ID = "a1b2c3d4"
 
@@ -78,6 +78,14 @@ class Product:
         assert status is None or result.returncode == status, result
         assert "\nTraceback" not in f"\n{result.stderr}", result.stderr  # a command's own is indented
         return result
+
+    def run_on_a_small_disk(self, script):
+        """A shell script, with a home folder of 8 MB. Its daemon ends with it."""
+        self.home.mkdir()
+        small_disk = ["--size", str(8 * 2**20), "--tmpfs", self.home]
+        own_processes = ["--unshare-pid", "--proc", "/proc", "--die-with-parent"]
+        command = [need("bwrap"), "--dev-bind", "/", "/", *small_disk, *own_processes, "sh", "-ec", script]
+        return subprocess.run(command, env=self.env, cwd=self.work, capture_output=True, text=True)
 
     def json(self, *arguments, **options):
         return json.loads(self.run(*arguments, **options).stdout)

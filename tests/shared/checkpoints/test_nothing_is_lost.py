@@ -149,6 +149,23 @@ class Work(RuleBasedStateMachine):
             outside.rename(self.work / moved_in)
         self.undo_several(undos)
 
+    @rule(first=OPERATIONS, second=OPERATIONS, number=st.integers(0, 20), undos=UNDOS)
+    def disk_fills_during_a_turn(self, first, second, number, undos):
+        TRIED["turns on a filling disk"] += 1
+        recorder = self.project.recorder()
+        self.deleted_by_turns |= marks(self.work)
+
+        def act():
+            from_write_number(number, no_room)
+            with contextlib.closing(recorder):
+                for operations in (first, second):
+                    self.command(recorder, operations, named=True)
+                    recorder.after()
+
+        assert not forked(act)
+        time.sleep(0.06)
+        self.undo_several(undos)
+
     @rule(undos=UNDOS)
     def undo_several(self, undos):
         for fault, then_redo in undos:

@@ -47,6 +47,7 @@ class Recorder:
         self._uncopied: set[tuple[str, str]] = set()
         self._action = Action()
         self._in_background = False
+        self._stopped = threading.Event()  # ends the heartbeat
         self._held: contextlib.ExitStack | None = None
 
     def before_command(
@@ -164,9 +165,8 @@ class Recorder:
             make_private(folder.path)
             stack.callback(_remove_if_empty, folder.path)
             stack.enter_context(flocked(folder.path, fcntl.LOCK_SH))
-            stopped = threading.Event()
-            threading.Thread(target=_beat, args=(folder.pending_file, stopped), daemon=True).start()
-            stack.callback(stopped.set)
+            threading.Thread(target=_beat, args=(folder.pending_file, self._stopped), daemon=True).start()
+            stack.callback(self._stopped.set)
             return stack.pop_all()
 
     def _reload(self) -> None:
@@ -189,6 +189,7 @@ class Recorder:
             yield
         except OSError as error:
             self._folder = None
+            self._stopped.set()  # the action on record as pending is then settled as if killed now
             self._notice(f"`repomaster undo` cannot take back the rest of this turn: {error}.")
 
 
