@@ -94,6 +94,7 @@ def test_a_rule_a_fix_a_redirection_a_server_a_commit_and_an_undo(app, model):
         terminal.see("Allow?", asked + 1)
         assert "    sum 42" in terminal.lines and servers_in(work)
         reply("y", to="but not its hooks or configuration")  # "all this turn" did not cover it
+        chat.type("/jobs stop\r")
         terminal.see("Stopped python serve.py")
         assert not servers_in(work)
         assert git(work, "log", "-1", "--format=%an: %s", "--name-only").split() == [
