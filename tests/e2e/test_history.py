@@ -295,3 +295,13 @@ def test_a_conversation_that_is_not_there_gets_a_hint(app):
     assert "--mode repository_agent" in app.run("history", "clear", "-c", "url", "--yes").stderr
     assert "no conversation 'typo'" in app.run("history", "export", "-c", "typo").stderr
     assert "outside" in app.run("history", "show", "-c", "(default)").stdout
+
+
+def test_output_names_only_a_mode_that_was_chosen(app):
+    app.seed(["a hit", "answer"], "plain")
+    assert "MODE" not in app.run("history", "list").stdout
+    app.seed(["another hit", "reply"], "chosen", "deepsearch")
+    for command in ("history list", "history search hit", "memory search hit"):
+        shown = app.run(*command.split()).stdout
+        assert "plain" in shown and "deepsearch" in shown and "unified" not in shown
+    assert {row["mode"] for row in app.json("history", "list", "--json")} == {"unified", "deepsearch"}

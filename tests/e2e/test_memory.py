@@ -124,7 +124,7 @@ def test_memory_search_ranks_and_keeps_to_a_period(app):
         "score": 0,
     }
     shown = app.run("memory", "search", "vault", "--until", "2025-06-01", "-n", "1").stdout
-    assert shown == "a (unified), message 1, 2025-03-04 10:00:\n    The vault code is 1.\n"
+    assert shown == "a, message 1, 2025-03-04 10:00:\n    The vault code is 1.\n"
     assert "Nothing" in app.run("memory", "search", "quasar").stderr
 
 

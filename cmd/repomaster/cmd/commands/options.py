@@ -136,7 +136,8 @@ def existing_address(mode: str | None, name: str | None) -> Address:
     if not os.path.exists(os.path.join(folder, address.relative_path)):
         stored = [each for each in stored_addresses(folder) if each.user_id == address.user_id]
         if modes := [each.mode for each in stored if each.name == address.name]:
-            render.echo(f"Nothing is stored in {address.mode} mode here; try --mode {modes[0]}.", err=True)
+            here = f"{mode_label(address.mode) or 'the default'} mode"
+            render.echo(f"Nothing is stored in {here} here; try --mode {modes[0]}.", err=True)
         elif name and address.name:
             render.echo(f"There is no conversation {name!r}; `repomaster history list` names them.", err=True)
     return address
@@ -150,6 +151,15 @@ def send(message: AnyMessage, **how: Any) -> Any:
 
 def display_name(name: str) -> str:
     return name or _DEFAULT_NAME
+
+
+def mode_label(mode: str) -> str:
+    """Output names only a mode that someone chose."""
+    return "" if mode == "unified" else mode
+
+
+def conversation_label(name: str, mode: str) -> str:
+    return f"{display_name(name)} ({mode})" if mode_label(mode) else display_name(name)
 
 
 def count(number: int, noun: str) -> str:

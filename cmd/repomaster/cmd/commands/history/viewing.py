@@ -145,19 +145,20 @@ def _describe_match(match: dict[str, Any], phrase: Phrase) -> str:
     first, last = phrase.spans(text)[0]
     start, end = max(first - _CONTEXT_CHARS, 0), last + _CONTEXT_CHARS
     excerpt = "..." * (start > 0) + " ".join(text[start:end].split()) + "..." * (end < len(text))
-    where = f"{options.display_name(match['conversation'])} ({match['mode']})"
+    where = options.conversation_label(match["conversation"], match["mode"])
     return f"{where} {heading(match['number'], as_message(match))}\n    {excerpt}"
 
 
 def _listing(rows: list[dict[str, Any]]) -> list[str]:
     """A table, or where that would wrap, a few lines for each. A name is never cut: `-c` needs all of it."""
     table = [("  NAME", "MODE", "MESSAGES", "SIZE", "LAST USED"), *map(_cells, rows)]
-    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
-    lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in table]
+    columns = [column for column in zip(*table, strict=True) if any(column[1:]) or not rows]
+    widths = [max(map(len, column)) for column in columns]
+    lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in zip(*columns, strict=True)]
     if not is_terminal(sys.stdout) or max(map(len, lines)) <= shutil.get_terminal_size().columns:
         return lines
     return [
-        f"{name}\n    {mode}, {used}\n    {options.count(row['messages'], 'message')}, {size}"
+        f"{name}\n    {mode and f'{mode}, '}{used}\n    {options.count(row['messages'], 'message')}, {size}"
         for row, (name, mode, _, size, used) in zip(rows, table[1:], strict=True)
     ]
 
@@ -165,4 +166,10 @@ def _listing(rows: list[dict[str, Any]]) -> list[str]:
 def _cells(row: dict[str, Any]) -> tuple[str, ...]:
     name = f"{'*' if row['current'] else ' '} {options.display_name(row['name'])}"
     used = row["last_used"][:16].replace("T", " ") + ("  private" if row["private"] else "")
-    return name, row["mode"], f"{row['messages']:,}", options.byte_size(row["bytes"]), used
+    return (
+        name,
+        options.mode_label(row["mode"]),
+        f"{row['messages']:,}",
+        options.byte_size(row["bytes"]),
+        used,
+    )

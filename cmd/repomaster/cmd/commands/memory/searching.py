@@ -37,6 +37,6 @@ def search(query: tuple[str, ...], since: str | None, until: str | None, limit: 
 
 
 def _entry(hit: Hit) -> str:
-    where = f"{options.display_name(hit['conversation'])} ({hit['mode']}), message {hit['number']}"
+    where = f"{options.conversation_label(hit['conversation'], hit['mode'])}, message {hit['number']}"
     when = f", {hit['time'][:16].replace('T', ' ')}" if hit["time"] else ""
     return f"{where}{when}:\n{textwrap.indent(hit['text'], '    ')}"
