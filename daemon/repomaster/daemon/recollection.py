@@ -3,7 +3,7 @@
 import contextlib
 import logging
 import os
-from collections.abc import Coroutine, Iterable, Sequence
+from collections.abc import Coroutine, Sequence
 
 from repomaster.daemon.call import Call
 from repomaster.daemon.conversations import Conversation
@@ -51,6 +51,7 @@ class Recollection:
         self._layout: Layout | None = None  # the latest, which is the best guess at the next
         self._earlier: Sequence[Message] = ()  # the messages before this turn's question
         self._has_told = False
+        self.reach = request.recall
 
     async def context(
         self, earlier: Sequence[Message], question: str, budget: int, model: Model, reporter: Reporter
@@ -116,10 +117,10 @@ class Recollection:
     async def read(self, address: Address, id: str, number: int, offset: int, chars: int) -> Page:
         return await read_page(self._memory.catalog, self.audience(), address, id, number, offset, chars)
 
-    async def hidden(self, ids: Iterable[str]) -> set[str]:
+    async def hidden(self, ids: set[str]) -> set[str]:
         """Those of the messages that were erased, or that this turn's model may not see."""
-        if self._conversation is None:
-            return set(ids)
+        if self._conversation is None or not ids:
+            return ids
         return await self._memory.catalog.hidden(ids, self.audience())
 
     def after_turn(self, messages: Sequence[Message], model: Model, reporter: Reporter) -> None:
@@ -157,7 +158,7 @@ class Recollection:
             sees_local=settings.share_local or settings.model.is_local,
             project=self._project,
             projects=projects,
-            reach=request.recall,
+            reach=self.reach,
             session=self._session,
             own=request.address,
             is_our_turn=True,

@@ -99,7 +99,12 @@ async def recent_messages(
 
     `recalled` has, by turn id, the passages that a task's question was sent with.
     """
-    turns = _group(task.earlier, task.earlier_journals, stale, recalled)
+    turns = _group(
+        task.earlier,
+        {turn: task.readable(each) for turn, each in task.earlier_journals.items()},
+        stale,
+        recalled,
+    )
     digest_room = steps_chars // 8 if native else steps_chars
     carried = _carried(turns, steps_chars - digest_room) if native else {}
     gaps = [task.earlier[at] for at in unanswered(task.earlier)]

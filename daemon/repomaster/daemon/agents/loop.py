@@ -84,8 +84,10 @@ class Agent:
     async def compact(self, model: Model, further_tools: Sequence[Tool]) -> None:
         """Have the model summarise the session. Later prompts hold that in place of its messages so far."""
         prompter = await self._prepare(model, further_tools, model.uses_tools, model.prompt_chars)
-        text = await self._summary(model, await prompter.session_summary(model.prompt_chars))
-        self._task.session_journal.record(Summarized(text, last_message=self._earlier[-1]["id"]))
+        text = await self._summary(model, request := await prompter.session_summary(model.prompt_chars))
+        self._task.session_journal.record(
+            Summarized(text, last_message=self._earlier[-1]["id"], quotes=request.quotes)
+        )
         self._speech.say(text)
         self.window["used"] = int(
             prompt_size(await self.first_prompt(model, further_tools)) / CHARS_PER_TOKEN
@@ -164,7 +166,7 @@ class Agent:
         except ModelError as error:
             self._task.client.notice(f"Going on with a line for each early step, and no summary: {error}")
             return
-        self._task.journal.record(Summarized(text, last_call=request.last_call))
+        self._task.journal.record(Summarized(text, last_call=request.last_call, quotes=request.quotes))
         self._task.client.step(f"Summarised the first {request.last_call} steps, to make room")
         await self._task.save()
 

@@ -8,9 +8,10 @@ from typing import NamedTuple
 from repomaster.daemon.agents import history, modes, rules, steps
 from repomaster.daemon.agents.refusals import Refusals
 from repomaster.daemon.agents.steps import size
-from repomaster.daemon.journal import Journal, progress
+from repomaster.daemon.journal import Journal, progress, quotes
 from repomaster.daemon.journal.events import Noted, Planned, Read, Summarized
 from repomaster.daemon.journal.freshness import Stale
+from repomaster.daemon.journal.recalled import Passages
 from repomaster.daemon.memory import Context
 from repomaster.daemon.models.alternation import alternate
 from repomaster.daemon.models.protocol import ChatMessage, Image, Model, Prompt
@@ -46,6 +47,7 @@ class _Conditions(NamedTuple):
 class SummaryRequest(NamedTuple):
     prompt: Prompt
     most_chars: int
+    quotes: tuple[str, ...]
     last_call: int = 0
 
 
@@ -77,6 +79,7 @@ class Prompter:
         self._earlier_plan = "" if task.journal.of(Planned) else progress.open_plan(task.session_journal)
         self._summary_tried_at = 0
         self._stale: Stale = {}
+        self._recalled_quotes: tuple[str, ...] = ()
 
     @property
     def tool_chars(self) -> int:
@@ -128,6 +131,8 @@ class Prompter:
     async def _make_room(self, room: int) -> None:
         """What is oldest gives way first: the steps of earlier turns, before any of this one's."""
         was_crowded = self._conditions.is_crowded
+        if await self._check_quotes():
+            self._opening = []
         await self._open(
             _Conditions(room, len(self._task.journal.forgotten), self._refusals.attempts, was_crowded)
         )
@@ -140,12 +145,32 @@ class Prompter:
         task, self._conditions = self._task, conditions
         free = conditions.room - self.tool_chars - len(self._system) - task.view.chars - len(self.question)
         free //= 4 if conditions.is_crowded else 1
+        self._recalled_quotes = ()
         context = await self._recall(self._earlier, task.request, free, task.client)
         self._opening, self.recalled = await self._lay_out(context, free), list(context.sources)
+        self._recalled_quotes = context.quotes
         if context.recalled:
             task.record_once(Read("local"))
             if self._tools and not task.journal.forgotten:
-                task.journals.recalled.keep(task.journal.turn, self._reader(), context.recalled)
+                task.journals.recalled.keep(
+                    task.journal.turn, Passages(self._reader(), context.recalled, context.quotes)
+                )
+
+    def _quoted(self) -> set[str]:
+        """The ids of the stored messages that the prompt may have words of, beside its recent turns."""
+        task = self._task
+        ids = quotes.quoted_in([*task.all_journals, task.session_journal]).union(self._recalled_quotes)
+        return ids.union(*(each.quotes for each in self._earlier_passages().values())) - task.hidden
+
+    async def _check_quotes(self) -> bool:
+        """Whether any more of them have to be withheld."""
+        self._task.hidden |= (hidden := await self._task.memory.hidden(self._quoted()))
+        return bool(hidden)
+
+    def _earlier_passages(self) -> dict[str, Passages]:
+        task = self._task
+        sent = task.journals.recalled.sent_to(self._reader(), task.earlier_journals)
+        return {turn: each for turn, each in sent.items() if task.hidden.isdisjoint(each.quotes)}
 
     def _finished(self, after_opening: Sequence[ChatMessage]) -> Prompt:
         shown = not self._refusals.withholds_images
@@ -157,8 +182,11 @@ class Prompter:
     def _summary_request(self, seen: Sequence[ChatMessage], what: str, room: int) -> SummaryRequest:
         chars = min(room // 6, _SUMMARY_CHARS)
         instruction = ChatMessage("user", _SUMMARIZE.format(what=what, words=max(chars // 9, 30)))
+        quoted = self._quoted() | {message["id"] for message in self._task.earlier if "id" in message}
         return SummaryRequest(
-            replace(self._finished([*seen, instruction]), must_answer=True), max(chars, 300)
+            replace(self._finished([*seen, instruction]), must_answer=True),
+            max(chars, 300),
+            tuple(sorted(quoted)),
         )
 
     @property
@@ -177,7 +205,7 @@ class Prompter:
         return min(rules.MAX_RULES_CHARS, self._model.prompt_chars // 4)
 
     def _steps(self) -> list[ChatMessage]:
-        rendered = steps.step_messages(self._task.journal, self._stale)
+        rendered = steps.step_messages(self._task.readable(self._task.journal), self._stale)
         if self._tools and self._earlier_plan and not steps.shows_plan(self._opening, self._earlier_plan):
             return [*steps.plan_note(self._earlier_plan), *rendered]
         if self._tools or not (lines := steps.digest_lines(rendered)):
@@ -212,11 +240,13 @@ class Prompter:
         if latest or any("actions" in message for message in earlier[-2:]):
             budget = min(budget, self._shared_room(room) - self._carried_chars(room))
         budget -= len(history.NO_ANSWER) * len(history.unanswered(earlier[-_GAP_SEARCH:]))
-        compacted = next((s for s in reversed(task.session_journal.of(Summarized)) if s.text), None)
+        compacted = next(
+            (s for s in reversed(task.readable(task.session_journal).of(Summarized)) if s.text), None
+        )
         summary = f"{_COMPACTED}{compacted.text}" if compacted else ""
         context = await task.memory.context(earlier, question, budget - len(summary), self._model, reporter)
         if self._refusals.withholds_recall:
-            context = replace(context, recalled="", sources=[])
+            context = replace(context, recalled="", sources=[], quotes=())
         task.earlier = context.recent
         if not task.settings.history_chars and self._carried_chars(room) == _MAX_CARRIED_CHARS:
             task.earlier = history.with_last_task(context.recent, earlier, latest)
@@ -229,10 +259,11 @@ class Prompter:
             turn: each for turn, each in found.items() if turn != task.journal.turn or not question
         }
         task.has_outside_context |= bool(context.summary)
+        await self._check_quotes()
         return context
 
     def _reader(self) -> object:
-        return self._model.label, self._task.memory.audience()
+        return self._model.label, self._task.memory.reach
 
     def _shared_room(self, room: int) -> int:
         """For the history and the earlier steps together."""
@@ -253,7 +284,7 @@ class Prompter:
         used += sum(len(message["content"]) + 2 for message in task.earlier)
         used += len(history.NO_ANSWER) * len(history.unanswered(task.earlier))
         for_steps = min(self._carried_chars(room), self._shared_room(room) - used - 2)
-        recalled = task.journals.recalled.sent_to(self._reader()) if task.earlier_journals else {}
+        recalled = {turn: each.text for turn, each in self._earlier_passages().items()}
         return [
             ChatMessage("system", "\n\n".join(filter(None, (self._system, facts, context.summary)))),
             *await history.recent_messages(

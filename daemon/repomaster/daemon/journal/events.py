@@ -55,6 +55,9 @@ class Finished(_Event, frozen=True):
     output: str  # whole, whatever a prompt has room for
     ok: bool = True
     record: str = ""  # one line on what it did; empty when it only read
+    quotes: tuple[str, ...] | None = (
+        None  # of a look-up: the ids of the messages that the output has words of
+    )
 
 
 class CutOff(_Event, frozen=True):
@@ -125,6 +128,7 @@ class Summarized(_Event, frozen=True):
     text: str
     last_call: int = 0
     last_message: str = ""
+    quotes: tuple[str, ...] = ()  # the ids of the messages that its prompt had words of
 
 
 class Refused(_Event, frozen=True):

@@ -1,25 +1,30 @@
 """The passages that went with a task's question, so that a follow-up can begin as that request did."""
 
+from collections.abc import Iterable
+from typing import NamedTuple
+
 _KEPT_TURNS = 64
 
 
-class RecalledPassages:
-    """In memory alone: they are other conversations' words, and a prompt cache lasts only minutes.
+class Passages(NamedTuple):
+    reader: object  # the model and the reach that they were recalled for; they are given to no other
+    text: str
+    quotes: tuple[str, ...]
 
-    `reader` stands for who was allowed to see them, and they are given to no other.
-    """
+
+class RecalledPassages:
+    """In memory alone: they are other conversations' words, and a prompt cache lasts only minutes."""
 
     def __init__(self) -> None:
-        self._by_turn: dict[str, tuple[object, str]] = {}
+        self._by_turn: dict[str, Passages] = {}
 
-    def keep(self, turn: str, reader: object, text: str) -> None:
-        self._by_turn[turn] = reader, text
+    def keep(self, turn: str, passages: Passages) -> None:
+        self._by_turn[turn] = passages
         if len(self._by_turn) > _KEPT_TURNS:
             del self._by_turn[next(iter(self._by_turn))]
 
-    def sent_to(self, reader: object) -> dict[str, str]:
-        """By turn id."""
-        return {turn: text for turn, (allowed, text) in self._by_turn.items() if allowed == reader}
+    def sent_to(self, reader: object, turns: Iterable[str]) -> dict[str, Passages]:
+        return {turn: kept for turn in turns if (kept := self._by_turn.get(turn)) and kept.reader == reader}
 
     def clear(self) -> None:
         self._by_turn.clear()

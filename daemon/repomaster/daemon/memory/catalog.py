@@ -1,9 +1,10 @@
 """The one follower of the conversations' files, and what can be asked of them without keywords."""
 
 import asyncio
+import itertools
 import math
 import weakref
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Collection, Iterable
 from typing import Any
 
 from repomaster.daemon.memory.audience import Audience, Session
@@ -89,24 +90,26 @@ class Catalog:
     async def session(self, id: str) -> Session | None:
         tables = await self.refreshed()
         same = await self.cache.run(tables, tables.with_id, id)
-        if self._have_changed(same):
+        if await self._follow_changed(tables, same):
             return await self.session(id)
         return max(same, key=lambda each: each.moment, default=None)
 
     @restarting
     async def sessions_holding(self, ids: Iterable[str]) -> dict[str, list[Session]]:
         """Ids that no session holds are left out."""
-        tables, ids = await self.refreshed(), list(ids)
-        found = await self.cache.run(tables, tables.places, ids)
-        holders = {id: list(dict.fromkeys(session for session, _ in places)) for id, places in found.items()}
-        if self._have_changed(session for sessions in holders.values() for session in sessions):
-            return await self.sessions_holding(ids)
-        return holders
+        return await self._holders(await self.refreshed(), list(ids))
 
-    async def hidden(self, ids: Iterable[str], audience: Audience) -> set[str]:
-        """Those of the messages that the audience may not see, or that are gone."""
-        holders = await self.sessions_holding(wanted) if (wanted := set(ids)) else {}
-        return {id for id in wanted if not any(map(audience.may_see, holders.get(id, ())))}
+    @restarting
+    async def hidden(self, ids: Collection[str], audience: Audience) -> set[str]:
+        """Those of the messages that are gone, or that the audience may not see."""
+
+        def unseen(holders: dict[str, list[Session]]) -> set[str]:
+            return {id for id in ids if not any(map(audience.may_see, holders.get(id, ())))}
+
+        # Usually all are seen, and then no other conversation needs to be caught up with.
+        if ids and unseen(await self._holders(await self.open(), ids)):
+            return unseen(await self.sessions_holding(ids))
+        return set()
 
     @restarting
     async def messages(self, session: Session, last: int = 2**31) -> Numbered:
@@ -188,10 +191,22 @@ class Catalog:
         await self.follow_all(tables, reporter or Silent())
         return tables
 
-    def _have_changed(self, sessions: Iterable[Session]) -> bool:
-        """Among many files, a quick look misses one that another program rewrote."""
-        before = {session.address: self.files.stamps.get(session.address, NO_FILE) for session in sessions}
-        return before != {address: self.files.check(address) for address in before}
+    async def _holders(self, tables: Tables, ids: Collection[str]) -> dict[str, list[Session]]:
+        while True:
+            found = await self.cache.run(tables, tables.places, ids)
+            holders = {
+                id: list({each.key: each for each, _ in places}.values()) for id, places in found.items()
+            }
+            if not await self._follow_changed(tables, itertools.chain(*holders.values())):
+                return holders
+
+    async def _follow_changed(self, tables: Tables, sessions: Iterable[Session]) -> bool:
+        """Whether any had. Among many files, a quick look misses one that another program rewrote."""
+        addresses = {session.address for session in sessions}
+        changed = [each for each in addresses if self.files.check(each) and self._is_behind(tables, each)]
+        for address in changed:
+            await self.follow(tables, address)
+        return bool(changed)
 
     def _is_behind(self, tables: Tables, address: Address) -> bool:
         listing = tables.listings.get(address)

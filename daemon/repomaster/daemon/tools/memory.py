@@ -1,7 +1,7 @@
 """The model's own look into the history. It sees exactly what recall sees."""
 
 from repomaster.daemon.tools.task import Task
-from repomaster.daemon.tools.tool import Effect, tool
+from repomaster.daemon.tools.tool import Effect, Result, tool
 from repomaster.shared.messages import check_mode
 from repomaster.shared.quoting import as_data
 
@@ -11,17 +11,18 @@ _THIS = "."  # no conversation can have that name, and the default one has the e
 
 
 @tool(Effect.READS)
-async def search_memory(task: Task, query: str) -> str:
+async def search_memory(task: Task, query: str) -> Result:
     """Search the user's past conversations, when they refer to something that you were not shown."""
     task.client.step(f"Searching memory: {query}")
     found = await task.memory.search(query, _SEARCH_CHARS, task.client)
-    return as_data(_TAG, _ORIGIN, found.text) if found.hits else "Nothing in the history is about that."
+    text = as_data(_TAG, _ORIGIN, found.text) if found.hits else "Nothing in the history is about that."
+    return Result(text, quotes=found.quotes)
 
 
 @tool(Effect.READS)
 async def read_conversation(
     task: Task, conversation: str = _THIS, mode: str = "", number: int = 1, offset: int = 0, id: str = ""
-) -> str:
+) -> Result:
     """Read whole messages of a past conversation, from message `number` on, or give a message's or session's `id`."""
     address = task.address
     if conversation != _THIS:
@@ -29,7 +30,7 @@ async def read_conversation(
     check_mode(mode := mode or address.mode)
     task.client.step(f"Reading conversation {id or address.name or '(default)'}, from message {number}")
     page = await task.memory.read(address._replace(mode=mode), id, number, offset, _PAGE_CHARS)
-    return as_data(_TAG, _ORIGIN, page.text)
+    return Result(as_data(_TAG, _ORIGIN, page.text), quotes=page.quotes)
 
 
 MEMORY = (search_memory, read_conversation)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from repomaster.daemon.call import Call
-from repomaster.daemon.journal import Journal, Journals, progress
+from repomaster.daemon.journal import Journal, Journals, progress, quotes
 from repomaster.daemon.journal.events import Event, Noted, Offered, PageRead, Read, SawFile
 from repomaster.daemon.journal.freshness import fingerprint
 from repomaster.daemon.models.protocol import Image
@@ -48,6 +48,7 @@ class Task:
     # What the prompt holds beside this turn. The agent fills these in.
     earlier: list[Message] = field(default_factory=list)
     earlier_journals: dict[str, Journal] = field(default_factory=dict)
+    hidden: set[str] = field(default_factory=set)  # ids of quoted messages that the model may not see
     has_notes: bool = False  # or the user's own rules
     has_outside_context: bool = False  # a project's rules, or a summary
 
@@ -68,6 +69,10 @@ class Task:
     @property
     def all_journals(self) -> list[Journal]:
         return [*self.earlier_journals.values(), self.journal]
+
+    def readable(self, journal: Journal) -> Journal:
+        """As much of it as the model may be shown."""
+        return quotes.readable(journal, self.hidden)
 
     @property
     def holds_local_text(self) -> bool:

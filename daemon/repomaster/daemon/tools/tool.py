@@ -36,6 +36,7 @@ class Result(NamedTuple):
     text: str
     ok: bool = True
     record: str = ""  # one line on what was done, never clipped; empty when it only read
+    quotes: tuple[str, ...] | None = None  # the ids of the stored messages that the text has words of
 
 
 # Called with the Task and the arguments. A RepoMasterError becomes text that the model reads.
