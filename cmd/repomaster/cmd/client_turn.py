@@ -28,6 +28,7 @@ from repomaster.shared.protocol.turn import (
 )
 from repomaster.shared.protocol.wire import AnyMessage
 from repomaster.shared.report import Reporter
+from repomaster.shared.terminals import current_terminal
 
 if TYPE_CHECKING:
     from repomaster.cmd.workspace.commands.background import Jobs
@@ -109,6 +110,7 @@ def _client_state(permissions: Permissions, jobs: "Jobs | None") -> ClientState:
         any(os.access(f"{folder}/bwrap", os.X_OK) for folder in os.environ.get("PATH", "").split(":")),
         well_formed(os.environ.get("VIRTUAL_ENV") or os.environ.get("CONDA_PREFIX", "")),
         tuple(f"{number} is `{clip(job.command, 200)}`" for number, job in running.items()),
+        current_terminal(),
     )
 
 

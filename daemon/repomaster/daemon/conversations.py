@@ -2,8 +2,6 @@
 
 import asyncio
 import contextlib
-import fcntl
-import os
 import time
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
@@ -12,10 +10,12 @@ from typing import TypeVar
 from repomaster.daemon.memory import Catalog, Snapshot
 from repomaster.daemon.memory.files import stamp_of
 from repomaster.daemon.memory.summary import Summarizer
+from repomaster.daemon.sessions import Sessions
+from repomaster.daemon.turn_queue import LockFile, TurnQueue
 from repomaster.shared.conversation import ConversationManager
 from repomaster.shared.messages import Message
 from repomaster.shared.naming import Address
-from repomaster.shared.paths import Paths, make_private, short_hash
+from repomaster.shared.paths import Paths
 from repomaster.shared.report import Reporter
 
 T = TypeVar("T")
@@ -23,7 +23,6 @@ Edit = Callable[[list[Message]], list[Message]]
 
 MAX_LOADED = 32
 IDLE_SECONDS = 15 * 60
-_WAITING = "Waiting for another turn in this conversation"
 
 
 class _Manager(ConversationManager):
@@ -31,7 +30,7 @@ class _Manager(ConversationManager):
 
     def __init__(self, address: Address, folder: Path) -> None:
         self.warnings: list[str] = []
-        self.snapshot = Snapshot()
+        self.snapshot, self.sessions = Snapshot(), Sessions(address)
         super().__init__(address.user_id, address.mode, data_dir=folder)
         self.persistent = True
 
@@ -39,6 +38,11 @@ class _Manager(ConversationManager):
         with self._lock:
             self._refresh()
             return self._take_snapshot(self.snapshot)
+
+    def read_sessions(self) -> Sessions:
+        with self._lock:
+            self.sessions = self.sessions.following(self.read())
+            return self.sessions
 
     def append(self, messages: list[Message]) -> Snapshot:
         with self._lock:
@@ -66,9 +70,9 @@ class _Manager(ConversationManager):
 
 
 class Conversation:
-    def __init__(self, address: Address, file: Path, catalog: Catalog) -> None:
+    def __init__(self, address: Address, file: Path, catalog: Catalog, locks: LockFile) -> None:
         self.address, self.file = address, file
-        self.queue = asyncio.Lock()
+        self.queue = TurnQueue(address.relative_path, locks)
         self.users = 0
         self.last_used = time.monotonic()
         self._manager = _Manager(address, file.parent)
@@ -94,6 +98,13 @@ class Conversation:
     async def view(self, reporter: Reporter) -> Snapshot:
         """As `read`, in a time that does not grow with the history."""
         return await self._on_disk(self._manager.read, reporter)
+
+    async def sessions(self, reporter: Reporter) -> Sessions:
+        return await self._on_disk(self._manager.read_sessions, reporter)
+
+    def has_session_other_than(self, session: str) -> bool:
+        """As of the latest `sessions`."""
+        return self._manager.sessions.has_other_than(session)
 
     async def append(self, messages: list[Message], reporter: Reporter) -> Snapshot:
         """Store messages and return all of them. A failure is a warning, and the next save catches up."""
@@ -128,7 +139,7 @@ class Conversations:
     def __init__(self, paths: Paths, catalog: Catalog) -> None:
         self._paths, self._catalog = paths, catalog
         self._loaded: dict[Address, Conversation] = {}  # least recently used first
-        self._turn_locks: int | None = None
+        self._locks = LockFile(paths.run)
 
     @property
     def loaded(self) -> list[Conversation]:
@@ -137,7 +148,7 @@ class Conversations:
     def peek(self, address: Address) -> Conversation:
         """For reading through many conversations without keeping them."""
         return self._loaded.get(address) or Conversation(
-            address, Path(self._paths.conversations, address.relative_path), self._catalog
+            address, Path(self._paths.conversations, address.relative_path), self._catalog, self._locks
         )
 
     @contextlib.asynccontextmanager
@@ -155,12 +166,9 @@ class Conversations:
 
     @contextlib.asynccontextmanager
     async def writing(self, address: Address, reporter: Reporter) -> AsyncIterator[Conversation]:
-        """Waits for the conversation's earlier turns."""
-        async with self.reading(address) as conversation:
-            if conversation.queue.locked():
-                reporter.progress(_WAITING)
-            async with conversation.queue, self._among_daemons(address, reporter):
-                yield conversation
+        """Waits until none of the conversation's turns runs, and keeps new ones out."""
+        async with self.reading(address) as conversation, conversation.queue.alone(reporter):
+            yield conversation
 
     async def sweep(self) -> None:
         for conversation in self.loaded:
@@ -176,22 +184,3 @@ class Conversations:
         for conversation in self.loaded:
             if unwanted(conversation) and not conversation.is_needed:
                 del self._loaded[conversation.address]
-
-    @contextlib.asynccontextmanager
-    async def _among_daemons(self, address: Address, reporter: Reporter) -> AsyncIterator[None]:
-        """A daemon that is being replaced may still be finishing a turn here. One byte locks each."""
-        if self._turn_locks is None:
-            make_private(self._paths.run)
-            self._turn_locks = os.open(f"{self._paths.run}/turns.lock", os.O_RDWR | os.O_CREAT, 0o600)
-        offset = int(short_hash(address.relative_path), 16)
-        while True:
-            try:
-                fcntl.lockf(self._turn_locks, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, offset)
-                break
-            except (BlockingIOError, PermissionError):
-                reporter.progress(_WAITING)
-                await asyncio.sleep(0.05)
-        try:
-            yield
-        finally:
-            fcntl.lockf(self._turn_locks, fcntl.LOCK_UN, 1, offset)

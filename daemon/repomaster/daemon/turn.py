@@ -6,7 +6,7 @@ import binascii
 import contextlib
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import asdict
 from typing import Any
 
@@ -15,19 +15,21 @@ from repomaster.daemon.agents import Agent, history, usage
 from repomaster.daemon.agents.speech import Speech
 from repomaster.daemon.call import Call
 from repomaster.daemon.conversations import Conversation
-from repomaster.daemon.journal import Journal, progress
+from repomaster.daemon.journal import Journal, Journals, progress
 from repomaster.daemon.journal.events import Asked, Ended, Planned, Read
 from repomaster.daemon.models.destructive import destructive_warning
 from repomaster.daemon.models.protocol import ChatMessage, Image, Model
 from repomaster.daemon.recollection import Recollection
 from repomaster.daemon.services import Services
+from repomaster.daemon.sessions import SessionMessages, Sessions
 from repomaster.daemon.tools import Task, Tool
 from repomaster.daemon.tools.mcp import mcp_tools
 from repomaster.daemon.tools.surroundings import View
 from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.exchange import is_unfinished, recall_again, stored_question, stored_reply, typed_text
-from repomaster.shared.ids import derived_id, latest_session
-from repomaster.shared.messages import Message, check_mode, check_size, current_question, fields_of
+from repomaster.shared.ids import derived_id, identified, new_id
+from repomaster.shared.messages import Message, check_mode, check_size, current_question, fields_of, given
+from repomaster.shared.naming import Address
 from repomaster.shared.projects import project_id
 from repomaster.shared.protocol.events import Working
 from repomaster.shared.protocol.turn import Answer, Ask, unanswered
@@ -42,31 +44,53 @@ async def ask(request: Ask, call: Call, services: Services) -> Answer | dict[str
     if not (request.question.strip() or request.retry or request.resume or request.compact):
         raise UsageError("The question is empty.")
     if not request.history:
-        turn = await _new_turn(request, call, services, None)
+        turn = await _new_turn(request, call, services, None, SessionMessages())
         return await (turn.preview() if request.dry_run else turn.answer())
     services.memory.expect(current_question(request.question), request.settings)
-    if request.dry_run:
-        async with services.conversations.reading(request.address) as conversation:
-            return await (await _new_turn(request, call, services, conversation)).preview()
-    async with services.conversations.writing(request.address, call) as conversation:
-        if request.compact:
-            return await (await _new_turn(request, call, services, conversation)).compact()
-        begin = _last_turn if request.retry or request.resume else _new_turn
-        return await (await begin(request, call, services, conversation)).answer()
+    async with services.conversations.reading(request.address) as conversation:
+        sessions = await conversation.sessions(call)
+        request = request._replace(session=_session_for(request, sessions, conversation.queue.running))
+        if request.dry_run:
+            earlier = sessions.messages(request.session)
+            return await (await _new_turn(request, call, services, conversation, earlier)).preview()
+        async with conversation.queue.turn(request.session, call):
+            messages = (await conversation.sessions(call)).messages(request.session)
+            if request.retry or request.resume:
+                return await (await _last_turn(request, call, services, conversation, messages)).answer()
+            if request.compact and messages and "id" not in messages[-1]:
+                await conversation.rewrite(lambda held: list(identified(held, request.address)), call)
+                messages = (await conversation.sessions(call)).messages(request.session)
+            turn = await _new_turn(request, call, services, conversation, messages)
+            return await (turn.compact() if request.compact else turn.answer())
+
+
+def _session_for(request: Ask, sessions: Sessions, running: Set[str]) -> str:
+    if request.session or request.new_topic:
+        return request.session or new_id()
+    own, latest = sessions.of_terminal(request.client.terminal), sessions.latest
+    # A turn that was left in a terminal that is gone can be resumed from any other.
+    is_abandoned = sessions.messages(latest).is_unfinished and latest not in running
+    if request.resume and is_abandoned and not sessions.messages(own).is_unfinished:
+        return latest
+    # First questions that come at the same moment share a session, as later ones would.
+    return own or latest or next(iter(running), "") or new_id()
+
+
+async def open_session_journal(journals: Journals, address: Address, session: str) -> Journal:
+    """It is named for no turn, so erasing any message of the conversation removes it."""
+    return await journals.open(address, derived_id("session", session))
 
 
 async def _new_turn(
-    request: Ask, call: Call, services: Services, conversation: Conversation | None
+    request: Ask, call: Call, services: Services, conversation: Conversation | None, earlier: SessionMessages
 ) -> "_RunningTurn":
-    address, journals = request.address, services.journals
-    earlier: Sequence[Message] = await conversation.view(call) if conversation else []
+    address, journals, session = request.address, services.journals, request.session
     project = project_id(request.place.folder, services.paths) if conversation else ""
-    if (at := _last_question(earlier)) is not None:
+    if (at := earlier.last_question) is not None:
         previous = (await journals.find(address, [earlier[at]])).get(earlier[at].get("turn", ""))
         place = places.place_for_follow_up(request, project, earlier[at], previous, call)
         if place != request.place:
             request, project = request._replace(place=place), project_id(place.folder, services.paths)
-    session = "" if request.new_topic else latest_session(earlier, address)
     try:
         images = tuple(Image(image.media_type, base64.b64decode(image.data)) for image in request.images)
     except binascii.Error:
@@ -79,6 +103,7 @@ async def _new_turn(
         )
     hashes = [(await journals.store_image(address, image.data), image.media_type) for image in images]
     question = stored_question(request, session, project, hashes)
+    fields_of(question).update(given({"terminal": request.client.terminal}))
     journal = journals.begin(address, question["turn"])
     services.running.add(journal)
     if request.settings.system or request.schema is not None:
@@ -88,17 +113,19 @@ async def _new_turn(
 
 
 async def _last_turn(
-    request: Ask, call: Call, services: Services, conversation: Conversation
+    request: Ask, call: Call, services: Services, conversation: Conversation, messages: SessionMessages
 ) -> "_RunningTurn":
-    """The conversation's last turn once more, with the steps that it has taken."""
-    messages, verb = await conversation.read(call), "resume" if request.resume else "ask again"
-    if (at := _last_question(messages)) is None:
+    """The session's last turn once more, with the steps that it has taken."""
+    verb = "resume" if request.resume else "ask again"
+    if (at := messages.last_question) is None:
         raise RepoMasterError(f"This conversation has no question to {verb}.")
     question, answers = messages[at], messages[at + 1 :]
     if "command" in question:
         raise RepoMasterError(f"The last message is a command of yours, so there is nothing to {verb}.")
-    if "turn" not in question:
-        question = await _give_turn_id(conversation, question, request, call)
+    if "turn" not in question or "id" not in question:
+        await _give_ids(conversation, messages.numbers[at], request, call)
+        messages = (await conversation.sessions(call)).messages(request.session)
+        question, answers = messages[at], messages[at + 1 :]
     journal = await services.journals.open(request.address, question["turn"])
     is_finished = bool(answers) and not is_unfinished(answers[-1]) and not progress.ended_at_limit(journal)
     if request.resume and is_finished:
@@ -127,17 +154,21 @@ async def _last_turn(
         recall=recall_again(question, request.recall),
     )
     services.running.add(journal)
-    turn = _RunningTurn(request, call, services, conversation, messages[:at], question, journal, None)
+    turn = _RunningTurn(request, call, services, conversation, messages.before(at), question, journal, None)
     turn.superseded = [answer for answer in answers if is_unfinished(answer)]
-    turn.tokens_before = usage.running_total(messages)
+    turn.tokens_before = usage.so_far(messages)[0]
     return turn
 
 
-async def _give_turn_id(conversation: Conversation, question: Message, request: Ask, call: Call) -> Message:
-    """A question from the first release or from an import has none, and its new steps need one."""
-    with_id = question | {"turn": stored_question(request)["turn"]}
-    await conversation.rewrite(lambda held: [with_id if each is question else each for each in held], call)
-    return with_id
+async def _give_ids(conversation: Conversation, number: int, request: Ask, call: Call) -> None:
+    """A question from an earlier release or an import lacks those that its new steps and answers refer to."""
+
+    def edit(held: list[Message]) -> list[Message]:
+        held = list(identified(held, request.address))
+        held[number] = held[number] | {"turn": held[number].get("turn") or stored_question(request)["turn"]}
+        return held
+
+    await conversation.rewrite(edit, call)
 
 
 class _RunningTurn:
@@ -176,7 +207,7 @@ class _RunningTurn:
             repositories=services.repositories,
         )
         self.superseded: list[Message] = []  # unfinished answers, which a new one replaces
-        self.tokens_before = usage.running_total(earlier if "topic" not in question else [])
+        self.tokens_before = usage.so_far(earlier)[0]
 
     async def preview(self) -> dict[str, Any]:
         agent = await self._agent()
@@ -228,7 +259,7 @@ class _RunningTurn:
 
     async def compact(self) -> Answer:
         """Adds no message: the summary goes into the session's journal."""
-        if not self._earlier or "topic" in self._task.question:
+        if not self._earlier:
             raise RepoMasterError("This session has nothing to summarise yet.")
         agent, journal = await self._agent(), self._task.journal
         self._services.running.add(journal)
@@ -252,8 +283,9 @@ class _RunningTurn:
     async def _agent(self) -> Agent:
         task = self._task
         if task.keeps_history:
-            name = derived_id("session", task.question.get("session", ""))
-            task.session_journal = await task.journals.open(task.address, name)
+            task.session_journal = await open_session_journal(
+                task.journals, task.address, self._request.session
+            )
         images = await history.load_images(task, task.question) if self._images is None else self._images
         return Agent(self._request, task, self._earlier, images, self._speech)
 
@@ -266,7 +298,7 @@ class _RunningTurn:
         return model, list(await mcp_tools(self._services.mcp_servers, settings, self._call))
 
     async def _store(self, conversation: Conversation, answer: Answer, agent: Agent) -> Sequence[Message]:
-        """Returns the whole conversation, or nothing when there was nothing to add."""
+        """Returns the whole session, or nothing when there was nothing to add."""
         journal = self._task.journal
         needed_to_resume = answer["status"] != "complete" and journal.of(Asked)
         if journal.on_disk or progress.calls(journal) or self._task.pages or needed_to_resume:
@@ -279,14 +311,15 @@ class _RunningTurn:
                 await session.sync()
         if not (reply := reply_message(self._request, self._task.question, answer, journal)):
             return []
-        reply["tokens"] = usage.as_field(self.tokens_before + agent.usage)
-        messages = await conversation.append([reply], self._call)
+        reply["tokens"] = usage.as_field(self.tokens_before + agent.usage, agent.window)
+        await conversation.append([reply], self._call)
         # An answer without words of its own is replaced by any later one, and the rest only by a whole one.
         unwanted = [m for m in self.superseded if answer["status"] == "complete" or "wordless" in m]
-        if unwanted:
-            await conversation.rewrite(lambda held: _without(held, unwanted), self._call)
-            messages = await conversation.view(self._call)
-        return messages
+        if ids := {(each["session"], each["id"]) for each in unwanted if "id" in each and "session" in each}:
+            await conversation.rewrite(
+                lambda held: [m for m in held if (m.get("session"), m.get("id")) not in ids], self._call
+            )
+        return (await conversation.sessions(self._call)).messages(self._request.session)
 
 
 def reply_message(request: Ask, question: Message, answer: Answer, journal: Journal) -> Message | None:
@@ -304,16 +337,6 @@ def reply_message(request: Ask, question: Message, answer: Answer, journal: Jour
         if "status" in reply:  # it may have stopped in the middle of the phrase
             reply["content"] = phrase.redact_unfinished(reply["content"])
     return reply
-
-
-def _without(messages: list[Message], unwanted: list[Message]) -> list[Message]:
-    """Only in the last turn, and never its latest answer: equal messages can stand elsewhere."""
-    start = _last_question(messages) or 0
-    return [*messages[:start], *(m for m in messages[start:-1] if m not in unwanted), messages[-1]]
-
-
-def _last_question(messages: Sequence[Message]) -> int | None:
-    return next((at for at in reversed(range(len(messages))) if messages[at]["role"] == "user"), None)
 
 
 def _summary(steps: int, seconds: float, answer: Answer) -> str:

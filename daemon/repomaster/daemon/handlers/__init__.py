@@ -18,6 +18,7 @@ from repomaster.daemon.handlers import (
     reading,
     renaming,
     repo,
+    sessions,
     sources,
 )
 from repomaster.daemon.services import Services
@@ -28,6 +29,7 @@ from repomaster.shared.protocol.journal import ListTurns, Rescue, ShowSteps, Und
 from repomaster.shared.protocol.mcp import CheckMcp
 from repomaster.shared.protocol.memory import MemorySearch, ReadConversation, ReindexAll
 from repomaster.shared.protocol.models import ListModels, ShowUsage
+from repomaster.shared.protocol.sessions import FindSession
 from repomaster.shared.protocol.sources import AddSource, ListSources, RemoveSource, SyncSources
 from repomaster.shared.protocol.transfer import Export
 from repomaster.shared.protocol.turn import Ask
@@ -35,6 +37,7 @@ from repomaster.shared.protocol.wire import AnyMessage
 
 HANDLERS: dict[type, Callable[[Any, Call, Services], Awaitable[Any]]] = {
     Ask: turn.ask,
+    FindSession: sessions.find,
     ReadUrl: attachments.read_url,
     ReadPdf: attachments.read_pdf,
     CheckMcp: mcp.check,

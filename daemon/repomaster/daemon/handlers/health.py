@@ -26,7 +26,7 @@ async def status(request: Status, call: Call, services: Services) -> dict[str, A
         "open_files": process.num_fds(),
         "conversations": len(loaded),
         "messages": sum(conversation.size for conversation in loaded),
-        "running_turns": sum(conversation.queue.locked() for conversation in loaded),
+        "running_turns": sum(len(conversation.queue.running) for conversation in loaded),
         "background_jobs": services.indexer.jobs,
         "model": services.last_model,
         "embedded_model": services.models.embedded_status(),

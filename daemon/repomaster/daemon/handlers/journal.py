@@ -1,16 +1,22 @@
 """Requests that read a turn's steps, or add to a conversation from outside a turn."""
 
+import asyncio
+import contextlib
 import itertools
+from collections.abc import AsyncIterator
 from typing import Any
 
 from repomaster.daemon.call import Call
+from repomaster.daemon.conversations import Conversation
 from repomaster.daemon.journal import progress
 from repomaster.daemon.journal.events import Changed, Ended, Finished, Noted
 from repomaster.daemon.services import Services
+from repomaster.daemon.sessions import SessionMessages
 from repomaster.daemon.turn import reply_message
 from repomaster.shared.exchange import now
-from repomaster.shared.ids import identified, latest_session, new_id
+from repomaster.shared.ids import new_id
 from repomaster.shared.messages import Message, check_size
+from repomaster.shared.naming import Address
 from repomaster.shared.protocol.journal import ListTurns, Rescue, ShowSteps, Undone, UserCommand
 from repomaster.shared.protocol.turn import Answer, unanswered
 
@@ -25,20 +31,18 @@ async def show_steps(request: ShowSteps, call: Call, services: Services) -> dict
 
 async def list_turns(request: ListTurns, call: Call, services: Services) -> list[str]:
     async with services.conversations.reading(request.address) as conversation:
-        messages = await conversation.view(call)
-        session = request.session or latest_session(messages, request.address)
-        own = (m for m in identified(messages, request.address) if m["session"] == session)
+        sessions = await conversation.sessions(call)
+        own = sessions.messages(request.session or sessions.latest)
         return [m["turn"] for m in own if m["role"] == "user" and "turn" in m]
 
 
 async def undone(request: Undone, call: Call, services: Services) -> None:
-    """The note goes with the latest turn, which the next prompt is sure to hold."""
+    """The note goes with the latest turn of the session, which the next prompt is sure to hold."""
     listed = ""
     for label, files in (("Restored", request.restored), ("Left as they are", request.kept)):
         more = f" and {len(files) - _LISTED_FILES} more" if len(files) > _LISTED_FILES else ""
         listed += f" {label}: {', '.join(files[:_LISTED_FILES])}{more}." if files else ""
-    async with services.conversations.writing(request.address, call) as conversation:
-        messages = await conversation.view(call)
+    async with _in_session_of(request.turn, request.address, call, services) as (_, messages):
         turns = (m["turn"] for m in reversed(messages) if m["role"] == "user" and "turn" in m)
         if not (latest := list(itertools.islice(turns, _COUNTED_TURNS))):
             return
@@ -65,17 +69,18 @@ async def user_command(request: UserCommand, call: Call, services: Services) -> 
         "attached": "yes",
         "command": "yes",
     }
-    async with services.conversations.writing(request.address, call) as conversation:
-        session = latest_session(await conversation.view(call), request.address) or new_id()
-        await conversation.append([message | {"id": new_id(), "session": session}], call)
+    async with services.conversations.reading(request.address) as conversation:
+        session = request.session or (await conversation.sessions(call)).latest or new_id()
+        async with conversation.queue.turn(session, call):
+            await conversation.append([message | {"id": new_id(), "session": session}], call)
 
 
 async def rescue(request: Rescue, call: Call, services: Services) -> Answer:
     """End a turn whose daemon died, with what only its client still knows."""
     ask, result = request.ask, request.result
     answer = unanswered(ask, request.cause, request.text)
-    async with services.conversations.writing(ask.address, call) as conversation:
-        own = (each for each in reversed(await conversation.view(call)) if each.get("turn") == request.turn)
+    async with _in_session_of(request.turn, ask.address, call, services) as (conversation, messages):
+        own = (each for each in reversed(messages) if each.get("turn") == request.turn)
         if (question := next(own, None)) is None:
             return answer  # it was erased meanwhile
         journal = await services.journals.open(ask.address, request.turn)
@@ -95,14 +100,27 @@ async def rescue(request: Rescue, call: Call, services: Services) -> Answer:
     return answer
 
 
+@contextlib.asynccontextmanager
+async def _in_session_of(
+    turn: str, address: Address, call: Call, services: Services
+) -> AsyncIterator[tuple[Conversation, SessionMessages]]:
+    """Between the turns of the session that has this one, or else of the latest."""
+    async with services.conversations.reading(address) as conversation:
+        sessions = await conversation.sessions(call)
+        session = await asyncio.to_thread(sessions.of_turn, turn) or sessions.latest
+        async with conversation.queue.turn(session, call):
+            yield conversation, (await conversation.sessions(call)).messages(session)
+
+
 def _with_reply(messages: list[Message], reply: Message, again: bool) -> list[Message]:
     """While the client ran a command, a new daemon may have added turns or finished this one."""
-    own = (n for n, m in enumerate(messages) if m["role"] == "user" and m.get("turn") == reply["turn"])
-    if (at := next(own, None)) is None:
+    own = [at for at, message in enumerate(messages) if message.get("turn") == reply["turn"]]
+    if not own:
         return messages
-    answers = list(itertools.takewhile(lambda message: message["role"] == "assistant", messages[at + 1 :]))
+    last = messages[own[-1]]
     # The daemon may have died just after it stored the answer. Only a further attempt has answers from before.
-    if answers and (not again or "wordless" in reply or answers[-1]["content"].startswith(reply["content"])):
+    if last["role"] != "user" and (
+        not again or "wordless" in reply or last["content"].startswith(reply["content"])
+    ):
         return messages
-    at += 1 + len(answers)
-    return [*messages[:at], reply, *messages[at:]]
+    return [*messages[: own[-1] + 1], reply, *messages[own[-1] + 1 :]]

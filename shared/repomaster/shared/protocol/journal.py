@@ -48,3 +48,4 @@ class UserCommand(NamedTuple):
     command: str
     output: str
     status: int
+    session: str = ""  # the conversation's latest, if empty

@@ -46,6 +46,7 @@ class ClientState(NamedTuple):
     has_sandbox: bool = False
     environment: str = ""  # the active Python environment
     jobs: tuple[str, ...] = ()  # the background commands that a chat has running
+    terminal: str = ""  # see `terminals`; the model is not told
 
 
 class Ask(NamedTuple):
@@ -64,6 +65,7 @@ class Ask(NamedTuple):
     steerable: bool = False  # between steps, the daemon asks for what the user has typed
     attended: bool = False  # there is a terminal on which to ask whether a task goes on past its limit
     compact: bool = False  # summarise the session instead of answering; `question` may say what to keep
+    session: str = ""  # a whole id, which may be new; if empty, the terminal's last here, or else the latest
     client: ClientState = ClientState()
 
 

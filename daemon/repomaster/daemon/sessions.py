@@ -1,0 +1,112 @@
+"""The sessions of one conversation, whose messages may be interleaved in its file."""
+
+from array import array
+from collections.abc import Sequence
+from typing import overload
+
+from repomaster.daemon.memory import Snapshot
+from repomaster.shared.exchange import is_unfinished
+from repomaster.shared.ids import latest_session
+from repomaster.shared.messages import Message, fields_of
+from repomaster.shared.naming import Address
+
+
+class SessionMessages(Sequence[Message]):
+    """One session's messages at one moment. Making it copies nothing, however many they are."""
+
+    def __init__(
+        self, conversation: Sequence[Message] = (), numbers: Sequence[int] = (), count: int = 0
+    ) -> None:
+        """They are those with the first `count` of the numbers, which may have more added to them."""
+        self._conversation, self._numbers, self._places = conversation, numbers, range(count)
+
+    @property
+    def numbers(self) -> Sequence[int]:
+        """Theirs in the conversation, from 0."""
+        return _First(self._numbers, len(self))
+
+    @property
+    def last_question(self) -> int | None:
+        return next((at for at in reversed(self._places) if self[at]["role"] == "user"), None)
+
+    @property
+    def is_unfinished(self) -> bool:
+        return bool(self) and "turn" in self[-1] and is_unfinished(self[-1])
+
+    def before(self, at: int) -> "SessionMessages":
+        return SessionMessages(self._conversation, self._numbers, at)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    @overload
+    def __getitem__(self, at: int) -> Message: ...
+    @overload
+    def __getitem__(self, at: slice) -> list[Message]: ...
+    def __getitem__(self, at: int | slice) -> Message | list[Message]:
+        if isinstance(at, slice):
+            return [self._conversation[self._numbers[place]] for place in self._places[at]]
+        return self._conversation[self._numbers[self._places[at]]]
+
+
+class _First(Sequence[int]):
+    def __init__(self, numbers: Sequence[int], count: int) -> None:
+        self._numbers, self._places = numbers, range(count)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    @overload
+    def __getitem__(self, at: int) -> int: ...
+    @overload
+    def __getitem__(self, at: slice) -> list[int]: ...
+    def __getitem__(self, at: int | slice) -> int | list[int]:
+        if isinstance(at, slice):
+            return [self._numbers[place] for place in self._places[at]]
+        return self._numbers[self._places[at]]
+
+
+class Sessions:
+    """Which messages belong to which. One thread may extend it while another reads."""
+
+    def __init__(self, address: Address) -> None:
+        self._address, self._snapshot = address, Snapshot()
+        self._numbers: dict[str, array[int]] = {}
+        self._by_terminal: dict[str, str] = {}
+        self.latest = ""  # that of the last message
+
+    def following(self, snapshot: Snapshot) -> "Sessions":
+        """Only what was added is read, as long as the conversation has only grown. Blocks."""
+        has_only_grown = not self._snapshot or self._snapshot.stamp in snapshot.stamps
+        current = self if has_only_grown else Sessions(self._address)
+        current._extend(snapshot)
+        return current
+
+    def messages(self, session: str) -> SessionMessages:
+        count = len(numbers := self._numbers.get(session, ()))
+        return SessionMessages(self._snapshot, numbers, count)
+
+    def of_terminal(self, terminal: str) -> str:
+        """The session in which that terminal last asked, if any."""
+        return self._by_terminal.get(terminal, "")
+
+    def of_turn(self, turn: str) -> str:
+        for session in reversed(list(self._numbers)):
+            if any(message.get("turn") == turn for message in reversed(self.messages(session))):
+                return session
+        return ""
+
+    def has_other_than(self, session: str) -> bool:
+        return len(self._numbers) > (session in self._numbers)
+
+    def _extend(self, snapshot: Snapshot) -> None:
+        start, session = len(self._snapshot), self.latest
+        self._snapshot, numbers = snapshot, self._numbers.get(session)
+        for number, message in enumerate(snapshot[start:] if start else snapshot, start):
+            if numbers is None or "topic" in message or message.get("session", session) != session:
+                session = latest_session([message], self._address)
+                numbers = self._numbers.setdefault(session, array("L"))
+            numbers.append(number)
+            if "terminal" in message:
+                self._by_terminal[fields_of(message)["terminal"]] = session
+        self.latest = session

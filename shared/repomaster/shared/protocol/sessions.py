@@ -1,0 +1,28 @@
+"""Finding the session that a command means."""
+
+from typing import NamedTuple, TypedDict
+
+from repomaster.shared.naming import Address
+
+
+class FindSession(NamedTuple):
+    """The result is a Recap. Without a `prefix`, it is None for a conversation that is empty."""
+
+    address: Address
+    prefix: str = ""  # of an id, in any conversation; else the session that a question here would join
+    terminal: str = ""
+
+
+class Recap(TypedDict):
+    session: str
+    conversation: str
+    mode: str
+    messages: int
+    time: str  # of the last message, if it has one
+    request: str  # the start of the last question
+    answer: str  # and of its answer
+    state: str  # of that turn: finished, unfinished or running
+    plan: str  # unless all of it is done
+    began_as_new: bool  # with --new
+    usage: dict[str, int]  # as an Answer's `session_usage`
+    window: dict[str, int]
