@@ -89,7 +89,7 @@ def test_format_2_keeps_its_journals_notes_and_private_marks(app, model):
     assert [(each["tool"], each["status"]) for each in calls] == [("run_command", "ok"), ("edit_file", "ok")]
     assert [row["name"] for row in app.json("history", "list", "--json") if row["private"]] == ["shopping"]
 
-    app.run("resume", "-c", "unfinished")
+    app.run("resume", "--here", "-c", "unfinished")
 
     (request,) = model.requests
     assert "first step" in tool_outputs(request)[0] and "British English" in request.text

@@ -13,6 +13,7 @@ from repomaster.daemon.memory.context import Layout
 from repomaster.daemon.memory.paging import Page, read_page
 from repomaster.daemon.memory.tables import Summary
 from repomaster.daemon.models.protocol import Model
+from repomaster.daemon.sessions import SessionMessages
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.marks import Marks
 from repomaster.shared.messages import Message
@@ -49,12 +50,12 @@ class Recollection:
         self._session, self._project = question.get("session", ""), question.get("project", "")
         self._memory, self._marks, self._paths = memory, marks, paths
         self._layout: Layout | None = None  # the latest, which is the best guess at the next
-        self._earlier: Sequence[Message] = ()  # the messages before this turn's question
+        self._earlier = SessionMessages()  # those before this turn's question
         self._has_told = False
         self.reach = request.recall
 
     async def context(
-        self, earlier: Sequence[Message], question: str, budget: int, model: Model, reporter: Reporter
+        self, earlier: SessionMessages, question: str, budget: int, model: Model, reporter: Reporter
     ) -> Context:
         """What to send of the history, in `budget` characters. `earlier` does not hold the question."""
         request, settings, conversation = self._request, self._request.settings, self._conversation
@@ -68,8 +69,8 @@ class Recollection:
         layout = self._layout = Layout(budget, model.policy.keep_prompt_prefix, alone)
         if question:
             self._announce(earlier, alone, reporter)
-        start, whole = (len(earlier), True) if request.new_topic and question else layout.start(earlier)
-        if whole and not start and alone:
+        start, whole = layout.start(earlier)
+        if whole and not start and alone and not conversation.has_session_other_than(self._session):
             return Context("", layout.recent(earlier, start, whole, ()), "")
 
         recent, recalled = layout.recent(earlier, start, whole, question_terms(question)), Recalled()
@@ -81,7 +82,7 @@ class Recollection:
             summary = conversation.summarizer.for_prompt(self._session, stored, layout, start)
             if question and (room := layout.room_for_recall(summary, recent)) > 0:
                 asked = Question(
-                    question, settings, earlier=earlier, numbers=_numbers(earlier), recent_start=start
+                    question, settings, earlier=earlier, numbers=earlier.numbers, recent_start=start
                 )
                 # A question waits for nothing slow, but the next one will find it done.
                 waiting = reporter if request.dry_run else None
@@ -109,7 +110,7 @@ class Recollection:
             query,
             self._request.settings,
             earlier=earlier,
-            numbers=_numbers(earlier),
+            numbers=earlier.numbers,
             recent_start=len(earlier),
         )
         return await self._memory.recall(asked, self.audience(), Budget(chars, _HITS), reporter)
@@ -123,18 +124,19 @@ class Recollection:
             return ids
         return await self._memory.catalog.hidden(ids, self.audience())
 
-    def after_turn(self, messages: Sequence[Message], model: Model, reporter: Reporter) -> None:
+    def after_turn(self, messages: SessionMessages, model: Model, reporter: Reporter) -> None:
         """Start to bring the index and the summary up to date."""
         conversation, layout, indexer = self._conversation, self._layout, self._memory.indexer
         if conversation is None or layout is None:
             return
         whole, stamp = layout.whole_topic(messages) is not None, conversation.snapshot.stamp
-        indexer.index_in_background(self._request.settings, reporter, begin=not (whole and layout.alone))
+        is_all = whole and layout.alone and not conversation.has_session_other_than(self._session)
+        indexer.index_in_background(self._request.settings, reporter, begin=not is_all)
 
         async def summarize() -> None:
             await indexer.model_jobs.wait((conversation.address, "read ahead"))
             await conversation.summarizer.advance(
-                self._session, messages, _numbers(messages), stamp, layout, model
+                self._session, messages, messages.numbers, stamp, layout, model
             )
 
         if self._request.settings.summaries and not whole:
@@ -189,8 +191,3 @@ class Recollection:
             more = f" and {len(names) - _NAMED_PLACES} more" if len(names) > _NAMED_PLACES else ""
             reporter.step(f"Recalled from {', '.join(names[:_NAMED_PLACES])}{more}")
             self._has_told = True
-
-
-def _numbers(messages: Sequence[Message]) -> Sequence[int]:
-    """Their numbers in the conversation."""
-    return range(len(messages))

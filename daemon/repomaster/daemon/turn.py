@@ -6,7 +6,7 @@ import binascii
 import contextlib
 import logging
 import time
-from collections.abc import Sequence, Set
+from collections.abc import Set
 from dataclasses import asdict
 from typing import Any
 
@@ -88,7 +88,7 @@ async def _new_turn(
     project = project_id(request.place.folder, services.paths) if conversation else ""
     if (at := earlier.last_question) is not None:
         previous = (await journals.find(address, [earlier[at]])).get(earlier[at].get("turn", ""))
-        place = places.place_for_follow_up(request, project, earlier[at], previous, call)
+        place = places.place_for_follow_up(request, earlier[at], previous, services.paths, call)
         if place != request.place:
             request, project = request._replace(place=place), project_id(place.folder, services.paths)
     try:
@@ -131,16 +131,12 @@ async def _last_turn(
     if request.resume and is_finished:
         raise RepoMasterError("The last turn is finished, so there is nothing to resume.")
 
-    place = places.place_of(question, journal, request.address.user_id)
+    place = places.place_to_go_on(request, question, journal, services.paths, call)
     if place is None:
         # Calls that were meant for another folder, or that came in an imported file, are not run here.
         request = request._replace(resume=False)
         place = request.place._replace(attached="attached" in question)
-        if question.get("folder", place.folder) != place.folder or question["content"].startswith("Task: "):
-            call.notice(f"Working in {place.folder}; the question's own folder is gone or not on record.")
     else:
-        if place.folder != request.place.folder:
-            call.notice(f"Working in {place.repository or place.folder}, where the question was asked.")
         for asked in () if is_finished else journal.of(Asked):
             settings = request.settings._replace(system=asked.system)
             request = request._replace(settings=settings, schema=asked.schema)
@@ -180,7 +176,7 @@ class _RunningTurn:
         call: Call,
         services: Services,
         conversation: Conversation | None,
-        earlier: Sequence[Message],
+        earlier: SessionMessages,
         question: Message,
         journal: Journal,
         images: tuple[Image, ...] | None,
@@ -297,7 +293,7 @@ class _RunningTurn:
             return model, []
         return model, list(await mcp_tools(self._services.mcp_servers, settings, self._call))
 
-    async def _store(self, conversation: Conversation, answer: Answer, agent: Agent) -> Sequence[Message]:
+    async def _store(self, conversation: Conversation, answer: Answer, agent: Agent) -> SessionMessages:
         """Returns the whole session, or nothing when there was nothing to add."""
         journal = self._task.journal
         needed_to_resume = answer["status"] != "complete" and journal.of(Asked)
@@ -310,7 +306,7 @@ class _RunningTurn:
             with contextlib.suppress(OSError):  # storing the answer warns of a full disk
                 await session.sync()
         if not (reply := reply_message(self._request, self._task.question, answer, journal)):
-            return []
+            return SessionMessages()
         reply["tokens"] = usage.as_field(self.tokens_before + agent.usage, agent.window)
         await conversation.append([reply], self._call)
         # An answer without words of its own is replaced by any later one, and the rest only by a whole one.

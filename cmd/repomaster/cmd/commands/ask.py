@@ -110,7 +110,6 @@ def answer(
     """Run a turn, close the display and return the answer. Anything but a complete one is raised."""
     if request.place.output and not permissions.read_only:
         _make_folder(request.place.output)
-    request = request._replace(attended=is_terminal(sys.stdin) or is_terminal(sys.stderr))
     result: Answer | None = None
     try:
         ended: Answer = run_turn(

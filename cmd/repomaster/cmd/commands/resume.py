@@ -5,7 +5,7 @@ import os
 import click
 
 from repomaster.cmd.commands import options
-from repomaster.cmd.commands.retry import ask_again
+from repomaster.cmd.commands.retry import ask_again, here_option
 from repomaster.shared.exchange import is_unfinished
 from repomaster.shared.messages import MODES
 from repomaster.shared.paths import locate
@@ -17,15 +17,16 @@ from repomaster.shared.protocol.turn import Permissions
 @options.conversation_options
 @options.model_option
 @options.permission_options
+@here_option
 @options.json_option
 def resume(
-    mode: str | None, name: str | None, model: str | None, permissions: Permissions, as_json: bool
+    mode: str | None, name: str | None, model: str | None, permissions: Permissions, here: bool, as_json: bool
 ) -> None:
     """Go on with the conversation's unfinished turn, from its last step.
 
     No finished call is repeated. The model is told of one that may have run in part.
     """
-    ask_again(mode or _unfinished_mode(name), name, model, permissions, as_json, resume=True)
+    ask_again(mode or _unfinished_mode(name), name, model, permissions, as_json, resume=True, here=here)
 
 
 def _unfinished_mode(name: str | None) -> str | None:

@@ -15,20 +15,25 @@ from repomaster.shared.protocol.turn import Ask, Permissions
 from repomaster.shared.report import Reporter
 from repomaster.shared.settings import Settings
 
+here_option = click.option(
+    "--here", is_flag=True, help="Work in this folder if the question's own was moved or deleted."
+)
+
 
 @click.command()
 @options.conversation_options
 @options.model_option
 @options.permission_options
+@here_option
 @options.json_option
 def retry(
-    mode: str | None, name: str | None, model: str | None, permissions: Permissions, as_json: bool
+    mode: str | None, name: str | None, model: str | None, permissions: Permissions, here: bool, as_json: bool
 ) -> None:
     """Ask the last question again, perhaps of another model, which is told what has run already.
 
     A complete new answer takes the place of an unfinished one. An earlier complete answer is kept.
     """
-    ask_again(mode, name, model, permissions, as_json, resume=False)
+    ask_again(mode, name, model, permissions, as_json, resume=False, here=here)
 
 
 def ask_again(
@@ -38,6 +43,7 @@ def ask_again(
     permissions: Permissions,
     as_json: bool,
     resume: bool,
+    here: bool,
 ) -> None:
     paths = locate()
     address, settings = (
@@ -47,7 +53,7 @@ def ask_again(
     with contextlib.closing(render.open_display(answer=not as_json)) as display:
         answer(
             paths,
-            last_question(paths, address, settings, display, resume),
+            last_question(paths, address, settings, display, resume, here),
             display,
             permissions=permissions,
             as_json=as_json,
@@ -55,8 +61,13 @@ def ask_again(
 
 
 def last_question(
-    paths: Paths, address: Address, settings: Settings, reporter: Reporter, resume: bool = False
+    paths: Paths,
+    address: Address,
+    settings: Settings,
+    reporter: Reporter,
+    resume: bool = False,
+    here: bool = False,
 ) -> Ask:
     """The daemon finds the question, and the place where it was asked."""
-    place = find_place(paths, address, None, (), reporter)
+    place = find_place(paths, address, None, (), reporter)._replace(implied=not here)
     return Ask(address, "", settings, place, retry=not resume, resume=resume, recall=settings.recall)

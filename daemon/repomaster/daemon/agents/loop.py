@@ -27,10 +27,11 @@ from repomaster.daemon.models.protocol import (
     Usage,
 )
 from repomaster.daemon.models.windows import CHARS_PER_TOKEN, prompt_size, window_of
+from repomaster.daemon.sessions import SessionMessages
 from repomaster.daemon.tools import Task, Tool, running
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.exchange import typed_text
-from repomaster.shared.messages import Message, clip
+from repomaster.shared.messages import clip
 from repomaster.shared.protocol.events import GoOn, ReadTyped
 from repomaster.shared.protocol.turn import Ask, Decision, Typed
 from repomaster.shared.report import Silent
@@ -41,7 +42,7 @@ class Agent:
     """One attempt at a turn. It goes on from whatever the task's journal holds."""
 
     def __init__(
-        self, request: Ask, task: Task, earlier: Sequence[Message], images: tuple[Image, ...], speech: Speech
+        self, request: Ask, task: Task, earlier: SessionMessages, images: tuple[Image, ...], speech: Speech
     ) -> None:
         self._request, self._task, self._earlier, self._images = request, task, earlier, images
         self._mode, self._speech = modes.MODES[request.address.mode], speech
@@ -93,7 +94,7 @@ class Agent:
             prompt_size(await self.first_prompt(model, further_tools)) / CHARS_PER_TOKEN
         )
 
-    async def read_ahead(self, model: Model, messages: Sequence[Message]) -> None:
+    async def read_ahead(self, model: Model, messages: SessionMessages) -> None:
         """After `run`: have a slow model read the start of the next prompt, while the user reads the answer."""
         if self._prompter and (prompt := await self._prompter.next_opening(messages)):
             # One token is always a cut answer, and a question displaces it.
@@ -125,7 +126,7 @@ class Agent:
     async def _work(self, model: Model) -> ChatMessage:
         task, configured = self._task, self._task.settings.limits.steps
         most = max(1, min(configured, self._mode.max_steps or configured))
-        may_ask = self._request.attended and most == configured
+        may_ask = self._request.client.has_terminal and most == configured
         allowance, last_step = Allowance(task, most), [ChatMessage("user", LAST_STEP)]
         await self._settle_open_calls(model)
         while True:

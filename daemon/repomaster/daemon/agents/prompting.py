@@ -15,8 +15,9 @@ from repomaster.daemon.journal.recalled import Passages
 from repomaster.daemon.memory import Context
 from repomaster.daemon.models.alternation import alternate
 from repomaster.daemon.models.protocol import ChatMessage, Image, Model, Prompt
+from repomaster.daemon.sessions import SessionMessages
 from repomaster.daemon.tools import Task, Tool
-from repomaster.shared.messages import Message, with_history
+from repomaster.shared.messages import with_history
 from repomaster.shared.notes import notes_text
 from repomaster.shared.report import Reporter, Silent
 
@@ -60,7 +61,7 @@ class Prompter:
         task: Task,
         model: Model,
         tools: Sequence[Tool],
-        earlier: Sequence[Message],
+        earlier: SessionMessages,
         question: str,
         images: tuple[Image, ...],
         refusals: Refusals,
@@ -105,7 +106,7 @@ class Prompter:
         await self._make_room(room)
         return self._summary_request(self._steps(), "This conversation", room - self.tool_chars)
 
-    async def next_opening(self, messages: Sequence[Message]) -> Prompt | None:
+    async def next_opening(self, messages: SessionMessages) -> Prompt | None:
         """How the next turn's request will begin, unless that is just what the model has read and said."""
         room = self._model.prompt_chars - self.tool_chars - len(self._system)
         context = await self._recall(messages, "", room, Silent())
@@ -231,7 +232,7 @@ class Prompter:
         return "\n\n".join(filter(None, parts))
 
     async def _recall(
-        self, earlier: Sequence[Message], question: str, room: int, reporter: Reporter
+        self, earlier: SessionMessages, question: str, room: int, reporter: Reporter
     ) -> Context:
         """Also tells the task which earlier turns its prompt holds."""
         task = self._task

@@ -63,7 +63,6 @@ class Ask(NamedTuple):
     images: tuple[Attachment, ...] = ()
     schema: dict[str, Any] | None = None  # a JSON Schema for the answer
     steerable: bool = False  # between steps, the daemon asks for what the user has typed
-    attended: bool = False  # there is a terminal on which to ask whether a task goes on past its limit
     compact: bool = False  # summarise the session instead of answering; `question` may say what to keep
     session: str = ""  # a whole id, which may be new; if empty, the terminal's last here, or else the latest
     client: ClientState = ClientState()
