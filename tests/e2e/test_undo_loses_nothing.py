@@ -3,8 +3,8 @@
 import os
 import resource
 import shutil
-import signal
 import subprocess
+import sys
 import time
 
 import pytest
@@ -65,9 +65,7 @@ def test_a_folder_moved_in_and_a_commit_after_a_kill_are_the_users(app, model):
 
 def test_the_users_commit_and_another_turns_file_during_a_command_stay(app, model):
     sh(app, "git init; git commit --allow-empty -m first")
-    model.script(
-        call("run_command", command="touch ours; until test -e theirs; do sleep 0.02; done; sleep 0.2")
-    )
+    model.script(call("run_command", command="touch ours; until test -e theirs; do sleep 0.02; done"))
     with app.spawn("ask", "--yes", "q") as process:
         wait_for((app.work / "ours").exists)
         sh(app, "git commit --allow-empty -m mine")
@@ -105,8 +103,8 @@ def test_force_gets_past_a_file_that_cannot_be_written(app, model):
 
 def test_clearing_a_conversation_on_a_full_disk_spares_the_others_checkpoints(tmp_path, model):
     with Product(tmp_path, model.url) as app:
-        sh(app, "echo old > kept")
-        model.script(call("write_file", path="kept", content="new"), "Done.")
+        (app.work / "kept").write_text(old := "".join(f"line {number}\n" for number in range(100_000)))
+        model.script(call("edit_file", path="kept", old="line 99999", new="end"), "Done.")
         model.script(call("write_file", path="junk", content="planted"), "Done.")
         script = """
             repomaster ask --yes q
@@ -119,7 +117,7 @@ def test_clearing_a_conversation_on_a_full_disk_spares_the_others_checkpoints(tm
         """
         result = app.run_on_a_small_disk(script)
         assert result.returncode == 0 and "No space left" in result.stderr, result
-        assert sh(app, "cat kept") == "old\n"
+        assert (app.work / "kept").read_text() == old
 
 
 def test_undo_asks_in_a_chat_with_yes_and_redo_takes_it_back(app, model):
@@ -138,17 +136,29 @@ def test_undo_asks_in_a_chat_with_yes_and_redo_takes_it_back(app, model):
     assert "nothing to redo" in app.run("redo", "--yes", status=1).stderr
 
 
-def test_an_interrupted_undo_is_finished_by_the_next_and_no_second_one_runs_meanwhile(app, model):
-    sh(app, "mkdir d{1..20}; for n in {1..40}; do echo $n | tee d{1..20}/$n; done")
+STOPS_AT_THE_SECOND_FOLDER = """
+import os, signal, sys
+from repomaster.cmd.entry import main
+def stop(event, arguments):
+    if event == "os.mkdir" and str(arguments[0]).endswith("/work/d2"):
+        os.kill(os.getpid(), signal.SIGSTOP)
+sys.addaudithook(stop)
+main()
+"""
+
+
+@pytest.mark.parametrize("overlapping", [False, True])
+def test_an_interrupted_undo_is_finished_by_the_next_one(app, model, overlapping):
+    sh(app, "mkdir d1 d2; echo old | tee d1/a d2/a")
     start = listing(app.work)
     act(app, model, "touch earlier")
-    act(app, model, "rm -r d*")
-    with app.spawn("undo", "--yes") as process:
-        while not (app.work / "d1").exists():
-            assert process.poll() is None
-        process.send_signal(signal.SIGSTOP)
+    act(app, model, "rm -r d1 d2")
+    command = [sys.executable, "-c", STOPS_AT_THE_SECOND_FOLDER, "undo", "--yes"]
+    with subprocess.Popen(command, env=app.env, cwd=app.work) as process:
         try:
-            assert "Another undo" in app.run("undo", "--yes", status=1).stderr
+            assert os.WIFSTOPPED(os.waitpid(process.pid, os.WUNTRACED)[1])
+            if overlapping:
+                assert "Another undo" in app.run("undo", "--yes", status=1).stderr
         finally:
             process.kill()
     assert "Conflict" not in app.run("undo", "--yes").stdout
