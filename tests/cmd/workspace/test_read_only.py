@@ -140,3 +140,21 @@ def test_a_failure_that_the_sandbox_caused_says_so_and_no_other_does(confined, w
         "cat $PWD/absent",
     ):
         assert "sandbox" not in run(space, command).text.replace(str(home), "")
+
+
+def test_a_push_that_the_sandbox_stops_says_so_and_works_outside_it(
+    confined, workspace, folder, home, git, screen
+):
+    git(home, "clone", "--bare", make_repository(folder), "origin.git")
+    git(folder, "commit", "--allow-empty", "-m", "second")
+    space, screen.answers = workspace(), ["once"]
+    assert "The sandbox refused a write" in run(space, "git push ../origin.git HEAD").text
+    assert run(space, "git push ../origin.git HEAD", outside_sandbox=True).ok
+    assert "second" in git(home / "origin.git", "log")
+
+
+def test_a_bubblewrap_that_does_not_work_is_no_sandbox(unconfined, workspace, folder, tmp_path):
+    (tmp_path / "tools/bwrap").write_text("#!/bin/sh\nexit 1\n")
+    (tmp_path / "tools/bwrap").chmod(0o755)
+    assert "bubblewrap does not work" in run(workspace(read_only=True), ": > ran").text
+    assert not (folder / "ran").exists() and "all the user's rights" in run(workspace(), ":").text

@@ -63,6 +63,8 @@ PIECES = [
     "\n",
     ";",
     "&&",
+    " 2>&1",
+    ">/dev/null",
     "|",
     "'",
     '"',
@@ -83,9 +85,7 @@ PIECES = [
 def test_the_words_that_rules_see_are_those_that_bash_runs(pieces):
     command = "a " + "".join(pieces)
     if parts := simple_commands(command):
-        spy = (
-            r"""PATH=/none; command_not_found_handle() { printf -v s '%s\1' "$@"; echo -n "$s"$'\2' >&2; }"""
-        )
+        spy = r"""PATH=/none; exec 9>&2; command_not_found_handle() { printf -v s '%s\1' "$@"; echo -n "$s"$'\2' >&9; }"""
         said = subprocess.run([need("bash"), "-c", f"{spy}\n{command}"], capture_output=True).stderr.decode()
         assert sorted(call.split("\1")[:-1] for call in said.split("\2")[:-1]) == sorted(parts)
 

@@ -5,36 +5,29 @@ import re
 from collections.abc import Iterator
 
 from repomaster.cmd.process import Finished
-from repomaster.cmd.workspace.boundary import Boundary
-from repomaster.cmd.workspace.sandbox.bubblewrap import SOCKET_FOLDERS
-from repomaster.shared.hidden import within
-from repomaster.shared.protocol.turn import Permissions
+from repomaster.cmd.workspace.commands.shell import Shell
 
-_READ_ONLY = re.compile(r"(?i)read-only file system|device or resource busy")
+_READ_ONLY = re.compile(
+    r"(?i)read-only file system|device or resource busy|unable to create temporary object"
+)
 _NO_LOGIN = re.compile(
     r"could not read Username|Permission denied \(publickey|Host key verification failed|gh auth login"
     r"|connection to your authentication agent|Unable to locate credentials|failed to write commit object"
 )
 _NO_PRIVILEGES = re.compile(r"(?i)no new privileges|must be owned by uid 0|failed to connect to .{0,20}bus")
-_NO_ROUTE = re.compile(r"(?i)unreachable|refused|resol(ve|ution)|connect|ENOTFOUND|EAI_AGAIN|not permitted")
-_MISSING = re.compile(r"(?i)no such file|not found|ENOENT|cannot connect|does not exist")
+_NO_ROUTE = re.compile(
+    r"(?i)network is unreachable|connection refused|failure in name resolution|(could not|couldn't) (resolve|connect)"
+    r"|failed to (connect|establish)|ENOTFOUND|EAI_AGAIN|ECONNREFUSED|errno 1] operation not permitted"
+)
+_MISSING = re.compile(r"(?i)no such file|not found|ENOENT|cannot connect|does not (exist|appear)")
 _PATH = re.compile(r"(?:~|\$HOME|(?<![\w.])(?=/))/[\w.@+/-]+")
 _MAX_PATHS = 100
 _AMPERSAND = re.compile(r"\s&(?:[\s)]|$)")
 
 
-def blocked_by_sandbox(
-    command: str,
-    finished: Finished,
-    boundary: Boundary,
-    permissions: Permissions,
-    git_write: bool,
-    caches: str,
-) -> Iterator[str]:
-    """For a confined command. Its exit status says little, as a pipe into `tail` hides a failure.
-
-    `caches` holds the tasks' own packages, which commands do see.
-    """
+def blocked_by_sandbox(command: str, finished: Finished, shell: Shell, git_write: bool) -> Iterator[str]:
+    """For a confined command. Its exit status says little, as a pipe into `tail` hides a failure."""
+    boundary, permissions = shell.boundary, shell.permissions
     said = finished.output
     if _READ_ONLY.search(said):
         git = "without git_write=true, .git is read-only"
@@ -47,7 +40,7 @@ def blocked_by_sandbox(
     if _NO_PRIVILEGES.search(said):
         yield "The sandbox allows neither sudo nor the system's services."
     if (finished.status or _MISSING.search(said)) and (
-        path := _hidden_path(f"{command} {said}", boundary, caches)
+        path := next(filter(shell.hides, _paths_in(f"{command} {said}")), "")
     ):
         yield f"The sandbox hides {path}."
     if (permissions.no_network or permissions.read_only) and _NO_ROUTE.search(said):
@@ -66,14 +59,6 @@ def left_running(command: str, finished: Finished) -> Iterator[str]:
         yield "What this command left running has ended with it. For a server, set background=true."
 
 
-def _hidden_path(text: str, boundary: Boundary, caches: str) -> str:
-    """The first path in the text that the machine has and a confined command does not see."""
-    for name in list(dict.fromkeys(_PATH.findall(text)))[:_MAX_PATHS]:
-        path = os.path.normpath(re.sub(r"^(~|\$HOME)", lambda _: boundary.hidden.home, name.rstrip(".")))
-        if within(path, caches) or not os.path.lexists(path):
-            continue
-        emptied = any(within(path, folder) for folder in (*SOCKET_FOLDERS, "/tmp")) and path != "/tmp"
-        shown = any(within(path, root) for root in (*boundary.writable_roots, *boundary.inputs))
-        if boundary.hidden.is_hidden(path) or (emptied and not shown and _MISSING.search(text)):
-            return path
-    return ""
+def _paths_in(text: str) -> list[str]:
+    names = list(dict.fromkeys(_PATH.findall(text)))[:_MAX_PATHS]
+    return [os.path.realpath(os.path.expanduser(name.rstrip(".").replace("$HOME", "~", 1))) for name in names]

@@ -47,7 +47,9 @@ class Shell:
         reporter: Reporter,
         python: bool = True,
     ) -> None:
-        self._boundary = boundary
+        self.boundary = boundary
+        self.permissions = permissions
+        self._mounts: list[mounts.Mount] = []  # of the latest command under bubblewrap
         self._image = permissions.docker_image
         self._read_only = permissions.read_only
         self._no_network = permissions.no_network or permissions.read_only
@@ -74,6 +76,10 @@ class Shell:
             child = process.Child(self._program(f"trap wait EXIT; {command}", cleanup, git_write=False))
             return Job(command, child, cleanup.pop_all())
 
+    def hides(self, path: str) -> bool:
+        """Whether the machine has a file that the latest command did not see."""
+        return bool(self._mounts) and os.path.lexists(path) and not mounts.shows(self._mounts, path)
+
     def _program(self, command: str, cleanup: contextlib.ExitStack, git_write: bool) -> process.Program:
         git, env, if_orphaned = self._git.read_only, self._env, []
         if git_write and self.confined:
@@ -98,11 +104,11 @@ class Shell:
         # Sharing a background command's network makes its server reachable on localhost.
         shared = next((f"container:{running}" for running in self._containers.copy()), "")
         network = shared or ("none" if self._no_network else "")
-        plan = mounts.plan(self._boundary, self.scratch, git)
+        plan = mounts.plan(self.boundary, self.scratch, git)
         if self._read_only:
             plan, network = mounts.read_only(plan), "none"
         user = f"{os.getuid()}:{os.getgid()}"
-        line = docker.command_line(image, name, user, plan, self._boundary.folder, env, command, network)
+        line = docker.command_line(image, name, user, plan, self.boundary.folder, env, command, network)
         self._containers.append(name)
         cleanup.callback(docker.remove, name)
         cleanup.callback(self._containers.remove, name)
@@ -112,13 +118,14 @@ class Shell:
         self, argv: Sequence[str], env: Mapping[str, str], git: mounts.GitPaths, writable: str = ""
     ) -> process.Program:
         """`writable` stays so in a read-only shell."""
-        folder = self._boundary.folder
+        folder = self.boundary.folder
         if not self.confined:
             return process.Program(argv, env, folder)
-        base = bubblewrap.system_mounts(self._boundary, os.environ)
-        plan = mounts.plan(self._boundary, self.scratch, git, base)
+        base = bubblewrap.system_mounts(self.boundary, os.environ)
+        plan = mounts.plan(self.boundary, self.scratch, git, base)
         if self._read_only:
             plan = mounts.read_only(plan, but=writable)
+        self._mounts = plan
         line = bubblewrap.command_line(plan, folder, argv, network=not self._read_only)
         return bubblewrap.program(line, env, self._network, self._read_only)
 
@@ -143,7 +150,7 @@ class Shell:
         """Make the task's environment over the active Python, or else over the project's own."""
         search = self._env["PATH"]
         if "VIRTUAL_ENV" not in self._env:
-            own = [f"{self._boundary.folder}/{name}" for name in (".venv", "venv")]
+            own = [f"{self.boundary.folder}/{name}" for name in (".venv", "venv")]
             search = ":".join(
                 [*(f"{path}/bin" for path in own if os.path.isfile(f"{path}/pyvenv.cfg")), search]
             )

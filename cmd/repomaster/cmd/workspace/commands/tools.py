@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import os
+import shutil
 import subprocess
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
@@ -28,6 +29,7 @@ from repomaster.shared.protocol.turn import Permissions
 _MAX_COMMAND = 30_000  # at four bytes a character, still under the kernel's limit for one argument
 _MAX_JOBS = 8
 _START_SECONDS = 3  # for a background command to fail or to say that it listens
+_BROKEN_SANDBOX = "[The sandbox does not work here, so this ran with all the user's rights.]"
 _GIT_WRITE = "may change git's commits, branches and index, but not its hooks or configuration"
 
 
@@ -204,13 +206,14 @@ class CommandTools:
             if call.background:
                 return self._start(shell, call.command)
             finished = shell.run(call.command, call.seconds, self._live_output(), git_write=call.git_write)
-        if not shell.confined:
-            return self._outcome(call, finished, [])
-        caches = os.path.dirname(shell.scratch.cache)
-        causes = advice.blocked_by_sandbox(
-            call.command, finished, boundary, permissions, call.git_write, caches
+        if shell.confined:
+            causes = advice.blocked_by_sandbox(call.command, finished, shell, call.git_write)
+            return self._outcome(call, finished, list(causes))
+        outcome = self._outcome(call, finished, [])
+        # The model was told of a sandbox, if one is installed.
+        return (
+            outcome._replace(text=f"{_BROKEN_SANDBOX}\n{outcome.text}") if shutil.which("bwrap") else outcome
         )
-        return self._outcome(call, finished, list(causes))
 
     def _checkpoint(self, boundary: Boundary, call: _Call) -> frozenset[str]:
         unconfined = call.outside or bool(not self._permissions.docker_image and bubblewrap.problem())

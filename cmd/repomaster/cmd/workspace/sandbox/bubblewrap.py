@@ -19,7 +19,7 @@ from repomaster.shared.hidden import within
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
 _KERNEL_FOLDERS = ("--dev", "/dev", "--proc", "/proc")
 # A read-only socket still accepts connections, so the folders where services keep theirs are emptied.
-SOCKET_FOLDERS = ("/run", "/var/run", "/var/tmp", "/var/snap", "/var/lib/lxd", "/var/lib/incus")
+_SOCKET_FOLDERS = ("/run", "/var/run", "/var/tmp", "/var/snap", "/var/lib/lxd", "/var/lib/incus")
 _NEEDED_FROM_RUN = ("/run/current-system", "/run/opengl-driver")  # NixOS keeps its programs there
 _APPARMOR_SWITCH = "/proc/sys/kernel/apparmor_restrict_unprivileged_userns"
 _APPARMOR_CAUSE = "AppArmor keeps bubblewrap from using user namespaces, as on Ubuntu 24.04"
@@ -109,7 +109,7 @@ def _apparmor_is_on() -> bool:
 
 def system_mounts(boundary: Boundary, env: Mapping[str, str]) -> list[Mount]:
     """The whole machine, read-only, less its sockets."""
-    emptied = {os.path.realpath(path) for path in (*SOCKET_FOLDERS, env.get("XDG_RUNTIME_DIR") or "/run")}
+    emptied = {os.path.realpath(path) for path in (*_SOCKET_FOLDERS, env.get("XDG_RUNTIME_DIR") or "/run")}
     mounts = [Mount("/", "read", "/"), *(Mount(path, "empty") for path in emptied if os.path.isdir(path))]
 
     # Name resolution, the home folder or the active toolchain can lie in a folder that was just emptied.

@@ -6,6 +6,7 @@ from typing import Literal, NamedTuple
 
 from repomaster.cmd.workspace.boundary import Boundary
 from repomaster.cmd.workspace.sandbox.scratch import Scratch
+from repomaster.shared.hidden import within
 
 Access = Literal["read", "write", "empty", "temporary"]  # what is temporary ends with the command
 
@@ -81,6 +82,15 @@ def read_only(mounts: Iterable[Mount], but: str = "") -> list[Mount]:
     if kept["/tmp"].source != "/tmp":  # or else it is the work folder
         kept["/tmp"] = Mount("/tmp", "temporary")
     return sorted(kept.values())
+
+
+def shows(mounts: Iterable[Mount], path: str) -> bool:
+    """Whether the machine's own file is seen at that path, or a folder on the way to one."""
+    by_target = {mount.target: mount for mount in mounts}
+    cover = _innermost_mount(path, by_target)
+    if cover and cover.source == cover.target:
+        return True
+    return path == "/tmp" or any(m.source == m.target and within(m.target, path) for m in by_target.values())
 
 
 def _innermost_mount(path: str, mounts: dict[str, Mount]) -> Mount | None:
