@@ -2,14 +2,17 @@
 
 import json
 import subprocess
+from datetime import datetime, timedelta
 
 import pytest
 
 from repomaster.cmd import client
 from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.projects import project_id
 from repomaster.shared.protocol.memory import MemorySearch, ReadConversation
 from support.histories import chatter, exchange, prose
 from support.product import USER_ID
+from support.projects import make_repository
 from support.scripted import call, say
 
 QUESTION = "What is the vault code?"
@@ -124,8 +127,45 @@ def test_memory_search_ranks_and_keeps_to_a_period(app):
         "score": 0,
     }
     shown = app.run("memory", "search", "vault", "--until", "2025-06-01", "-n", "1").stdout
-    assert shown == "a, message 1, 2025-03-04 10:00:\n    The vault code is 1.\n"
+    assert shown == "The vault code is 1.\na, message 1, 2025-03-04 10:00:\n    The vault code is 1.\n"
     assert "Nothing" in app.run("memory", "search", "quasar").stderr
+
+
+def test_memory_search_narrows_to_a_project_or_a_source_and_finds_notes(app):
+    def found(*options):
+        return {
+            hit["text"].rstrip(".")[-1]
+            for hit in app.json("memory", "search", "vault code", "--json", *options)
+        }
+
+    assert "no project" in app.run("memory", "search", "vault", "--project", status=2).stderr
+    project = project_id(str(make_repository(app.work)), app.paths)
+    app.seed(fact(1, project=project)[:1], "a")
+    app.seed(fact(2, project=project, source="codex")[:1], "@codex-work-0a1b2c3d")
+    app.seed(fact(3, project="blog-0a1b2c")[:1], "b")
+    for note in ("I like short answers", "The vault code was 4"):
+        app.run("memory", "add", note)
+    assert found() == set("1234") and found("--project") == set("124")
+    assert found("--source", "codex") == {"2"} and found("--source", "repomaster", "--project") == {"1"}
+    assert "Note 2:\n    The vault code was 4" in app.run("memory", "search", "vault").stdout
+
+
+def test_the_turn_that_asks_is_no_hit(app):
+    def found(query, **options):
+        request = MemorySearch(USER_ID, query, app.question("").settings, folder=str(app.work), **options)
+        return {hit["conversation"] for hit in app.request(request)}
+
+    app.run("ask", QUESTION)
+    assert found(QUESTION) == {""}  # while there is nothing else
+    app.seed(fact(1, time="2025-03-04T10:00:00"), "a")
+    assert found(QUESTION) == {"a"} and found("vault") == {"", "a"}
+
+    now = (datetime.now() + timedelta(minutes=1)).isoformat()
+    asking = exchange("Open the vault for me.", "Opened.", source="codex", cwd=str(app.work), time=now)
+    app.seed(asking[:1], copy := "@codex-work-0a1b2c3d")
+    assert found("vault", shareable_only=True) == {"", "a"}
+    app.seed(asking, copy)
+    assert copy in found("vault", shareable_only=True)
 
 
 def test_one_quiet_line_names_the_other_conversations_and_an_upgrade_is_announced_once(app):

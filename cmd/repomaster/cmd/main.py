@@ -22,6 +22,7 @@ COMMANDS = (
     "redo",
     "history",
     "memory",
+    "blame",
     "sources",
     "repo",
     "mcp",

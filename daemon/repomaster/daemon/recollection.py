@@ -9,6 +9,7 @@ from repomaster.daemon.call import Call
 from repomaster.daemon.conversations import Conversation
 from repomaster.daemon.memory import Audience, Budget, Context, Memory, Question, Recalled
 from repomaster.daemon.memory.audience import privacy_of, project_ids
+from repomaster.daemon.memory.blame import Target, find_authors
 from repomaster.daemon.memory.context import Layout
 from repomaster.daemon.memory.paging import Page, read_page
 from repomaster.daemon.memory.tables import Summary
@@ -19,7 +20,7 @@ from repomaster.shared.marks import Marks
 from repomaster.shared.messages import Message
 from repomaster.shared.naming import Address
 from repomaster.shared.paths import Paths, make_private
-from repomaster.shared.protocol.memory import Hit
+from repomaster.shared.protocol.memory import Author, Hit
 from repomaster.shared.protocol.turn import Ask
 from repomaster.shared.recall.terms import question_terms
 from repomaster.shared.report import Reporter
@@ -117,6 +118,9 @@ class Recollection:
 
     async def read(self, address: Address, id: str, number: int, offset: int, chars: int) -> Page:
         return await read_page(self._memory.catalog, self.audience(), address, id, number, offset, chars)
+
+    async def blame(self, target: Target, reporter: Reporter) -> tuple[list[Author], tuple[str, ...]]:
+        return await find_authors(self._memory.catalog, target, self.audience(), reporter)
 
     async def hidden(self, ids: set[str]) -> set[str]:
         """Those of the messages that were erased, or that this turn's model may not see."""

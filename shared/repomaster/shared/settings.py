@@ -100,6 +100,7 @@ class Settings(NamedTuple):
     mcp: tuple[McpServer, ...] = ()
     allowed_commands: tuple[str, ...] = ()  # [permissions] allow
     command_network: bool = True  # [permissions] network
+    zone: tuple[str, int] | None = None  # the client's TZ, and its seconds east of UTC now
 
     def __repr__(self) -> str:
         return f"Settings({self.model.label})"  # a proxy's address can hold a password

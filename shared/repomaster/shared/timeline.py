@@ -1,8 +1,9 @@
 """When messages were written. The file keeps them in order of arrival, which an import can upset."""
 
 import math
+import time
 from collections.abc import Sequence
-from datetime import MAXYEAR, MINYEAR, datetime
+from datetime import MAXYEAR, MINYEAR, datetime, timedelta, timezone, tzinfo
 
 from repomaster.shared.messages import Message
 
@@ -18,6 +19,18 @@ def parse_time(text: str) -> datetime | None:
 
 def timestamp(message: Message) -> float | None:
     return parsed.timestamp() if (parsed := parse_time(message.get("time", ""))) else None
+
+
+def zone_of(zone: tuple[str, int] | None) -> tzinfo | None:
+    """From a client's TZ and its present offset in seconds. None where this process's zone will do."""
+    if zone is None or (not zone[0] and zone[1] == time.localtime().tm_gmtoff):
+        return None
+    from zoneinfo import ZoneInfo
+
+    try:
+        return ZoneInfo(zone[0].removeprefix(":"))
+    except (KeyError, ValueError, OSError):  # TZ can also be a rule, such as PST8
+        return timezone(timedelta(seconds=zone[1]))
 
 
 def in_period(message: Message, since: float | None, until: float | None) -> bool:

@@ -6,7 +6,7 @@ from datetime import date
 
 from repomaster.daemon.tools import Task, Tool
 from repomaster.daemon.tools.code import CODE
-from repomaster.daemon.tools.memory import MEMORY
+from repomaster.daemon.tools.memory import MEMORY, blame
 from repomaster.daemon.tools.notes import remember
 from repomaster.daemon.tools.outputs import read_output
 from repomaster.daemon.tools.plan import update_plan
@@ -85,6 +85,7 @@ def offered_tools(mode: Mode, task: Task) -> list[Tool]:
     online = (*WEB, search_github, use_repository)
     tools = [tool for tool in (*mode.tools, read_output) if task.settings.web.enabled or tool not in online]
     tools += [update_plan] if mode.has_folder else []
+    tools += [blame] if mode.has_folder and task.keeps_history else []
     return [*tools, *MEMORY, remember] if task.keeps_history else tools
 
 

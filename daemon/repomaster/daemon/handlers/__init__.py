@@ -27,7 +27,7 @@ from repomaster.shared.protocol import requests
 from repomaster.shared.protocol.attachments import ReadPdf, ReadUrl
 from repomaster.shared.protocol.journal import ListTurns, Rescue, ShowSteps, Undone, UserCommand
 from repomaster.shared.protocol.mcp import CheckMcp
-from repomaster.shared.protocol.memory import MemorySearch, ReadConversation, ReindexAll
+from repomaster.shared.protocol.memory import Blame, MemorySearch, ReadConversation, ReindexAll
 from repomaster.shared.protocol.models import ListModels, ShowUsage
 from repomaster.shared.protocol.sessions import FindSession
 from repomaster.shared.protocol.sources import AddSource, ListSources, RemoveSource, SyncSources
@@ -69,6 +69,7 @@ HANDLERS: dict[type, Callable[[Any, Call, Services], Awaitable[Any]]] = {
     ReindexAll: memory.reindex_all,
     MemorySearch: memory.search,
     ReadConversation: memory.read,
+    Blame: memory.blame,
     requests.RepoSearch: repo.search,
     requests.RepoMap: repo.overview,
 }

@@ -6,7 +6,7 @@ import itertools
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -30,6 +30,7 @@ from repomaster.shared.recall.passages import beginning
 from repomaster.shared.recall.query import Query, Scope
 from repomaster.shared.recall.skim import skim_entries
 from repomaster.shared.recall.transcript import date_line, transcript
+from repomaster.shared.timeline import zone_of
 
 # In log odds: what comes first among equals.
 _OWN_BONUS, _SAME_NAME_BONUS, _NAMED_BONUS = 0.8, 0.4, 1.5
@@ -37,7 +38,6 @@ _HASH_SUFFIX = re.compile(r"-[0-9a-f]{6,}$")
 _REMEMBERED_AUDIENCES = 8
 _HIT_CHARS = 1500
 _HERE = "this conversation"
-_TURN_MESSAGES = 12  # how far before a hit its request is looked for
 
 
 class _Found(NamedTuple):
@@ -67,12 +67,14 @@ class Finder:
         alone: bool,
     ) -> tuple[Recalled, set[Address]]:
         """With the conversations that it quotes. `indexed` is how much of the asking one can be found."""
-        query = Query.of(question.text, embedding)
+        query = Query.of(question.text, embedding, zone_of(question.settings.zone))
         scope = self._scope(query, question, audience, outdated)
         if budget.hits:
             scored = retrieval.search(self._index, query, scope, budget.hits)
             found = self._identify([excerpt for excerpt, _ in scored], [score for _, score in scored])
-            return self._as_hits(found, budget.chars), {each.session.address for each in found}
+            return self._as_hits(found, _note_hits(query, dict(question.notes)), budget), {
+                each.session.address for each in found
+            }
 
         def choose(
             index: Index, scope: Scope, chars: int, where: Callable[[int], str]
@@ -88,9 +90,7 @@ class Finder:
         found, used = [], 0
         entries, origins = _skim(query, question, audience, indexed)
         if entries:
-            with contextlib.closing(sqlite3.connect(":memory:")) as db:
-                (small := Index(db)).add(1, entries)
-                everything = Scope(small.columns.conversation[: small.columns.entries] > 0, own=1)
+            with _small_index(entries) as (small, everything):
                 share = budget.chars // 2 if indexed or not alone else budget.chars
                 excerpts, used = choose(small, everything, share, lambda _: "" if alone else _HERE)
             found = [_Found(*origins[each.number], each) for each in excerpts]
@@ -157,6 +157,9 @@ class Finder:
             is_sent = np.isin(columns.number[ids], recent) & (columns.traits[ids] & CUT_BEFORE == 0)
             is_this_turn = (columns.number[ids] >= stop) & (session.id == audience.session)
             allowed[ids[is_sent | is_this_turn]] = False
+        for session, number in itertools.chain(*tables.places(question.left_out).values()):
+            ids = columns.in_conversation(session.key, number)
+            allowed[ids[columns.number[ids] == number]] = False
         asking = own_sessions.get(audience.session)
         return Scope(allowed, favoured, project_code(audience.project), asking.key if asking else 0)
 
@@ -190,18 +193,48 @@ class Finder:
             found.append(_Found(session, self._tables.id_at(session, excerpt.number), excerpt, score))
         return found
 
-    def _as_hits(self, found: list[_Found], chars: int) -> Recalled:
-        hits = list(map(_hit, found))
-        kept = within(hits, chars) if chars else hits
-        quotes = []
-        for each in (each for each, hit in zip(found, hits, strict=True) if hit in kept):
-            quotes += [each.id, each.session.title_from]
-            for _, message in self._tables.in_sessions([each.session], each.excerpt.number, -_TURN_MESSAGES):
-                if message["role"] == "user":
-                    quotes.append(message["id"])
-                    if "during" not in message:
-                        break
-        return Recalled(format_hits(kept), kept, tuple(dict.fromkeys(filter(None, quotes))))
+    def _as_hits(self, found: list[_Found], notes: list[Hit], budget: Budget) -> Recalled:
+        hits = sorted([*notes, *map(_hit, found)], key=lambda hit: -hit["score"])[: budget.hits]
+        hits = within(hits, budget.chars) if budget.chars else hits
+        quotes, shown = [], {hit["id"] for hit in hits}
+        for session, id, excerpt, _ in (each for each in found if each.id in shown):
+            # A hit shows the answer under its request.
+            quotes += [
+                id,
+                session.title_from,
+                *(m["id"] for _, m in self._tables.turn(session, excerpt.number)),
+            ]
+        return Recalled(format_hits(hits), hits, tuple(dict.fromkeys(filter(None, quotes))))
+
+
+@contextlib.contextmanager
+def _small_index(entries: Iterable[Entry]) -> Iterator[tuple[Index, Scope]]:
+    with contextlib.closing(sqlite3.connect(":memory:")) as db:
+        (index := Index(db)).add(1, entries)
+        yield index, Scope(index.columns.conversation[: index.columns.entries] > 0, own=1)
+
+
+def _note_hits(query: Query, notes: Mapping[int, str]) -> list[Hit]:
+    hits = []
+    for number, text in notes.items():  # each alone, since one is not the next one's request
+        if skim_entries(entries := list(entries_of([{"role": "user", "content": text}], [0])), query.terms):
+            with _small_index(entries) as (index, everything):
+                scores = [score for _, score in retrieval.search(index, query, everything, 1)]
+            hits += [
+                Hit(
+                    text=beginning(well_formed(text), _HIT_CHARS),
+                    number=number,
+                    time=None,
+                    score=round(s, 4),
+                    title="Note",
+                    conversation="",
+                    mode="",
+                    id="",
+                    session="",
+                )
+                for s in scores
+            ]
+    return hits
 
 
 def _skim(

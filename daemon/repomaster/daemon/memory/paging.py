@@ -1,6 +1,7 @@
 """Whole messages of a conversation or a session, a page at a time."""
 
-from collections.abc import Iterator, Sequence
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
 from repomaster.daemon.memory.audience import Audience, Session
@@ -12,6 +13,7 @@ from repomaster.shared.messages import Message, well_formed
 from repomaster.shared.naming import Address
 from repomaster.shared.recall.entries import recallable_text
 from repomaster.shared.recall.transcript import label
+from repomaster.shared.report import Reporter
 
 _FOOTER_CHARS = 80
 _READ_AT_ONCE = 20  # messages
@@ -47,6 +49,21 @@ async def read_page(
         raise UsageError(f"Give a number from 1 to {last}, and an offset of 0 or more.")
     start = (number if number > 1 else first) - 1
     return await catalog.cache.run(tables, _page, _messages(tables, sessions, start), start, offset, chars)
+
+
+@restarting
+async def last_turn(
+    catalog: Catalog, is_wanted: Callable[[Session], bool], reporter: Reporter
+) -> list[Message]:
+    """Of the latest among the sessions that are wanted."""
+
+    def look() -> list[Message]:
+        sessions = sorted(tables.sessions.values(), key=operator.attrgetter("moment"), reverse=True)
+        latest = next(filter(is_wanted, sessions), None)
+        return [message for _, message in tables.turn(latest, latest.stop - 1)] if latest else []
+
+    tables = await catalog.refreshed(reporter)
+    return await catalog.cache.run(tables, look)
 
 
 def _named(tables: Tables, audience: Audience, id: str) -> tuple[list[Session], int]:

@@ -13,6 +13,8 @@ class Question(NamedTuple):
     settings: Settings
     since: float | None = None  # seconds since the epoch
     until: float | None = None
+    left_out: Sequence[str] = ()  # the ids of messages that are no answer to it
+    notes: Sequence[tuple[int, str]] = ()  # that a search may find too, with their numbers
     # Of one of our own turns.
     earlier: Sequence[Message] = ()  # the messages before it
     numbers: Sequence[int] = ()  # theirs in the conversation

@@ -39,7 +39,7 @@ class Memory:
             raise UsageError("Give something to search for.")
         indexer.make_way()
         await files.refresh()
-        if not files.stamps:
+        if not (files.stamps or question.notes):
             return Recalled()
 
         passages = await indexer.open()

@@ -14,6 +14,7 @@ from repomaster.shared.messages import Message, well_formed
 from repomaster.shared.naming import Address
 from repomaster.shared.phrase import Phrase, fold
 from repomaster.shared.recall.entries import from_bytes, to_bytes
+from repomaster.shared.work import edits_of, encode_edits
 
 T = TypeVar("T")
 Numbered = list[tuple[int, Message]]
@@ -40,6 +41,7 @@ _NUMBERS = 2**32
 # A step takes about 15 ms, which is how long a question may have to wait for background work.
 _CHARS_A_STEP, _COMPARED_A_STEP = 200_000, 1000
 _OVERHEAD_CHARS = 100  # what handling a message or an entry costs, beside its text
+_TURN_MESSAGES = 40  # on each side of one; a turn has more than two only where the user spoke up in it
 _SMALL_BLOCK = 32_000  # bytes; later messages join such a block
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
@@ -160,6 +162,12 @@ class Tables:
         rows = self.db.execute(query, (first + low, first + high, keys, abs(count)))
         return [(place - first, json.loads(from_bytes(data))) for place, data in rows]
 
+    def turn(self, session: Session, number: int) -> Numbered:
+        """The messages of the turn that this one is in, from its request on."""
+        around = [*self._until_request(session, number, -1)][::-1]
+        later = self._until_request(session, number + 1, 1)
+        return around + [(at, message) for at, message in later if not _starts_turn(message)]
+
     def places(self, ids: Iterable[str]) -> dict[str, list[tuple[Session, int]]]:
         """The sessions that hold each of the messages, and its number there. Unknown ids are left out."""
         found, wanted = defaultdict(list), {well_formed(id): id for id in ids}
@@ -168,12 +176,16 @@ class Tables:
             found[wanted.get(id, id)].append((self.sessions[session], place % _NUMBERS))
         return dict(found)
 
-    def edits(self) -> Iterator[tuple[Session, int, str]]:
+    def edits(self) -> Iterator[tuple[Session, int, dict[str, list[str]]]]:
         """Of every message that has any, with its number."""
         for session, place, edits in self.db.execute(
             "SELECT session, place, edits FROM edits JOIN messages USING (place)"
         ):
-            yield self.sessions[session], place % _NUMBERS, from_bytes(edits)
+            yield (
+                self.sessions[session],
+                place % _NUMBERS,
+                edits_of({"role": "", "content": "", "edits": from_bytes(edits)}),
+            )
 
     def find(self, phrase: Phrase, listings: Sequence[Listing]) -> list[tuple[Address, int, Message]]:
         """The messages whose content or actions hold the phrase, with their numbers."""
@@ -224,6 +236,15 @@ class Tables:
                 self.db.execute("INSERT INTO words(words) VALUES ('optimize')")
             self.db.executescript("VACUUM; PRAGMA user_version = 0")
         self.db.executescript("PRAGMA wal_checkpoint(TRUNCATE)")
+
+    def _until_request(self, session: Session, start: int, direction: int) -> Iterator[tuple[int, Message]]:
+        for _ in range(_TURN_MESSAGES):
+            if not (found := self.in_sessions([session], start, direction)):
+                return
+            yield found[0]
+            if _starts_turn(found[0][1]):
+                return
+            start = found[0][0] + direction
 
     def _keep_unchanged(
         self, listing: Listing, snapshot: Snapshot, keys: dict[str, int]
@@ -278,7 +299,7 @@ class Tables:
         db.executemany("INSERT INTO messages VALUES (?, ?, ?, ?)", rows)
         db.executemany(
             "INSERT INTO edits VALUES (?, ?)",
-            [(first + n, to_bytes(m["edits"])) for n, m in batch if "edits" in m],
+            [(first + n, to_bytes(encode_edits(edits_of(m)))) for n, m in batch if "edits" in m],
         )
         # Folded text has no tab or line break, so no match can run across them.
         new = to_bytes("".join([f"{fold(m['content'])}\t{fold(m.get('actions', ''))}\n" for _, m in batch]))
@@ -327,6 +348,10 @@ class Tables:
     def _hold(self, listing: Listing) -> None:
         self.listings[listing.address] = listing
         (self.unindexed.discard if listing.is_indexed else self.unindexed.add)(listing.address)
+
+
+def _starts_turn(message: Message) -> bool:
+    return message["role"] == "user" and "during" not in message
 
 
 def batches(items: Iterable[T], chars: int, length: Callable[[T], int]) -> Iterator[list[T]]:

@@ -5,6 +5,7 @@ Nothing is read from the current folder, so no file in a repository can redirect
 
 import os
 import re
+import time
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -86,6 +87,7 @@ def load_settings(
         mcp=tuple(_mcp_server(name, table, env) for name, table in config.get("mcp", {}).items()),
         allowed_commands=tuple(permissions.get("allow", ())),
         command_network=permissions.get("network", True),
+        zone=(env.get("TZ", ""), time.localtime().tm_gmtoff),
     )
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from repomaster.shared.protocol.memory import Hit
+from repomaster.shared.protocol.memory import Author, Hit
 
 
 def format_hits(hits: Iterable[Hit]) -> str:
@@ -19,7 +19,21 @@ def within(hits: Iterable[Hit], chars: int) -> list[Hit]:
     return kept
 
 
+def format_authors(authors: Iterable[Author]) -> str:
+    return "\n\n".join(
+        f'[session "{each["title"]}", {_when(each["time"])}, id {each["id"]}]\n'
+        f"User: {each['request']}\nAssistant: {each['text']}"
+        for each in authors
+    )
+
+
+def _when(time: str | None) -> str:
+    return (time or "undated")[:16].replace("T", " ")
+
+
 def _heading(hit: Hit) -> str:
-    when = (hit["time"] or "undated")[:16].replace("T", " ")
+    if not hit["session"]:
+        return f"[note {hit['number']}]"
+    when = _when(hit["time"])
     place = f'conversation "{hit["conversation"]}", mode {hit["mode"]}, message {hit["number"]}'
     return f'[{place}, {when}, id {hit["id"]}, in session "{hit["title"]}"]'

@@ -1,0 +1,55 @@
+"""`repomaster blame`."""
+
+import os
+import re
+import textwrap
+
+import click
+
+from repomaster.cmd import render
+from repomaster.cmd.commands import options
+from repomaster.shared.config import load_settings
+from repomaster.shared.errors import UsageError
+from repomaster.shared.identity import current_user_id
+from repomaster.shared.naming import current_folder
+from repomaster.shared.paths import locate
+from repomaster.shared.protocol.memory import Author, Blame
+from repomaster.shared.settings import ModelChoice
+
+_WITH_LINE = re.compile(r"(.+?):([0-9]{1,9})(?::[0-9]+)?:?", re.DOTALL)  # as compilers print it, too
+
+
+@click.command()
+@click.argument("place", metavar="PATH[:LINE]", type=click.Path(readable=False))
+@options.json_option
+def blame(place: str, as_json: bool) -> None:
+    """Find the sessions that wrote a file or a line, with what was asked and concluded.
+
+    \b
+    Examples:
+      repomaster blame src/retry.py:42
+      repomaster blame src/retry.py --json
+    """
+    found = None if os.path.lexists(place) else _WITH_LINE.fullmatch(place)
+    path, line = (found[1], int(found[2])) if found else (place, 0)
+    if found and not line:
+        raise UsageError("Lines are numbered from 1.")
+    settings = load_settings(locate(), ModelChoice("local", "none"))  # no model is asked
+    authors: list[Author] = options.send(
+        Blame(current_user_id(), os.path.join(current_folder(), path), line, settings)
+    )
+    if as_json:
+        options.print_json(authors)
+    elif authors:
+        render.echo("\n\n".join(map(_entry, authors)))
+    if not authors:
+        missing = "" if os.path.exists(path) else f"There is no file {path}. "
+        render.echo(
+            f"{missing}No session that is remembered wrote that {'line' if line else 'file'}.", err=True
+        )
+
+
+def _entry(author: Author) -> str:
+    when = f", {author['time'][:16].replace('T', ' ')}" if author["time"] else ""
+    said = f"Asked: {author['request']}\nConcluded: {author['text']}"
+    return f"{author['title']}\nsession {author['session']}{when}:\n{textwrap.indent(said, '    ')}"
