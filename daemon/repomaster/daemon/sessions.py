@@ -72,7 +72,7 @@ class Sessions:
     def __init__(self, address: Address) -> None:
         self._address, self._snapshot = address, Snapshot()
         self._numbers: dict[str, array[int]] = {}
-        self._by_terminal: dict[str, str] = {}
+        self._by_terminal: dict[str, list[str]] = {}
         self.latest = ""  # that of the last message
 
     def following(self, snapshot: Snapshot) -> "Sessions":
@@ -88,7 +88,10 @@ class Sessions:
 
     def of_terminal(self, terminal: str) -> str:
         """The session in which that terminal last asked, if any."""
-        return self._by_terminal.get(terminal, "")
+        return self._by_terminal.get(terminal, [""])[-1]
+
+    def all_of_terminal(self, terminal: str) -> set[str]:
+        return set(self._by_terminal.get(terminal, ()))
 
     def of_turn(self, turn: str) -> str:
         for session in reversed(list(self._numbers)):
@@ -108,5 +111,6 @@ class Sessions:
                 numbers = self._numbers.setdefault(session, array("L"))
             numbers.append(number)
             if "terminal" in message:
-                self._by_terminal[fields_of(message)["terminal"]] = session
+                asked_in = self._by_terminal.setdefault(fields_of(message)["terminal"], [session])
+                asked_in += [session] * (asked_in[-1] != session)
         self.latest = session

@@ -64,7 +64,11 @@ class Rig(Caller):
         asked = {"role": "user", "content": question, "session": session}
         self._turn = Recollection(request, asked, self.hold(messages), self.memory, self.marks, self.paths)
         model = SimpleNamespace(policy=Policy(keep_prompt_prefix=slow))
-        return self.run(self._turn.context(messages, question, budget, model, self))
+        return self.run(self._turn.context(self.messages_of(session), question, budget, model, self))
+
+    def messages_of(self, session):
+        sessions = self.run(self.conversations.peek(self.address).sessions(self))
+        return sessions.messages(session)
 
     def recalled(self, question, messages=(), budget=4000, **options):
         return self.context(list(messages), question, budget, **options).recalled
@@ -83,9 +87,10 @@ class Rig(Caller):
 
     def after_turn(self, messages, *, wait=True):
         async def start():
-            self._turn.after_turn(messages, await self.models.open(self.choice, {}, self), self)
+            self._turn.after_turn(own, await self.models.open(self.choice, {}, self), self)
 
         self.hold(messages)
+        own = self.messages_of(latest_session(messages, self.address))
         self.run(start())
         if wait:
             self.settle()

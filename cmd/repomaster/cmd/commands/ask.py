@@ -64,8 +64,10 @@ def ask(
         raise UsageError("-c takes a conversation's name. A conversation goes on by itself: leave -c out.")
     if extract and schema is not None:
         raise UsageError("--schema prints the JSON alone; leave --extract out.")
-    paths = locate()
-    address, settings = options.address_for(chosen.mode, chosen.name), chosen.settings(paths)
+    if no_history and chosen.session is not None:
+        raise UsageError("--session needs the history; leave --no-history out.")
+    paths, (chosen, address) = locate(), chosen.located()
+    settings = chosen.settings(paths)
     shape = None
     if schema is not None:
         from repomaster.cmd.answer_format import read_schema
@@ -79,6 +81,8 @@ def ask(
             and not os.path.exists(f"{paths.conversations}/{address.relative_path}")
         ):
             display.step(f"Starting a conversation named {chosen.name!r}")  # as in `ask -c and why not`
+        if chosen.session and address != options.address_for(None, None):
+            display.step("This session is in another conversation, so a follow-up needs --session too")
         composed = attachments.compose_question(question, chosen.files, not no_stdin, display, settings)
         if not dry_run:
             settings = chosen.after_first_run(paths, settings)

@@ -19,30 +19,34 @@ from repomaster.shared.hidden import within
 from repomaster.shared.naming import Address, current_folder
 from repomaster.shared.paths import Paths, locate
 from repomaster.shared.protocol.journal import ListTurns
+from repomaster.shared.terminals import current_terminal
 
 _MAX_NAMED = 30  # beyond that, files that have no copy are counted by folder
 
 
 @click.command()
 @options.conversation_options
+@options.session_option
 @click.option("--all", "whole_session", is_flag=True, help="Show the whole session's changes as one patch.")
-def diff(mode: str | None, name: str | None, whole_session: bool) -> None:
+def diff(mode: str | None, name: str | None, session: str | None, whole_session: bool) -> None:
     """Show what the last turn that changed files did to them, by edits and by commands."""
-    show_diff(locate(), options.existing_address(mode, name), whole_session=whole_session)
+    show_diff(locate(), *options.session_address(mode, name, session), whole_session=whole_session)
 
 
 def show_diff(paths: Paths, address: Address, session: str = "", whole_session: bool = False) -> None:
     """The patch goes to stdout, and everything else to stderr."""
     store = Store(paths)
-    record = found = None
+    record = found = only = None
     if store.exists():
-        only = turn_ids(address, session) if session or whole_session else None
+        if whole_session and not session and (current := options.find_session(address)):
+            session = current["session"]
+        only = turn_ids(address, session)
         with store.in_use():
             turns = turns_of(store, address, current_folder(), only)
             record = combined(turns) if whole_session else (turn := to_undo(turns)) and turn.record
             found = record and review(store.objects, record, binary=not is_terminal(sys.stdout))
     if not (record and found):
-        scope = "session" if session or whole_session else "conversation"
+        scope = "conversation" if only is None else "session"
         render.echo(
             f"No turn of this {scope} has changes from the last {EXPIRY_DAYS} days to show.", err=True
         )
@@ -68,9 +72,11 @@ def show_diff(paths: Paths, address: Address, session: str = "", whole_session: 
         render.echo(line, err=True)
 
 
-def turn_ids(address: Address, session: str) -> set[str]:
-    """Of that session, or without one, of the conversation's latest."""
-    return set(options.send(ListTurns(address, session)))
+def turn_ids(address: Address, session: str) -> set[str] | None:
+    """Those that a command means: the session's, or else this terminal's sessions'. None stands for all."""
+    terminal = current_terminal()
+    turns = options.send(ListTurns(address, session, terminal)) if session or terminal else None
+    return None if turns is None else set(turns)
 
 
 def label(path: str, absolute: bool = False) -> str:

@@ -5,7 +5,7 @@ import functools
 import json
 import os
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
@@ -14,9 +14,11 @@ from repomaster.cmd.commands.click_base import complete_path
 from repomaster.cmd.commands.free_text import FreeTextCommand as FreeTextCommand
 from repomaster.cmd.commands.free_text import LiteralCommand as LiteralCommand
 from repomaster.shared.config.providers import PROVIDERS
+from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.identity import current_user_id
 from repomaster.shared.messages import MODES
 from repomaster.shared.naming import (
+    COPIED_PREFIX,
     Address,
     check_name,
     completed_names,
@@ -28,6 +30,10 @@ from repomaster.shared.projects import conversation_name
 from repomaster.shared.protocol.turn import Permissions
 from repomaster.shared.protocol.wire import AnyMessage
 from repomaster.shared.settings import RECALL_SCOPES
+from repomaster.shared.terminals import current_terminal
+
+if TYPE_CHECKING:
+    from repomaster.shared.protocol.sessions import Recap
 
 _DEFAULT_NAME = "(default)"  # of the conversation outside any project
 
@@ -85,6 +91,9 @@ model_option = click.option(
     shell_complete=_complete_model,
     help="The model, such as ollama:llama3.2; `repomaster models` lists them.",
 )
+session_option = click.option(
+    "--session", metavar="ID", help="That session, ours or another assistant's. The start of its id will do."
+)
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 consent_option = click.option("-y", "--yes", is_flag=True, help="Run commands and edit files without asking.")
 input_option = click.option(
@@ -141,6 +150,37 @@ def existing_address(mode: str | None, name: str | None) -> Address:
         elif name and address.name:
             render.echo(f"There is no conversation {name!r}; `repomaster history list` names them.", err=True)
     return address
+
+
+def find_session(address: Address, prefix: str = "", session: str = "") -> "Recap | None":
+    """With neither a prefix nor a whole id, the one that a question from this terminal would join."""
+    from repomaster.shared.protocol.sessions import FindSession
+
+    found: Recap | None = send(FindSession(address, prefix, session, current_terminal()))
+    return found
+
+
+def session_address(mode: str | None, name: str | None, prefix: str | None) -> tuple[Address, str]:
+    """The conversation, and the whole id of the session that `--session` names, if it was given."""
+    if prefix is None:
+        return existing_address(mode, name), ""
+    if not prefix.strip():
+        raise UsageError("--session needs an id; `repomaster sessions` lists them.")
+    address = address_for(mode, name)
+    if not (found := find_session(address, prefix.strip())):
+        raise RepoMasterError("That session has just been deleted.")
+    own = address._replace(mode=found["mode"], name=found["conversation"])
+    if (name is not None and own.name != address.name) or mode not in (None, own.mode):
+        where = f"{display_name(own.name)!r} in {own.mode} mode"
+        raise UsageError(f"That session is in the conversation {where}; leave -c and --mode out.")
+    return own, found["session"]
+
+
+def needs_its_name(address: Address) -> bool:
+    """Whether it takes `-c` to reach this conversation of ours from here. Recall is then narrower."""
+    return address.name not in ("", address_for(None, None).name) and not address.name.startswith(
+        COPIED_PREFIX
+    )
 
 
 def send(message: AnyMessage, **how: Any) -> Any:

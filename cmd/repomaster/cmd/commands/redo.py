@@ -9,8 +9,9 @@ from repomaster.shared.paths import locate
 
 @click.command()
 @options.conversation_options
+@options.session_option
 @click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
 @click.option("--force", is_flag=True, help="Pass over files that cannot be written.")
-def redo(mode: str | None, name: str | None, yes: bool, force: bool) -> None:
+def redo(mode: str | None, name: str | None, session: str | None, yes: bool, force: bool) -> None:
     """Bring back what the last undo took back. Files that you changed since are left alone."""
-    restore_turn(locate(), options.existing_address(mode, name), redo=True, yes=yes, force=force)
+    restore_turn(locate(), *options.session_address(mode, name, session), redo=True, yes=yes, force=force)

@@ -15,18 +15,27 @@ from repomaster.shared.protocol.turn import Permissions
 
 @click.command()
 @options.conversation_options
+@options.session_option
 @options.model_option
 @options.permission_options
 @here_option
 @options.json_option
 def resume(
-    mode: str | None, name: str | None, model: str | None, permissions: Permissions, here: bool, as_json: bool
+    mode: str | None,
+    name: str | None,
+    session: str | None,
+    model: str | None,
+    permissions: Permissions,
+    here: bool,
+    as_json: bool,
 ) -> None:
-    """Go on with the conversation's unfinished turn, from its last step.
+    """Go on with the session's unfinished turn, from its last step.
 
     No finished call is repeated. The model is told of one that may have run in part.
     """
-    ask_again(mode or _unfinished_mode(name), name, model, permissions, as_json, resume=True, here=here)
+    if mode is None and session is None:
+        mode = _unfinished_mode(name)
+    ask_again(mode, name, session, model, permissions, as_json, resume=True, here=here)
 
 
 def _unfinished_mode(name: str | None) -> str | None:

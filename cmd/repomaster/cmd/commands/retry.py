@@ -22,23 +22,31 @@ here_option = click.option(
 
 @click.command()
 @options.conversation_options
+@options.session_option
 @options.model_option
 @options.permission_options
 @here_option
 @options.json_option
 def retry(
-    mode: str | None, name: str | None, model: str | None, permissions: Permissions, here: bool, as_json: bool
+    mode: str | None,
+    name: str | None,
+    session: str | None,
+    model: str | None,
+    permissions: Permissions,
+    here: bool,
+    as_json: bool,
 ) -> None:
     """Ask the last question again, perhaps of another model, which is told what has run already.
 
     A complete new answer takes the place of an unfinished one. An earlier complete answer is kept.
     """
-    ask_again(mode, name, model, permissions, as_json, resume=False, here=here)
+    ask_again(mode, name, session, model, permissions, as_json, resume=False, here=here)
 
 
 def ask_again(
     mode: str | None,
     name: str | None,
+    session: str | None,
     model: str | None,
     permissions: Permissions,
     as_json: bool,
@@ -46,14 +54,13 @@ def ask_again(
     here: bool,
 ) -> None:
     paths = locate()
-    address, settings = (
-        options.existing_address(mode, name),
-        load_settings(paths, model, named=name is not None),
-    )
+    address, session = options.session_address(mode, name, session)
+    named = name is not None or bool(session and options.needs_its_name(address))
+    settings = load_settings(paths, model, named=named)
     with contextlib.closing(render.open_display(answer=not as_json)) as display:
         answer(
             paths,
-            last_question(paths, address, settings, display, resume, here),
+            last_question(paths, address, settings, display, resume, here)._replace(session=session),
             display,
             permissions=permissions,
             as_json=as_json,

@@ -23,6 +23,7 @@ from repomaster.shared.settings import NOTHING_SET_UP, Settings
 class TurnOptions(NamedTuple):
     mode: str | None
     name: str | None
+    session: str | None
     model: str | None
     role: str | None
     system: str | None
@@ -33,6 +34,16 @@ class TurnOptions(NamedTuple):
     inputs: tuple[str, ...]
     output: str | None
     permissions: Permissions
+
+    def located(self) -> "tuple[TurnOptions, Address]":
+        """With the whole id in `session`, and the options that its conversation implies."""
+        if self.session is None:
+            return self, options.address_for(self.mode, self.name)
+        if self.new:
+            raise UsageError("--new begins a session and --session goes on with one; give one of them.")
+        address, session = options.session_address(self.mode, self.name, self.session)
+        name = address.name if options.needs_its_name(address) else self.name
+        return self._replace(session=session, name=name), address
 
     def settings(self, paths: Paths) -> Settings:
         settings = load_settings(
@@ -59,6 +70,7 @@ class TurnOptions(NamedTuple):
             settings,
             place._replace(attached=question.attached, output=output),
             new_topic=self.new,
+            session=self.session or "",
             recall=settings.recall,
             images=question.images,
         )
@@ -80,6 +92,7 @@ def _complete_role(ctx: click.Context, param: click.Parameter, typed: str) -> li
 
 _OPTIONS: tuple[Callable[[Any], Any], ...] = (
     options.conversation_options,
+    options.session_option,
     options.model_option,
     click.option(
         "-r",
@@ -98,7 +111,7 @@ _OPTIONS: tuple[Callable[[Any], Any], ...] = (
         metavar="PATH_OR_URL",
         help="Attach a text file, image, PDF, folder or web page.",
     ),
-    click.option("--new", is_flag=True, help="Start a fresh topic. Earlier turns can still be recalled."),
+    click.option("--new", is_flag=True, help="Start a new session. Earlier ones can still be recalled."),
     options.recall_option,
     options.repo_option,
     options.input_option,

@@ -28,18 +28,19 @@ from repomaster.shared.protocol.journal import Undone
 
 @click.command()
 @options.conversation_options
+@options.session_option
 @click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
 @click.option(
     "--force",
     is_flag=True,
     help="Also take back what may be someone else's, and pass over files that cannot be written.",
 )
-def undo(mode: str | None, name: str | None, yes: bool, force: bool) -> None:
+def undo(mode: str | None, name: str | None, session: str | None, yes: bool, force: bool) -> None:
     """Take back what the last turn that changed files did to them. Run it again for the turn before.
 
     Files that you changed since are left alone, and `redo` brings the turn's changes back.
     """
-    restore_turn(locate(), options.existing_address(mode, name), yes=yes, force=force)
+    restore_turn(locate(), *options.session_address(mode, name, session), yes=yes, force=force)
 
 
 def restore_turn(
@@ -49,7 +50,7 @@ def restore_turn(
     store, verb = Store(paths), _verb(redo)
     if not store.exists():
         raise _no_turn(redo)
-    only = turn_ids(address, session) if session else None
+    only = turn_ids(address, session)
     try:
         # The store is not locked while the user thinks, so the files are compared again afterwards.
         agreed = None
@@ -86,10 +87,10 @@ def _verb(redo: bool) -> str:
     return "redo" if redo else "undo"
 
 
-def _no_turn(redo: bool) -> RepoMasterError:
+def _no_turn(redo: bool, scope: str = "conversation") -> RepoMasterError:
     what = "was undone in" if redo else "has changes from"
     return RepoMasterError(
-        f"No turn of this conversation {what} the last {EXPIRY_DAYS} days, so there is nothing to {_verb(redo)}."
+        f"No turn of this {scope} {what} the last {EXPIRY_DAYS} days, so there is nothing to {_verb(redo)}."
     )
 
 
@@ -99,7 +100,7 @@ def _next_job(
     turns = turns_of(store, address, current_folder(), only)
     if turn := to_redo(turns) if redo else to_undo(turns):
         return Restoring(turn, redo, force)
-    raise _no_turn(redo)
+    raise _no_turn(redo, "conversation" if only is None else "session")
 
 
 def _confirm(job: Restoring, plan: Plan) -> None:

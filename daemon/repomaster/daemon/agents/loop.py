@@ -111,7 +111,7 @@ class Agent:
             )
         tools = [*modes.offered_tools(mode, task), *further_tools] if with_tools else []
         self._tools = {tool.spec.name: tool for tool in tools}
-        if with_tools:
+        if with_tools or self._request.compact:
             question = history.with_pointers(task.question)
         else:
             previous = next((typed_text(m) for m in reversed(self._earlier) if m["role"] == "user"), "")

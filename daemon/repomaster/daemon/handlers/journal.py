@@ -29,11 +29,13 @@ async def show_steps(request: ShowSteps, call: Call, services: Services) -> dict
     return {turn: progress.steps(journal) for turn, journal in found.items()}
 
 
-async def list_turns(request: ListTurns, call: Call, services: Services) -> list[str]:
+async def list_turns(request: ListTurns, call: Call, services: Services) -> list[str] | None:
     async with services.conversations.reading(request.address) as conversation:
         sessions = await conversation.sessions(call)
-        own = sessions.messages(request.session or sessions.latest)
-        return [m["turn"] for m in own if m["role"] == "user" and "turn" in m]
+    if not (ids := {request.session} if request.session else sessions.all_of_terminal(request.terminal)):
+        return None
+    own = itertools.chain.from_iterable(map(sessions.messages, ids))
+    return await asyncio.to_thread(lambda: [m["turn"] for m in own if m["role"] == "user" and "turn" in m])
 
 
 async def undone(request: Undone, call: Call, services: Services) -> None:

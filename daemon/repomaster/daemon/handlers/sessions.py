@@ -18,7 +18,7 @@ _NAMED_SESSIONS = 3
 
 
 async def find(request: FindSession, call: Call, services: Services) -> Recap | None:
-    address, session = request.address, ""
+    address, session = request.address, request.session
     if request.prefix:
         named = await _named(request, call, services)
         address, session = named.address, named.id

@@ -14,10 +14,11 @@ class ShowSteps(NamedTuple):
 
 
 class ListTurns(NamedTuple):
-    """The ids of a session's turns."""
+    """The ids of a session's turns, or else of the sessions in which a terminal has asked. Or None."""
 
     address: Address
-    session: str = ""  # the conversation's latest, if empty
+    session: str = ""
+    terminal: str = ""
 
 
 class Rescue(NamedTuple):

@@ -6,11 +6,12 @@ from repomaster.shared.naming import Address
 
 
 class FindSession(NamedTuple):
-    """The result is a Recap. Without a `prefix`, it is None for a conversation that is empty."""
+    """The result is a Recap. Without a `prefix`, it is None when there is no such session."""
 
     address: Address
-    prefix: str = ""  # of an id, in any conversation; else the session that a question here would join
-    terminal: str = ""
+    prefix: str = ""  # of an id, in any conversation
+    session: str = ""  # else a whole id in this one
+    terminal: str = ""  # else the session that a question from there would join
 
 
 class Recap(TypedDict):

@@ -7,7 +7,6 @@ import sys
 import click
 
 from repomaster.cmd import render
-from repomaster.cmd.commands import options
 from repomaster.cmd.commands.chat import slash
 from repomaster.cmd.commands.chat.permissions import LEVELS, level_of
 from repomaster.cmd.commands.chat.session import Session, reporting_errors
@@ -20,15 +19,14 @@ from repomaster.shared.paths import locate
 @click.command(epilog=f"\b\n{slash.HELP}")
 @turn_options
 def chat(chosen: TurnOptions) -> None:
-    """Talk turn by turn, in the conversation that `ask` uses.
+    """Talk turn by turn, in the session that `ask` would use. The chat keeps it, whatever other terminals do.
 
     In repository_agent mode each task asks for a repository and input data, unless --repo is given.
     Piped input is read a line at a time. -f and --new apply to the first message.
     """
     gc.enable()
-    paths = locate()
-    address, settings = options.address_for(chosen.mode, chosen.name), chosen.settings(paths)
-    settings = chosen.after_first_run(paths, settings)
+    paths, (chosen, address) = locate(), chosen.located()
+    settings = chosen.after_first_run(paths, chosen.settings(paths))
     if is_terminal(sys.stdin):
         level = level_of(chosen.permissions)
         granted = "" if level == "ask" else f", {LEVELS[level]}"
@@ -36,6 +34,8 @@ def chat(chosen: TurnOptions) -> None:
         render.echo("Commands: history, clear, quit, /help", err=True)
     with contextlib.closing(open_prompter(paths, lambda text: slash.complete(paths, text))) as prompter:
         session = Session(paths, address, chosen, prompter, slash.is_command)
+        with reporting_errors():
+            session.open()
         for source in chosen.files:
             session.attach(source)
         try:

@@ -1,7 +1,10 @@
 """What a chat keeps from one message to the next, and how it runs a turn."""
 
 import contextlib
+import os
 import re
+import shutil
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import NamedTuple
@@ -11,21 +14,28 @@ import click
 from repomaster.cmd import attachments, render
 from repomaster.cmd.attachments.parts import Part
 from repomaster.cmd.attachments.reader import Reader
+from repomaster.cmd.client_turn import run_turn
+from repomaster.cmd.commands import options
 from repomaster.cmd.commands.ask import answer
 from repomaster.cmd.commands.chat.mentions import mentioned_parts
+from repomaster.cmd.commands.chat.recap import recap_lines
 from repomaster.cmd.commands.chat.repository import ask_for_inputs, ask_for_repository
 from repomaster.cmd.commands.retry import last_question
 from repomaster.cmd.commands.turn_options import TurnOptions
 from repomaster.cmd.prompts import Prompter
 from repomaster.cmd.render.display import Display
 from repomaster.cmd.render.safety import visible
+from repomaster.cmd.render.streams import is_terminal
 from repomaster.cmd.workspace.commands.background import Jobs
 from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.ids import new_id
 from repomaster.shared.messages import clip
 from repomaster.shared.naming import Address
 from repomaster.shared.paths import Paths
+from repomaster.shared.protocol.sessions import Recap
 from repomaster.shared.protocol.turn import Ask
 from repomaster.shared.settings import Settings
+from repomaster.shared.tokens import describe_window
 
 
 class _Wording(NamedTuple):
@@ -56,6 +66,38 @@ class Session:
         self.jobs = Jobs("chat")
         self._is_command = is_command
         self._wording = _WORDING[address.mode]
+
+    @property
+    def id(self) -> str:
+        """A chat that opened on an empty conversation settles on a session when it first needs one."""
+        if not self.chosen.session:
+            found = None if self.chosen.new else self.recap()
+            is_shared = found and not found["began_as_new"]
+            self.chosen = self.chosen._replace(session=found["session"] if found and is_shared else new_id())
+        return self.chosen.session or ""
+
+    def open(self) -> None:
+        """Settle on the session that there is to go on with, and say where it stands."""
+        if not self.chosen.new and (found := self.recap()):
+            self.chosen = self.chosen._replace(session=found["session"])
+            if is_terminal(sys.stdin):
+                render.echo("\n".join(recap_lines(found, shutil.get_terminal_size().columns)), err=True)
+
+    def reopen(self, prefix: str) -> None:
+        """Go on with another session, in whichever conversation it is."""
+        chosen = self.chosen._replace(mode=None, name=None, session=prefix, new=False)
+        self.chosen, self.address = chosen.located()
+        self._wording = _WORDING[self.address.mode]
+        self.open()
+
+    def start_new(self) -> None:
+        self.chosen = self.chosen._replace(new=True, session=None)
+
+    def recap(self) -> Recap | None:
+        """None while the session has no message."""
+        if not os.path.exists(f"{self.paths.conversations}/{self.address.relative_path}"):
+            return None
+        return options.find_session(self.address, session=self.chosen.session or "")
 
     def read_message(self) -> str:
         return self.prompter.read(self._wording.prompt, "message")
@@ -90,6 +132,17 @@ class Session:
     def ask_again(self, resume: bool) -> None:
         self._run(partial(last_question, self.paths, self.address, resume=resume))
 
+    def compact(self, wish: str) -> None:
+        """`wish` says what the summary should keep."""
+        with contextlib.closing(render.open_display()) as display:
+            question = attachments.join(f"[Keep above all: {wish}]" if wish else "[/compact]", [])
+            request = self.chosen.request(self.paths, self.address, self.settings(), question, display)
+            request = request._replace(compact=True, session=self.id)
+            result = run_turn(self.paths, request, display, permissions=self.chosen.permissions)
+            display.notice(
+                f"This summary now stands for the session so far; {describe_window(result['window'])}."
+            )
+
     def stop_jobs(self) -> None:
         for command in self.jobs.stop():
             render.echo(f"Stopped {visible(clip(command, 80))}", err=True)
@@ -108,7 +161,10 @@ class Session:
         with contextlib.closing(display):
             if self._wording.working:
                 display.notice(self._wording.working)
-            request = build(self.settings(), display)._replace(steerable=keyboard is not None)
+            session = self.id
+            request = build(self.settings(), display)._replace(
+                session=session, steerable=keyboard is not None
+            )
             # Only now: cloning a repository may have had to ask for a password.
             with keyboard.listening() if keyboard else contextlib.nullcontext():
                 answer(

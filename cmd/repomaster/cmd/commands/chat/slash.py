@@ -14,6 +14,7 @@ from repomaster.cmd import render
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.chat.own_command import run_own_command
 from repomaster.cmd.commands.chat.permissions import LEVELS, show_jobs, switch_permissions
+from repomaster.cmd.commands.chat.recap import usage_line
 from repomaster.cmd.commands.chat.repository import typed_path
 from repomaster.cmd.commands.chat.session import Session
 from repomaster.cmd.commands.models import known_names
@@ -64,7 +65,7 @@ def _quit(session: Session, argument: str) -> None:
 
 
 def _new(session: Session, message: str) -> None:
-    session.chosen = session.chosen._replace(new=True)
+    session.start_new()
     if message:
         session.ask(message)
     else:
@@ -101,10 +102,16 @@ def _editor(session: Session, start: str) -> None:
         session.ask(text.strip())
 
 
+def _usage(session: Session, argument: str) -> None:
+    show_usage()
+    if session.id and (recap := session.recap()):
+        render.echo(usage_line(recap))
+
+
 def _diff(session: Session, argument: str) -> None:
     from repomaster.cmd.commands.diff import show_diff  # the checkpoints would slow every chat's start
 
-    show_diff(session.paths, session.address, whole_session=_has_flag(argument, "--all"))
+    show_diff(session.paths, session.address, session.id, whole_session=_has_flag(argument, "--all"))
 
 
 def _restore(session: Session, argument: str, redo: bool) -> None:
@@ -112,7 +119,9 @@ def _restore(session: Session, argument: str, redo: bool) -> None:
 
     # --yes is meant for the model's actions. It answers for the user only where nobody can be asked.
     yes = session.chosen.permissions.consent and not is_terminal(sys.stdin)
-    restore_turn(session.paths, session.address, redo=redo, yes=yes, force=_has_flag(argument, "--force"))
+    restore_turn(
+        session.paths, session.address, session.id, redo=redo, yes=yes, force=_has_flag(argument, "--force")
+    )
 
 
 def _has_flag(argument: str, flag: str) -> bool:
@@ -122,7 +131,7 @@ def _has_flag(argument: str, flag: str) -> bool:
 
 
 _COMMANDS = {
-    "new": _Command(_new, "start a fresh topic", "[MESSAGE]"),
+    "new": _Command(_new, "start a new session", "[MESSAGE]"),
     "model": _Command(_model, "show the model, or change it for this chat", "[NAME]"),
     "file": _Command(_file, "attach a file, image, PDF, folder or URL to the next message", "PATH"),
     "permissions": _Command(switch_permissions, "read-only, ask, accept-edits or yes", "[TO]"),
@@ -133,7 +142,10 @@ _COMMANDS = {
     "diff": _Command(_diff, "show what the last task changed, or the whole session", "[--all]"),
     "undo": _Command(partial(_restore, redo=False), "take the last task's changes back", "[--force]"),
     "redo": _Command(partial(_restore, redo=True), "bring them back again", "[--force]"),
-    "usage": _Command(lambda session, _: show_usage(), "show the tokens used, by day and model"),
+    "usage": _Command(_usage, "show the tokens used, and how full the window is"),
+    "compact": _Command(
+        lambda session, wish: session.compact(wish), "go on from a summary of the session", "[KEEP]"
+    ),
     "history": _Command(_history, "show the latest messages; also history, h"),
     "clear": _Command(_clear, "erase the conversation; also clear, c"),
     "help": _Command(lambda session, _: render.echo(HELP, err=True), "list these"),
@@ -195,7 +207,7 @@ def handle(session: Session, text: str) -> None:
             render.echo(f"Exit {status}", err=True)
         if _LASTING.fullmatch(shell[1]):
             render.echo("Each !command has a shell of its own, so this does not last.", err=True)
-        options.send(UserCommand(session.address, shell[1], output, status))
+        options.send(UserCommand(session.address, shell[1], output, status, session.id))
     elif text:
         if shell:
             render.echo("Piped input runs no commands, so this line goes to the model as text.", err=True)

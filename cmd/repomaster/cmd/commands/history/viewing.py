@@ -33,6 +33,7 @@ _until_option = click.option(
 @click.command()
 @click.argument("numbers", metavar="[N]...", nargs=-1)
 @options.conversation_options
+@options.session_option
 @click.option("-n", "--last", type=click.IntRange(1), help="Only the last N messages.")
 @_since_option
 @_until_option
@@ -42,6 +43,7 @@ def show(
     numbers: tuple[str, ...],
     mode: str | None,
     name: str | None,
+    session: str | None,
     last: int | None,
     since: str | None,
     until: str | None,
@@ -51,9 +53,10 @@ def show(
     """Print whole messages with their numbers, oldest first: all, or those named, such as 3 4 or 3-8."""
     if numbers and last:
         raise UsageError("Give either message numbers or --last.")
-    address = options.existing_address(mode, name)
-    found = options.send(Show(address, last or 0, "", *_period(since, until), by_time=True))
-    numbered = dict(zip(found["numbers"], found["messages"], strict=True))
+    address, session = options.session_address(mode, name, session)
+    found = options.send(Show(address, 0 if session else last or 0, "", *_period(since, until), by_time=True))
+    pairs = zip(found["numbers"], found["messages"], strict=True)
+    numbered = dict([pair for pair in pairs if session in ("", pair[1]["session"])][-(last or 0) :])
     if numbers:
         named = set(parse_numbers(numbers, found["total"]))
         numbered = {number: message for number, message in numbered.items() if number in named}
