@@ -172,6 +172,6 @@ def test_a_background_command_does_not_outlive_a_kill_while_the_model_thinks(app
 def test_a_record_holds_the_whole_command_so_that_forget_finds_its_text(app, act):
     text = f"true {'x' * 200} \\\n  'to\u200bken   number 9'"
     act(command(text))
-    assert app.stored()[-1]["actions"] == f"ran `{text}` (exit 0)"
+    assert app.stored()[-1]["actions"] == f"ran `{' '.join(text.split())}` (exit 0)"
     app.run("history", "forget", "--yes", "to\u200bken   number 9")
     assert "number" not in app.stored()[-1]["actions"]

@@ -1,6 +1,6 @@
 import pytest
 
-from repomaster.shared.failures import MAX_LINES, error_lines, hides_status
+from repomaster.shared.failures import MAX_LINES, error_lines, judged
 
 NOISE = [f"compiled part {number}" for number in range(60)]
 
@@ -49,4 +49,5 @@ def test_of_too_many_lines_the_plain_diagnostics_are_kept():
 
 def test_a_pipe_or_a_later_command_hides_a_status():
     commands = ["a | b", "a; b", "a || true", "a && b", "echo 'a | b'", "a 2>&1"]
-    assert list(map(hides_status, commands)) == [True, True, True, False, False, False]
+    assert [judged(each, "ok", ["error: x"]) for each in commands] == ["unknown"] * 3 + ["ok"] * 3
+    assert judged("a | b", "ok", []) == "ok"

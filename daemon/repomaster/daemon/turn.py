@@ -17,6 +17,7 @@ from repomaster.daemon.call import Call
 from repomaster.daemon.conversations import Conversation
 from repomaster.daemon.journal import Journal, Journals, progress
 from repomaster.daemon.journal.events import Asked, Ended, Planned, Read
+from repomaster.daemon.journal.record import work_of
 from repomaster.daemon.models.destructive import destructive_warning
 from repomaster.daemon.models.protocol import ChatMessage, Image, Model
 from repomaster.daemon.recollection import Recollection
@@ -320,16 +321,15 @@ class _RunningTurn:
 
 def reply_message(request: Ask, question: Message, answer: Answer, journal: Journal) -> Message | None:
     """The answer as it is stored, or None when nothing was said or done."""
-    reply = stored_reply(
-        request, question, answer, progress.actions(journal), Read("local") in journal.events
-    )
+    reply = stored_reply(request, question, answer, read_local=Read("local") in journal.events)
+    fields_of(reply).update(work_of(journal, answer["answer"]))
     if not reply["content"]:
         if not progress.calls(journal):
             return None
         reply |= {"content": "(The task stopped before it had an answer.)", "wordless": "yes"}
     for phrase in journal.forgotten:
         fields = fields_of(reply)
-        fields |= {key: phrase.redact(fields[key]) for key in ("content", "actions") if key in reply}
+        fields |= {key: phrase.redact(fields[key]) for key in ("content", "actions", "edits") if key in reply}
         if "status" in reply:  # it may have stopped in the middle of the phrase
             reply["content"] = phrase.redact_unfinished(reply["content"])
     return reply

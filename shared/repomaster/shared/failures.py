@@ -3,6 +3,8 @@
 import os
 import re
 
+from repomaster.shared.work import Outcome
+
 MAX_LINES = 40
 _SHORT_OUTPUT_LINES = 10
 _FIRST_LINES, _LAST_LINES = 2, 3
@@ -90,9 +92,11 @@ def error_lines(command: str, output: str, failed: bool) -> list[str]:
     return [line for line in lines if line in kept]
 
 
-def hides_status(command: str) -> bool:
-    """Whether its exit status is that of its last part alone, as after a pipe."""
-    return any(separator != "&&" for separator in _SEPARATOR.findall(_QUOTED.sub("", command.strip())))
+def judged(command: str, outcome: Outcome, errors: list[str]) -> Outcome:
+    """Success beside error lines says nothing where the status is the last part's alone, as after a pipe."""
+    if outcome != "ok" or not errors:
+        return outcome
+    return "ok" if set(_SEPARATOR.findall(_QUOTED.sub("", command.strip()))) <= {"&&"} else "unknown"
 
 
 def _has_hint(text: str) -> bool:

@@ -5,9 +5,9 @@ import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
-from repomaster.shared.messages import Message
+from repomaster.shared.messages import Message, as_message, fields_of, given
 
-Outcome = Literal["ok", "failed", "refused", "unknown"]
+Outcome = Literal["ok", "failed", "refused", "unknown", "undone"]
 
 PARAGRAPH_BREAK = "\n\n"
 _HASH_DIGITS = 8
@@ -18,13 +18,13 @@ _EDIT_LINES: dict[Outcome, str] = {
     "failed": "failed to edit {}",
     "refused": "refused to let it edit {}",
     "unknown": "tried to edit {}: outcome unknown",
+    "undone": "edited {}: undone",
 }
+_UNDONE, _TAKEN_BACK = ": undone", "the user took back the changes to: "
 _COMMAND_LINE = re.compile(
     r"(ran|started|refused to let it run) `(.*)`(?: \(([^`]*)\))?(: [a-z ]+| in the background)?"
 )
-_EDIT_LINE = re.compile(
-    r"(edited|created|replaced|wrote|failed to edit|refused to let it edit|tried to edit) (.+)"
-)
+_EDIT_LINE = re.compile(r"(edited|created|failed to edit|refused to let it edit|tried to edit) (.+)")
 
 
 class Step(NamedTuple):
@@ -48,6 +48,8 @@ def steps_of(message: Message) -> list[Step]:
             failed = note == ": failed" or ending not in ("", "exit 0")
             outcome: Outcome = "failed" if failed else "unknown" if note else "ok"
             steps.append(Step(line, command, "", "refused" if verb.startswith("refused") else outcome, []))
+        elif line.endswith(_UNDONE) and (found := _EDIT_LINE.fullmatch(line.removesuffix(_UNDONE))):
+            steps.append(Step(line, "", found[2], "undone", []))
         elif found := _EDIT_LINE.fullmatch(line.removesuffix(": outcome unknown")):
             outcome = next((each for each, form in _EDIT_LINES.items() if form.startswith(found[1])), "ok")
             steps.append(Step(line, "", found[2], outcome, []))
@@ -82,13 +84,17 @@ def encode_actions(actions: Iterable[Sequence[str]]) -> str:
     return "\n".join(blocks[at] for at in sorted(by_worth[-_MAX_ACTIONS:]))
 
 
+def is_aside(before_a_step: str) -> bool:
+    return len(before_a_step) <= _MAX_ASIDE_CHARS
+
+
 def encode_asides(texts: Iterable[tuple[str, bool]]) -> str:
-    """From the texts that make up `content`, each with whether a step followed it."""
+    """From the texts that make up `content`, each with whether it is one."""
     numbers: list[int] = []
     first = 0
-    for text, step_followed in texts:
+    for text, aside in texts:
         count = text.count(PARAGRAPH_BREAK) + 1
-        if step_followed and len(text) <= _MAX_ASIDE_CHARS:
+        if aside:
             numbers += range(first, first + count)
         first += count
     return " ".join(map(str, numbers))
@@ -112,13 +118,29 @@ def encode_edits(added: Mapping[str, Iterable[str]]) -> str:
 
 
 def edits_of(message: Message) -> dict[str, list[str]]:
-    """Each file that was changed, with the hashes of the lines that it gained."""
+    """Each file that was changed and not undone, with the hashes of the lines that it gained."""
+    undone = fields_of(message).get("undone", "").split("\n")
     rows = (line.partition(" ") for line in message.get("edits", "").split("\n"))
     return {
         path: [hashes[at : at + _HASH_DIGITS] for at in range(0, len(hashes), _HASH_DIGITS)]
         for hashes, _, path in rows
-        if path
+        if path and path not in undone
     }
+
+
+def with_undone(reply: Message, paths: Iterable[str]) -> Message:
+    """The reply once these files, and no others, count as taken back. With none it is as it was at first."""
+    undone = sorted(set(paths))
+    lines = []
+    for step in steps_of(reply):
+        text = step.text.removesuffix(_UNDONE) if step.outcome == "undone" else step.text
+        if not text.startswith(_TAKEN_BACK):
+            is_undone = step.path in undone and step.outcome in ("ok", "undone")
+            lines += [text + _UNDONE * is_undone, *(f"  {error}" for error in step.errors)]
+    lines += [_TAKEN_BACK + ", ".join(undone)] if undone else []
+    revision = int(digits) if (digits := reply.get("revision", "")).isdecimal() else 0
+    changed = {"actions": "\n".join(lines), "undone": "\n".join(undone), "revision": str(revision + 1)}
+    return as_message({"content": ""} | given(fields_of(reply) | changed))
 
 
 def aside_spans(message: Message) -> list[tuple[int, int]]:

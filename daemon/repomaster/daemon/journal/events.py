@@ -74,6 +74,7 @@ class SawFile(_Event, frozen=True):
     path: str
     before: str
     after: str
+    added: tuple[str, ...] = ()  # the hashes of the lines that it gained
 
 
 class Read(_Event, frozen=True):

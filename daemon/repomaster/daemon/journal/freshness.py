@@ -26,6 +26,17 @@ def fingerprint(path: str) -> str:
         return ""
 
 
+def small_text(path: str) -> str:
+    """Empty for anything but a small file."""
+    try:
+        if not os.path.isfile(path) or os.path.getsize(path) > _MAX_HASHED_BYTES:
+            return ""
+        with open(path, encoding="utf-8-sig", errors="replace") as file:
+            return file.read(_MAX_HASHED_BYTES)
+    except (OSError, ValueError):
+        return ""
+
+
 def stale_calls(journals: Sequence[Journal], folder: str) -> Stale:
     """The model knows its own edits, so a read is fresh while those alone lead from it to today's file."""
     expected: dict[str, str] = {}

@@ -11,16 +11,13 @@ from repomaster.daemon.journal.events import (
     Decided,
     Ended,
     Finished,
-    Noted,
     Planned,
     Replied,
     Started,
 )
 from repomaster.daemon.journal.journal import Journal
 
-_MAX_RECORDS = 200
 _MAX_LINE_CHARS = 2000  # a longer line is left out, not cut: `forget` could not find a text that was cut
-_ERROR_LINES = 3
 _DONE = re.compile(r"\[x\]", re.IGNORECASE)
 _OPEN = re.compile(r"\[[ >]?\]")
 _REFUSALS = {"refused": "refused", "unattended": "no terminal", "read-only": "read-only"}
@@ -117,22 +114,6 @@ def refusals(journal: Journal) -> list[dict[str, Any]]:
                 {"tool": call.name, "arguments": arguments_of(call), "reason": _REFUSALS[event.verdict]}
             )
     return refused
-
-
-def actions(journal: Journal) -> list[str]:
-    """What was done and what went wrong, for people and for recall."""
-    lines = []
-    for event in journal.events:
-        if isinstance(event, Finished) and event.record:
-            lines.append(event.record)
-            if not event.ok:
-                lines += [f"  {line}" for line in event.output.split("\n")[:-1] if line.strip()][
-                    -_ERROR_LINES:
-                ]
-        elif isinstance(event, Noted) and event.kind == "typed":
-            lines.append(event.text)
-    lines += (interruption(call) for call in open_calls(journal) if call.number in started(journal))
-    return [line for line in lines if len(line) <= _MAX_LINE_CHARS + 100][-_MAX_RECORDS:]
 
 
 def interruption(call: Call) -> str:

@@ -11,7 +11,7 @@ from pathlib import Path
 from repomaster.daemon.call import Call
 from repomaster.daemon.journal import Journal, Journals, progress, quotes
 from repomaster.daemon.journal.events import Event, Noted, Offered, PageRead, Read, SawFile
-from repomaster.daemon.journal.freshness import fingerprint
+from repomaster.daemon.journal.freshness import fingerprint, small_text
 from repomaster.daemon.models.protocol import Image
 from repomaster.daemon.recollection import Recollection
 from repomaster.daemon.repository import Repositories, Repository
@@ -22,6 +22,7 @@ from repomaster.shared.naming import Address
 from repomaster.shared.paths import Paths
 from repomaster.shared.protocol.turn import ClientState, Place
 from repomaster.shared.settings import Settings
+from repomaster.shared.work import added_lines
 
 _URL = re.compile(r"https?://(?:[^\s<>\"'`()\[\]]|\([^\s()]*\))+")
 _LISTED_SOURCE = re.compile(r"^- \[(\d{1,3})\] ", re.MULTILINE)
@@ -139,9 +140,12 @@ class Task:
     async def changing(self, path: str) -> AsyncIterator[None]:
         """As `saw`, around a call that writes the file."""
         path = self._absolute(path)
-        before = await asyncio.to_thread(fingerprint, path)
+        before, old = await asyncio.to_thread(lambda: (fingerprint(path), small_text(path)))
         yield
-        self.journal.record(SawFile(self.call, path, before, await asyncio.to_thread(fingerprint, path)))
+        after, added = await asyncio.to_thread(
+            lambda: (fingerprint(path), added_lines(small_text(path), old))
+        )
+        self.journal.record(SawFile(self.call, path, before, after, tuple(added)))
 
     async def save(self) -> bool:
         """Bring the journal to disk. A failure is a warning, given once."""

@@ -195,7 +195,9 @@ class Turns:
                 edits.setdefault(self._path(action.path, cwd), []).extend(action.added)
         return {
             "content": work.PARAGRAPH_BREAK.join(text for text, _ in texts) or NO_REPLY,
-            "asides": work.encode_asides(texts),
+            "asides": work.encode_asides(
+                (text, followed and work.is_aside(text)) for text, followed in texts
+            ),
             "actions": work.encode_actions(self._lines(action, cwd) for action in actions),
             "edits": work.encode_edits(edits),
         }
@@ -204,9 +206,9 @@ class Turns:
         errors = [self._shorten(line, _MAX_LINE_CHARS) for line in action.errors]
         if not action.command:
             return [work.edit_line(self._path(action.path, cwd), action.outcome), *errors]
-        hidden = errors and action.outcome == "ok" and failures.hides_status(action.command)
+        outcome = failures.judged(action.command, action.outcome, errors)
         command = self._shorten(action.command, _MAX_COMMAND_CHARS)
-        return [work.command_line(command, "unknown" if hidden else action.outcome, action.status), *errors]
+        return [work.command_line(command, outcome, action.status), *errors]
 
     def _shorten(self, text: str, length: int) -> str:
         """Masked first: half a secret is no longer recognised."""
