@@ -112,7 +112,7 @@ def test_forget_leaves_the_keys_that_are_ours(app):
     keys = {"model": "local:yes", "attached": "yes", "local": "yes", "command": "yes", "named": "yes"}
     app.seed([{"role": "user", "content": "yes please", **keys}])
     app.run("history", "forget", "yes", "--yes")
-    assert app.stored() == [{"role": "user", "content": "[…] please", **keys}]
+    assert app.stored()[0].items() >= {"role": "user", "content": "[…] please", **keys}.items()
 
 
 @pytest.mark.parametrize("linked", ["file", "folder"])

@@ -17,6 +17,13 @@ def run_a_task_on_a_picture(app, model):
     app.run("ask", "-c", "task", "--mode", "general_assistant", "-f", "dot.png", "Read the notes")
 
 
+def but_the_session(messages):
+    """A session lives in one conversation, so a second copy of it is a fork."""
+    return [
+        {key: text for key, text in each.items() if key not in ("session", "parent")} for each in messages
+    ]
+
+
 def history(app, *arguments, **options):
     return app.run("history", *arguments, "--mode", "general_assistant", **options)
 
@@ -31,8 +38,13 @@ def test_an_import_and_a_fork_go_on_from_the_steps_and_images(app, model):
     history(app, "fork", "forked", "-c", "task")
     history(app, "clear", "-c", "task", "--yes")
     for name in ("imported", "forked"):
-        assert app.stored(name, "general_assistant") == json.loads(plain.stdout)
-        assert history(app, "export", "-c", name, "--steps", "--format", "jsonl").stdout == whole
+        assert but_the_session(app.stored(name, "general_assistant")) == but_the_session(
+            json.loads(plain.stdout)
+        )
+        again = history(app, "export", "-c", name, "--steps", "--format", "jsonl").stdout
+        assert but_the_session(map(json.loads, again.splitlines())) == but_the_session(
+            map(json.loads, whole.splitlines())
+        )
         follow_up = "ask", "-c", name, "--mode", "general_assistant", "And now?"
         assert f'"bytes": {len(PNG)}' in app.run(*follow_up, "--dry-run").stdout
         app.run(*follow_up)
@@ -91,4 +103,4 @@ def test_imported_messages_take_their_place_in_time(app):
 
     app.seed(turn(2) + turn(9))
     app.run("history", "import", "-", input=json.dumps(turn(1) + turn(5)))
-    assert app.stored() == turn(1) + turn(2) + turn(5) + turn(9)
+    assert app.contents() == [each["content"] for each in turn(1) + turn(2) + turn(5) + turn(9)]

@@ -4,9 +4,7 @@ import subprocess
 
 import pytest
 
-from repomaster.shared.naming import Address, completed_names, derived_name
-from repomaster.shared.paths import locate
-from repomaster.shared.privacy import is_private, private_addresses, set_private
+from repomaster.shared.naming import completed_names, derived_name
 from repomaster.shared.projects import conversation_name, project_id, project_label
 
 
@@ -77,16 +75,6 @@ def test_a_known_checkout_runs_no_program(tmp_path, monkeypatch):
     before = seen(main := repository(tmp_path / "a"))
     monkeypatch.delattr(subprocess, "Popen")
     assert seen(main / "src") == before
-
-
-def test_the_private_mark_belongs_to_one_conversation():
-    paths, diary = locate(), Address("u", "unified", "diary")
-    for address in (diary, diary._replace(name="")):
-        set_private(paths, address, True)
-        assert private_addresses(paths) == {address} and is_private(paths, address)
-        assert not is_private(paths, address._replace(mode="deepsearch"))
-        set_private(paths, address, False)
-        assert private_addresses(paths) == set() and not is_private(paths, address)
 
 
 def test_copied_conversations_complete_once_their_prefix_is_typed(tmp_path):

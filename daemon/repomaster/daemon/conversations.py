@@ -2,21 +2,26 @@
 
 import asyncio
 import contextlib
+import operator
+import os
 import time
 from collections.abc import AsyncIterator, Callable
 from pathlib import Path
 from typing import TypeVar
 
 from repomaster.daemon.memory import Catalog, Snapshot
-from repomaster.daemon.memory.files import stamp_of
+from repomaster.daemon.memory.files import cannot_read, is_absent, stamp_of
 from repomaster.daemon.memory.summary import Summarizer
 from repomaster.daemon.sessions import Sessions
 from repomaster.daemon.turn_queue import LockFile, TurnQueue
 from repomaster.shared.conversation import ConversationManager
+from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.ids import identified
 from repomaster.shared.messages import Message
 from repomaster.shared.naming import Address
 from repomaster.shared.paths import Paths
 from repomaster.shared.report import Reporter
+from repomaster.shared.store.reading import open_regular
 
 T = TypeVar("T")
 Edit = Callable[[list[Message]], list[Message]]
@@ -51,8 +56,12 @@ class _Manager(ConversationManager):
 
     def rewrite(self, edit: Edit) -> None:
         with self._lock:
+            before = self.snapshot
             self._store.rewrite(self.messages, edit)
-            self._take_snapshot(Snapshot())
+            has_only_grown = len(before) <= len(self.messages) and all(
+                map(operator.is_, before, self.messages)
+            )
+            self._take_snapshot(before if has_only_grown else Snapshot())
 
     def is_saved(self) -> bool:
         return not self._store.is_behind(self.messages)
@@ -110,7 +119,19 @@ class Conversation:
         """Store messages and return all of them. A failure is a warning, and the next save catches up."""
         return await self._on_disk(lambda: self._manager.append(messages), reporter)
 
+    def check_readable(self) -> None:
+        """A conversation that cannot be read must not pass for an empty one."""
+        try:
+            os.close(open_regular(self.file))
+        except OSError as error:
+            if not is_absent(error, os.fspath(self.file)):
+                raise RepoMasterError(cannot_read(self.file, error)) from error
+
     async def rewrite(self, edit: Edit, reporter: Reporter) -> None:
+        """`edit` gets the messages with their ids, which an edit would change if they were left derived."""
+        await self.update(lambda stored: edit(list(identified(stored, self.address))), reporter)
+
+    async def update(self, edit: Edit, reporter: Reporter) -> None:
         """Raises OSError, having changed nothing, when the file cannot be written."""
         await self._on_disk(lambda: self._manager.rewrite(edit), reporter)
 

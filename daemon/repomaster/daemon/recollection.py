@@ -8,7 +8,7 @@ from collections.abc import Coroutine, Sequence
 from repomaster.daemon.call import Call
 from repomaster.daemon.conversations import Conversation
 from repomaster.daemon.memory import Audience, Budget, Context, Memory, Question, Recalled
-from repomaster.daemon.memory.audience import privacy_of, project_ids
+from repomaster.daemon.memory.audience import project_ids
 from repomaster.daemon.memory.blame import Target, find_authors
 from repomaster.daemon.memory.context import Layout
 from repomaster.daemon.memory.paging import Page, read_page
@@ -155,7 +155,7 @@ class Recollection:
         if self._conversation is None:
             raise RepoMasterError("This question was asked without history.")
         try:
-            privacy, projects = privacy_of(self._marks, self._paths), project_ids(self._marks, self._project)
+            privacy, projects = self._marks.privacy(), project_ids(self._marks, self._project)
         except OSError:  # any session might be private
             privacy, projects = None, frozenset()
         return Audience(

@@ -5,6 +5,10 @@ import time
 from repomaster.daemon.client_stores import CheckpointStore, NoteStore
 from repomaster.daemon.conversations import Conversations
 from repomaster.daemon.erasing import Erasable
+from repomaster.daemon.history.erasing import Eraser
+from repomaster.daemon.history.intake import Intake
+from repomaster.daemon.history.traces import InputHistory, SetAsideFiles
+from repomaster.daemon.history.upgrade import Upgrade
 from repomaster.daemon.journal import Journals
 from repomaster.daemon.journal.running import RunningTurns
 from repomaster.daemon.mcp_servers import McpServers
@@ -15,6 +19,7 @@ from repomaster.daemon.sources import Sources
 from repomaster.daemon.tools.surroundings import Surroundings
 from repomaster.shared.marks import Marks
 from repomaster.shared.paths import Paths
+from repomaster.shared.report import Silent
 
 
 class Services:
@@ -25,7 +30,7 @@ class Services:
         self.marks = Marks(paths)
         self.models = Models(paths)
         self.catalog = Catalog(paths)
-        self.indexer = self.memories = Indexer(paths, self.catalog)
+        self.indexer = Indexer(paths, self.catalog)
         self.memory = Memory(self.indexer)
         self.repositories = Repositories(paths)
         self.conversations = Conversations(paths, self.catalog)
@@ -34,6 +39,7 @@ class Services:
         self.checkpoints = CheckpointStore(paths)
         self.running = RunningTurns()
         self.surroundings = Surroundings(paths)
+        self.intake = Intake(paths, self.conversations, self.journals, self.catalog, self.marks)
         self.sources = Sources(paths, self.indexer.index_all)
         # All that hold a user's words, beside the conversations' files.
         self.stores: list[Erasable] = [
@@ -43,7 +49,19 @@ class Services:
             self.indexer,
             self.checkpoints,
             NoteStore(paths),
+            SetAsideFiles(paths),
+            InputHistory(paths),
         ]
+        self.eraser = Eraser(
+            paths,
+            self.conversations,
+            self.catalog,
+            self.marks,
+            self.intake,
+            self.stores,
+            self.running.keep_out,
+        )
+        self.upgrade = Upgrade(self.eraser)
 
     async def sweep(self) -> None:
         """Let go of what has been idle."""
@@ -53,6 +71,7 @@ class Services:
         await self.mcp_servers.sweep()
         await self.checkpoints.sweep()
         await self.models.sweep()
+        await self.upgrade.ensure(Silent())
         await self.sources.sweep()
 
     async def close(self) -> None:

@@ -1,5 +1,6 @@
 """ConversationManager: a conversation's messages, on disk if asked, and the context for its next question."""
 
+import functools
 import os
 import sys
 import threading
@@ -23,6 +24,7 @@ from repomaster.shared.messages import (
 from repomaster.shared.naming import file_name
 from repomaster.shared.paths import make_private
 from repomaster.shared.store import Store
+from repomaster.shared.store_format import stated_format
 
 if TYPE_CHECKING:
     from repomaster.shared.recall import Recall
@@ -145,7 +147,7 @@ class ConversationManager:
         identity = (self.data_dir, self.user_id, self.mode)
         if self._opened is None or self._opened[0] != identity:
             path = Path(self.data_dir).absolute() / file_name(self.user_id, self.mode)
-            self._opened = identity, Store(path, self._warn)
+            self._opened = identity, Store(path, functools.partial(_warn_through, weakref.ref(self)))
         return self._opened[1]
 
     def _recover_from_fork(self) -> None:
@@ -159,12 +161,20 @@ class ConversationManager:
 
     def _guarded(self, verb: str, action: Callable[[], None]) -> None:
         try:
+            if verb == "save":
+                stated_format(os.fspath(self._store.path.parents[1]))
             action()
         except OSError as error:
             self._warn(f"Failed to {verb} conversation history: {error}")
 
     def _warn(self, text: str) -> None:
         _print(f"⚠️  Warning: {text}", sys.stderr)
+
+
+def _warn_through(manager: "weakref.ref[ConversationManager]", text: str) -> None:
+    """A store that held its manager would keep both in memory until the next full collection."""
+    if alive := manager():
+        alive._warn(text)
 
 
 def _recover_all_from_fork() -> None:

@@ -37,6 +37,12 @@ class CommandInterrupted(KeyboardInterrupt):
         self.output = output
 
 
+def abridged(lines: Iterable[str], most: int = 5) -> list[str]:
+    """The first few of a list of problems."""
+    unique = list(dict.fromkeys(lines))
+    return unique[:most] + ([f"The same goes for {len(unique) - most:,} more."] if len(unique) > most else [])
+
+
 def did_you_mean(word: str, known: Iterable[str]) -> str:
     """A sentence that names the nearest right spelling, or else all of them."""
     from difflib import get_close_matches

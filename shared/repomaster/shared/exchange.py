@@ -2,16 +2,23 @@
 
 import hashlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
 from repomaster.shared.ids import new_id
-from repomaster.shared.messages import Message, as_message, fields_of, given
+from repomaster.shared.messages import Fields, Message, as_message, fields_of, given
+from repomaster.shared.phrase import Phrase
 from repomaster.shared.projects import branch_of
 from repomaster.shared.protocol.turn import Answer, Ask, Place
 
 _PLACE_KEYS = ("folder", "cwd", "repository", "inputs", "output")
 _RANDOM_DIGITS = 12
+# Ours rather than the user's, and unreadable once edited.
+_STRUCTURAL = frozenset(
+    {"role", "id", "session", "parent", "order", "revision", "turn", "time", "status", "model", "hosted"}
+    | {"project", "images", "source", "entry", "asides", "topic", "recall", "terminal", "tokens"}
+    | {"attached", "named", "local", "wordless", "command", "during"}  # flags
+)
 _NARROW_RECALL = ("conversation", "project")  # the narrowest first
 
 
@@ -50,12 +57,32 @@ def stored_reply(
         "id": new_id(),
         "session": question.get("session", ""),
         "turn": question["turn"],
+        "order": question.get("order", ""),
         "hosted": "no" if ask.settings.model.is_local else "yes",
         "actions": "\n".join(actions),
         "local": "yes" if read_local else "",
     }
     reply = {"role": "assistant", "content": answer["answer"], "time": now(), "model": answer["model"]}
     return as_message(reply | given(optional))
+
+
+def next_order(session: Sequence[Message]) -> str:
+    """The sequence number of a turn that follows these messages."""
+    last = session[-1].get("order", "") if session else ""
+    return str(max(int(last) if last.isdecimal() and len(last) < 18 else 0, len(session)) + 1)
+
+
+def words_of(message: Message) -> Fields:
+    """The fields that can hold the user's words."""
+    return {key: text for key, text in fields_of(message).items() if key not in _STRUCTURAL}
+
+
+def redacted(message: Message, phrase: Phrase) -> Message:
+    """The same object when it lacks the phrase."""
+    texts = {key: phrase.redact(text) for key, text in words_of(message).items()}
+    if "status" in message:  # it may have stopped in the middle of the phrase
+        texts["content"] = phrase.redact_unfinished(message["content"])
+    return message if texts.items() <= message.items() else as_message(fields_of(message) | texts)
 
 
 def typed_text(question: Message) -> str:

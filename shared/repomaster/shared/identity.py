@@ -3,10 +3,9 @@
 import contextlib
 import os
 import stat
-import sys
 
 from repomaster.shared.naming import stored_addresses
-from repomaster.shared.paths import locate, make_private
+from repomaster.shared.paths import Paths, locate, make_private
 
 _FILE_NAME = "repomaster_cli_user_id"
 _SHELLS = {"sh", "bash", "dash", "ash", "ksh", "mksh", "zsh", "fish", "csh", "tcsh", "nu", "xonsh", "pwsh"}
@@ -28,7 +27,7 @@ def get_user_id_for_cli() -> str:
     )
     if user_id is None:
         return f"cli_user_{_calling_shell()}"
-    _warn_of_orphans(_read(places[-1]), user_id, places[0])
+    _hand_over(_read(places[-1]), user_id)
     for place in places:
         if _read(place) != user_id:
             _claim(place, user_id, overwrite=place not in shared)
@@ -41,18 +40,24 @@ def current_user_id() -> str:
     return user_id if user_id and user_id == _read(_copy()) else get_user_id_for_cli()
 
 
-def _warn_of_orphans(earlier: str | None, user_id: str, deciding_file: str) -> None:
-    """After a reboot, another REPOMASTER_HOME or the original RepoMaster may have made up a new id first."""
-    if (
-        earlier
-        and earlier != user_id
-        and any(a.user_id == earlier for a in stored_addresses(locate().conversations))
+def folder_user_id(paths: Paths) -> str:
+    """The id that the latest command with this data folder had."""
+    return _read(f"{paths.data}/user_id") or ""
+
+
+def earlier_ids_file(paths: Paths) -> str:
+    """Lists the ids whose conversations the daemon is to take over."""
+    return f"{paths.data}/earlier_user_ids"
+
+
+def _hand_over(earlier: str | None, user_id: str) -> None:
+    """The data folder may be from another machine, or another program made up a new id after a reboot."""
+    paths = locate()
+    if earlier not in (None, user_id) and any(
+        a.user_id == earlier for a in stored_addresses(paths.conversations)
     ):
-        print(
-            f"Warning: the user id is now {user_id}, but earlier conversations have {earlier}. "
-            f"To go on with them, run: echo {earlier} > {deciding_file}",
-            file=sys.stderr,
-        )
+        with contextlib.suppress(OSError), open(earlier_ids_file(paths), "a", encoding="utf-8") as file:
+            print(earlier, file=file)
 
 
 def _copy() -> str:

@@ -1,4 +1,4 @@
-"""The permanent record of what was erased, forgotten, made private or moved. It holds ids, and no words.
+"""The permanent record of what was erased, forgotten or made private. It holds ids, and no words.
 
 A mark never changes, and is taken back only by another that names it. Two machines' marks therefore merge by
 union, and a mark that one of them had not seen stays in force: erased and private win.
@@ -19,7 +19,7 @@ from repomaster.shared.paths import Paths
 from repomaster.shared.store import Store
 
 # The kinds of mark, and what their keys are.
-ERASED = "erased"  # `erasure_key`s of messages, in the session that the mark is `about`
+ERASED = "erased"  # `erasure_keys` of messages, in the session that the mark is `about`
 FORGOTTEN = "forgotten"  # fingerprints of texts
 PRIVATE = "private"  # `conversation_key`s, `session_key`s and `project_key`s
 PROJECT = "project"  # hashes of the first commit and origin of the project that it is `about`
@@ -32,10 +32,24 @@ class Mark(NamedTuple):
     keys: tuple[str, ...]
     about: str = ""
 
+    @staticmethod
+    def new(kind: str, keys: Iterable[str], about: str = "") -> "Mark":
+        return Mark(new_id(), kind, tuple(keys), about)
+
 
 def erasure_key(message: Message) -> str:
     """A copy is one message in whichever session repeats it. A fork of ours is a conversation apart."""
     return message["id"] if "source" in message else derived_id(message["session"], message["id"])
+
+
+def steps_key(message: Message) -> str:
+    return derived_id("steps", message["session"], message.get("turn", ""))
+
+
+def erasure_keys(messages: Iterable[Message]) -> list[str]:
+    """A turn's steps go with its question or with any of its answers."""
+    both = ([erasure_key(each), *([steps_key(each)] if "turn" in each else [])] for each in messages)
+    return list(dict.fromkeys(key for keys in both for key in keys))
 
 
 def conversation_key(address: Address) -> str:
@@ -73,7 +87,7 @@ class Marks:
     """Every method first reads what another process has added, for one stat. Any may raise OSError."""
 
     def __init__(self, paths: Paths) -> None:
-        self._store = Store(Path(paths.data, "marks.pkl"), lambda _: None)
+        self._store = Store(Path(paths.marks), lambda _: None)
         self._lock = threading.RLock()
         self._records: list[Message] = []
         self._privacy: Privacy | None = None
@@ -93,14 +107,14 @@ class Marks:
 
     def add(self, kind: str, keys: Iterable[str], about: str = "") -> None:
         if unique := tuple(dict.fromkeys(keys)):
-            self.merge([Mark(new_id(), kind, unique, about)])
+            self.merge([Mark.new(kind, unique, about)])
 
     def undo(self, kind: str, keys: Iterable[str]) -> None:
         in_force, by_mark = self.in_force(kind), defaultdict(list)
         for key in keys:
             for mark in in_force.get(key, ()):
                 by_mark[mark.id].append(key)
-        self.merge(Mark(new_id(), UNDONE, tuple(undone), id) for id, undone in by_mark.items())
+        self.merge(Mark.new(UNDONE, undone, id) for id, undone in by_mark.items())
 
     def merge(self, marks: Iterable[Mark]) -> list[Mark]:
         """Returns those that were new, once they are on disk."""

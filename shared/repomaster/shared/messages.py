@@ -15,6 +15,7 @@ class Message(TypedDict, total=False):
     time: str  # ISO 8601
     model: str  # provider:name
     hosted: str  # "no" if the words stayed on this machine, "yes" if they left it
+    order: str  # our turns' sequence number in their session, by which two machines' turns merge
     turn: str  # ties a question to its answers, journal and checkpoint
     # Of its session. The last message that has one decides.
     session: str
@@ -34,6 +35,7 @@ class Message(TypedDict, total=False):
     images: str  # a hash and a media type on each line
     topic: str  # "new" after --new
     recall: str  # a scope narrower than all
+    terminal: str  # in which it was asked
     command: str  # a flag: the user's own !command, with its output
     during: str  # a flag: said while a turn ran, as an aside, an answer or the reason for a refusal
     # On an answer. See `work` for the first three.

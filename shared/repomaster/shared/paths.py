@@ -35,8 +35,8 @@ class Paths(NamedTuple):
         return f"{self.data}/projects"
 
     @property
-    def private_marks(self) -> str:
-        return f"{self.data}/private"
+    def marks(self) -> str:
+        return f"{self.data}/marks.pkl"
 
     @property
     def input_history(self) -> str:

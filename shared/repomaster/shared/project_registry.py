@@ -5,6 +5,7 @@ import json
 import os
 import re
 import subprocess
+from typing import TYPE_CHECKING
 
 from repomaster.shared.disk import locked, remove, replacing
 from repomaster.shared.naming import derived_name
@@ -18,6 +19,9 @@ from repomaster.shared.projects import (
     read_record,
     record_file,
 )
+
+if TYPE_CHECKING:
+    from repomaster.shared.marks import Marks
 
 _GIT_SECONDS = 2  # a history too long to walk in this time is known by its origin alone
 _FIRST_COMMIT = "commit-"
@@ -38,11 +42,27 @@ def register(paths: Paths, root: str, stamp: str) -> Checkout:
             checkout = _identify(root, stamp, keys, known)
             with replacing(record_file(paths, root, stamp)) as file:
                 file.write(json.dumps(checkout._asdict()).encode())
+            if os.path.exists(paths.marks):  # which may say that the project is private
+                from repomaster.shared.marks import Marks
+
+                mark_projects(paths, Marks(paths))
             for earlier in known:
                 if earlier.conversation == checkout.conversation and earlier[:2] != checkout[:2]:
                     remove(record_file(paths, earlier.root, earlier.stamp))
             return checkout
     return _identify(root, stamp, keys, known)
+
+
+def mark_projects(paths: Paths, marks: "Marks") -> None:
+    """Before the history leaves this machine: another may know the same repository by another id."""
+    from repomaster.shared.marks import PROJECT
+
+    for checkout in map(_with_current_keys, _records(paths)):
+        known = marks.in_force(PROJECT)
+        if not all(
+            any(mark.about == checkout.project for mark in known.get(key, ())) for key in checkout.keys
+        ):
+            marks.add(PROJECT, checkout.keys, checkout.project)
 
 
 def _identify(root: str, stamp: str, keys: list[str], known: list[Checkout]) -> Checkout:
@@ -58,7 +78,12 @@ def _identify(root: str, stamp: str, keys: list[str], known: list[Checkout]) -> 
     name = derived_name(title, root)  # as in format 1, where the path alone decided
     if any(checkout.conversation == name for checkout in known):
         name = derived_name(title, f"{root} {stamp}")
-    main_title = os.path.basename(_common_folder(root).removesuffix(".git").rstrip("/"))
+    # Named after its origin, since the folder can have another name on each machine.
+    common = _common_folder(root)
+    main_title = os.path.basename(
+        (_origin_url(common) or common).rstrip("/").removesuffix(".git").rstrip("/")
+    )
+    main_title = main_title.rpartition(":")[2]
     return Checkout(
         root, stamp, related[0].project if related else derived_name(main_title, keys[0]), name, keys
     )
@@ -110,6 +135,13 @@ def _local_place(repository: str) -> str:
 
 def _origin(root: str, common: str) -> str:
     """The same for the ssh and https addresses of one repository."""
+    url = _origin_url(common)
+    if ":" in url.partition("/")[0] and (parts := _URL.fullmatch(url)):
+        return f"{parts[1]}/{parts[2].rstrip('/').removesuffix('.git')}".lower()
+    return url and _local_place(os.path.join(root, url))
+
+
+def _origin_url(common: str) -> str:
     if not os.path.isfile(config := f"{common}/config"):
         return ""
     try:
@@ -117,10 +149,7 @@ def _origin(root: str, common: str) -> str:
             found = _ORIGIN.search(os.fsdecode(file.read(_MAX_CONFIG_BYTES)))
     except OSError:
         return ""
-    url = found[1].removeprefix("file://") if found else ""
-    if ":" in url.partition("/")[0] and (parts := _URL.fullmatch(url)):
-        return f"{parts[1]}/{parts[2].rstrip('/').removesuffix('.git')}".lower()
-    return url and _local_place(os.path.join(root, url))
+    return found[1].removeprefix("file://") if found else ""
 
 
 def _first_commit(root: str) -> list[str]:

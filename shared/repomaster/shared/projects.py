@@ -29,7 +29,7 @@ def project_id(folder: str, paths: Paths | None = None) -> str:
 
 
 def project_label(project: str) -> str:
-    """What people call the project with that id: the name of the folder in which it was first seen."""
+    """What people call the project with that id: the name of its origin, or else of its folder."""
     return project.rpartition("-")[0]
 
 

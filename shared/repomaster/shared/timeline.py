@@ -44,12 +44,14 @@ def in_period(message: Message, since: float | None, until: float | None) -> boo
 def time_order(messages: Sequence[Message]) -> list[int]:
     """The messages' places, oldest first. An answer stays with its question.
 
-    A question without a time comes after everything that was stored before it.
+    A question without a time comes after everything that was stored before it. So does one that has
+    its `order`, since the clock of the machine where it was asked may be wrong.
     """
     times, latest, current = [], -math.inf, -math.inf
     for place, message in enumerate(messages):
         if message["role"] == "user" or place == 0:
             current = latest if (when := timestamp(message)) is None else when
+            current = max(current, latest) if "order" in message else current
             latest = max(latest, current)
         times.append(current)
     return sorted(range(len(messages)), key=times.__getitem__)

@@ -8,15 +8,13 @@ from repomaster.daemon.call import Call
 from repomaster.daemon.handlers import (
     attachments,
     erasing,
-    exporting,
     health,
-    importing,
     journal,
     mcp,
     memory,
     models,
+    moving,
     reading,
-    renaming,
     repo,
     sessions,
     sources,
@@ -31,7 +29,7 @@ from repomaster.shared.protocol.memory import Blame, MemorySearch, ReadConversat
 from repomaster.shared.protocol.models import ListModels, ShowUsage
 from repomaster.shared.protocol.sessions import FindSession
 from repomaster.shared.protocol.sources import AddSource, ListSources, RemoveSource, SyncSources
-from repomaster.shared.protocol.transfer import Export
+from repomaster.shared.protocol.transfer import BackUp, Export, Restore
 from repomaster.shared.protocol.turn import Ask
 from repomaster.shared.protocol.wire import AnyMessage
 
@@ -61,10 +59,13 @@ HANDLERS: dict[type, Callable[[Any, Call, Services], Awaitable[Any]]] = {
     requests.Clear: erasing.clear,
     requests.Delete: erasing.delete,
     requests.Forget: erasing.forget,
-    requests.Rename: renaming.rename,
-    Export: exporting.export,
-    requests.Fork: importing.fork,
-    requests.Import: importing.import_threads,
+    requests.Rename: erasing.rename,
+    requests.SetPrivate: erasing.set_private,
+    BackUp: moving.back_up,
+    Restore: moving.restore,
+    Export: moving.export,
+    requests.Fork: moving.fork,
+    requests.Import: moving.import_threads,
     requests.Reindex: memory.reindex,
     ReindexAll: memory.reindex_all,
     MemorySearch: memory.search,
@@ -78,4 +79,6 @@ HANDLERS: dict[type, Callable[[Any, Call, Services], Awaitable[Any]]] = {
 async def handle(request: AnyMessage, call: Call, services: Services) -> Any:
     if type(request) not in HANDLERS:
         raise UsageError(f"{type(request).__name__} is not a request.")
+    if not isinstance(request, requests.Status | requests.Stop):
+        await services.upgrade.ensure(call)
     return await HANDLERS[type(request)](request, call, services)

@@ -13,7 +13,7 @@ from repomaster.daemon.journal.events import Changed, Ended, Finished, Noted
 from repomaster.daemon.services import Services
 from repomaster.daemon.sessions import SessionMessages
 from repomaster.daemon.turn import reply_message
-from repomaster.shared.exchange import now
+from repomaster.shared.exchange import next_order, now
 from repomaster.shared.ids import new_id
 from repomaster.shared.messages import Message, check_size
 from repomaster.shared.naming import Address
@@ -74,7 +74,8 @@ async def user_command(request: UserCommand, call: Call, services: Services) -> 
     async with services.conversations.reading(request.address) as conversation:
         session = request.session or (await conversation.sessions(call)).latest or new_id()
         async with conversation.queue.turn(session, call):
-            await conversation.append([message | {"id": new_id(), "session": session}], call)
+            order = next_order((await conversation.sessions(call)).messages(session))
+            await conversation.append([message | {"id": new_id(), "session": session, "order": order}], call)
 
 
 async def rescue(request: Rescue, call: Call, services: Services) -> Answer:

@@ -7,7 +7,7 @@ from dataclasses import replace
 
 from repomaster.daemon.call import Call
 from repomaster.daemon.memory import Audience, Budget, Question, Session
-from repomaster.daemon.memory.audience import outside_audience, privacy_of, project_ids
+from repomaster.daemon.memory.audience import outside_audience, project_ids
 from repomaster.daemon.memory.blame import after_asides, find_authors, read_target
 from repomaster.daemon.memory.paging import last_turn, read_page
 from repomaster.daemon.services import Services
@@ -75,8 +75,7 @@ async def _audience(
 ) -> Audience:
     project = await asyncio.to_thread(project_id, folder, services.paths) if folder else ""
     if request.shareable_only:
-        outside = outside_audience(services.marks, request.user_id, request.settings.share_local, project)
-        return replace(outside, privacy=privacy_of(services.marks, services.paths))
+        return outside_audience(services.marks, request.user_id, request.settings.share_local, project)
     return Audience(request.user_id, project=project, projects=project_ids(services.marks, project))
 
 

@@ -5,10 +5,9 @@ from datetime import datetime
 from typing import Any
 
 from repomaster.daemon.call import Call
-from repomaster.daemon.handlers.scanning import abridged, check_readable
-from repomaster.daemon.memory.audience import privacy_of
 from repomaster.daemon.memory.files import NO_FILE
 from repomaster.daemon.services import Services
+from repomaster.shared.errors import abridged
 from repomaster.shared.ids import identified
 from repomaster.shared.messages import Message
 from repomaster.shared.naming import source_of
@@ -26,7 +25,7 @@ async def show(request: Show, call: Call, services: Services) -> dict[str, Any]:
         ][-request.last :]
 
     async with services.conversations.reading(request.address) as conversation:
-        check_readable(conversation)
+        conversation.check_readable()
         messages = await conversation.read(call)
     messages = await asyncio.to_thread(list, identified(messages, request.address))
     places = await asyncio.to_thread(choose, messages)
@@ -42,7 +41,9 @@ async def list_conversations(request: ListConversations, call: Call, services: S
     await _reread_unsaved(call, services)
     listed, problems = await catalog.conversations(call)
     _warn(problems, call)
-    privacy, rows = privacy_of(services.marks, services.paths), []
+    privacy, rows = services.marks.privacy(), []
+    sessions = await catalog.sessions(request.user_id) if privacy.keys else []
+    public = {each.address for each in sessions if not privacy.covers(each.address, each.id, each.project)}
     for listing, latest in listed:
         if (address := listing.address).user_id == request.user_id and listing.messages:
             used = latest or catalog.modified(address)
@@ -53,7 +54,7 @@ async def list_conversations(request: ListConversations, call: Call, services: S
                 "bytes": (listing.stamp or NO_FILE).size,
                 "last_used": datetime.fromtimestamp(used).astimezone().isoformat(timespec="seconds"),
                 "file": catalog.files.path(address),
-                "private": privacy.covers(address),
+                "private": bool(sessions) and address not in public,
                 "source": source_of(address.name) or None,
             }
             rows.append((used, row))

@@ -3,12 +3,12 @@
 import asyncio
 import logging
 import threading
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import TypeVar
 
 from repomaster.daemon.journal.events import Event, from_record, to_record
-from repomaster.daemon.journal.redaction import redacted, without_rewording
+from repomaster.daemon.journal.redaction import redacted, redacted_events
 from repomaster.shared.messages import Message
 from repomaster.shared.phrase import Phrase
 from repomaster.shared.store import Store
@@ -65,26 +65,32 @@ class Journal:
             self.events = [event for record in self._records if (event := from_record(record))]
             self._encoded = len(self.events)
 
-    def create(self, events: Iterable[Event]) -> None:
-        """Write a journal that has no file yet. Blocks."""
-        self.record(*events)
-        if self._store:
-            self._save(self._store)
+    def replace(self, events: Iterable[Event]) -> None:
+        """Blocks."""
+        with self._lock:
+            self.events = list(events)
+            self._rewrite(self.events)
 
-    def forget(self, phrase: Phrase) -> None:
-        """Blocks. The turn may go on recording meanwhile."""
+    def edit(self, change: Callable[[list[Event]], list[Event]], phrase: Phrase | None = None) -> None:
+        """Change events one for one, and rid the file of the phrase. Blocks. The turn may go on meanwhile."""
         with self._lock:
             events = self.events[:]
-            clean = [redacted(event, phrase) for event in events]
-            if clean != events:
-                clean = [without_rewording(event) for event in clean]
-                self.events[: len(clean)] = clean
+            self.events[: len(events)] = clean = change(events)
             if not self._store or not self.on_disk:
                 self._records, self._encoded = [], 0
             # An append that a crash tore is in the file, although in no event.
-            elif clean != events or phrase.found_in(self._store.path.read_bytes().decode(errors="replace")):
-                self._store.rewrite(self._records, lambda _: [to_record(event) for event in clean])
-                self._encoded = len(clean)
+            elif clean != events or (
+                phrase and phrase.found_in(self._store.path.read_bytes().decode(errors="replace"))
+            ):
+                self._rewrite(clean)
+
+    def forget(self, phrase: Phrase) -> None:
+        self.edit(lambda events: redacted_events(events, phrase), phrase)
+
+    def _rewrite(self, events: list[Event]) -> None:
+        if self._store:
+            self._store.rewrite(self._records, lambda _: [to_record(event) for event in events])
+            self._encoded = len(events)
 
     def _save(self, store: Store) -> None:
         with self._lock:

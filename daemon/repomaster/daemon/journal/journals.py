@@ -6,17 +6,14 @@ import hashlib
 import re
 import shutil
 import weakref
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
 
-import msgspec
-
-from repomaster.daemon.journal.events import from_json
+from repomaster.daemon.journal import quotes
+from repomaster.daemon.journal.events import Event
 from repomaster.daemon.journal.journal import Journal
 from repomaster.daemon.journal.recalled import RecalledPassages
 from repomaster.shared.disk import locked, replacing
-from repomaster.shared.errors import UsageError
 from repomaster.shared.exchange import images_of
 from repomaster.shared.messages import Message
 from repomaster.shared.naming import Address
@@ -77,34 +74,18 @@ class Journals:
                 return await asyncio.to_thread(path.read_bytes)
         return None
 
-    async def export(self, address: Address, messages: Iterable[Message]) -> dict[str, list[Any]]:
-        """The events of each turn that has any, as JSON values."""
-        found = await self.find(address, messages)
-        return {turn: msgspec.to_builtins(journal.events) for turn, journal in found.items()}
-
-    async def restore(self, address: Address, steps: Mapping[str, Sequence[Any]]) -> None:
-        """Store what `export` gave. A journal that is here already stays as it is."""
-        for turn, values in steps.items():
-            try:
-                events = [from_json(value) for value in values]
-            except (ValueError, TypeError) as error:
-                raise UsageError(f"The steps of a turn are malformed: {str(error)[:200]}") from None
-            if (path := self._file(address, turn, _SUFFIX)) and events and not path.exists():
-                await asyncio.to_thread(Journal(turn, path).create, events)
-
-    async def copy(self, source: Address, target: Address, messages: Sequence[Message]) -> None:
-        """Give a fork the steps and images of these messages."""
-        await self.restore(target, await self.export(source, messages))
-        for digest in {digest for message in messages for digest, _ in images_of(message)}:
-            if data := await self.read_image(source, digest):
-                await self.store_image(target, data)
+    async def take_in(self, address: Address, turn: str, events: Sequence[Event]) -> None:
+        """Steps from elsewhere, unless the turn has as many here."""
+        journal = await self.open(address, turn)
+        if len(events) > len(journal.events):
+            await asyncio.to_thread(journal.replace, events)
 
     async def forget(self, phrase: Phrase) -> None:
         self.recalled.clear()
-        await asyncio.to_thread(self._forget, phrase, dict(self._in_use))
+        await asyncio.to_thread(self._edit_all, lambda each: each.forget(phrase), dict(self._in_use))
 
     async def erase(self, address: Address, removed: Sequence[Message], kept: Sequence[Message]) -> None:
-        """A turn's steps go with its question or with any of its answers."""
+        """A turn's steps go with its question or with any of its answers, and so do other turns' quotations."""
         self._cached.clear()
         self.recalled.clear()
         wanted = {message.get("turn") for message in kept} - {message.get("turn") for message in removed}
@@ -118,6 +99,13 @@ class Journals:
                 folder.rmdir()
 
         await asyncio.to_thread(remove_the_rest, self.folder(address))
+        if ids := {message["id"] for message in removed if "id" in message}:
+            await asyncio.to_thread(
+                self._edit_all,
+                lambda journal: journal.edit(lambda events: quotes.withheld(events, ids)),
+                dict(self._in_use),
+                quotes.may_quote,
+            )
 
     async def rename(self, old: Address, new: Address) -> None:
         self._cached.clear()
@@ -125,6 +113,9 @@ class Journals:
             shutil.rmtree(self.folder(new), ignore_errors=True)  # what an empty conversation left
             make_private(self.folder(new).parent)
             await asyncio.to_thread(shutil.move, self.folder(old), self.folder(new))
+
+    def path(self, address: Address, turn: str) -> Path | None:
+        return self._file(address, turn, _SUFFIX)
 
     def _file(self, address: Address, name: str, suffix: str) -> Path | None:
         return self.folder(address) / f"{name}{suffix}" if _ID.fullmatch(name) else None
@@ -143,28 +134,29 @@ class Journals:
             del self._cached[next(iter(self._cached))]
         return journal
 
-    def _forget(self, phrase: Phrase, in_use: Mapping[Path, Journal]) -> None:
+    def _edit_all(
+        self,
+        edit: Callable[[Journal], None],
+        in_use: Mapping[Path, Journal],
+        is_concerned: Callable[[bytes], bool] | None = None,
+    ) -> None:
         failure: OSError | None = None
         folders = [*self._root.glob(".*_journal"), *self._root.glob("*/.*_journal")]
         for path in {*in_use, *(path for folder in folders for path in folder.glob(f"*{_SUFFIX}*"))}:
             try:
-                if path.suffix.startswith(".damaged"):
+                if (journal := in_use.get(path)) and (journal.is_current or not path.exists()):
+                    edit(journal)
+                elif path.suffix.startswith(".damaged"):
                     path.unlink()  # what could be read of it is in the journal
-                elif path.suffix == _SUFFIX:
-                    _forget_in(path, in_use.get(path), phrase)
+                elif path.suffix == _SUFFIX and (not is_concerned or is_concerned(path.read_bytes())):
+                    (journal := Journal(path.stem, path)).load()
+                    edit(journal)
+            except FileNotFoundError:  # it was erased meanwhile
+                continue
             except OSError as error:
                 failure = error
         if failure:
             raise failure
-
-
-def _forget_in(path: Path, in_use: Journal | None, phrase: Phrase) -> None:
-    if in_use and (in_use.is_current or not path.exists()):
-        in_use.forget(phrase)
-        return
-    stored = Journal(path.stem, path)
-    stored.load()
-    stored.forget(phrase)
 
 
 def _write(path: Path, data: bytes) -> None:

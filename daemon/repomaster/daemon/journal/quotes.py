@@ -1,11 +1,10 @@
 """Events that hold other messages' words name their ids, and are withheld once one of those may not be seen."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Iterable, Sequence, Set
 
 from msgspec.structs import replace
 
-from repomaster.daemon.journal import progress
-from repomaster.daemon.journal.events import Event, Finished, Summarized
+from repomaster.daemon.journal.events import Event, Finished, Replied, Summarized
 from repomaster.daemon.journal.journal import Journal
 
 WITHHELD = (
@@ -26,19 +25,25 @@ def without_quotes(event: Event, ids: Set[str]) -> Event:
     return replace(event, quotes=(), **{"output": WITHHELD} if isinstance(event, Finished) else {"text": ""})
 
 
-def unrecorded_look_ups(journal: Journal) -> list[Finished]:
-    """Nothing says whose words they hold."""
-    calls = {call.number for call in progress.calls(journal) if call.name in _QUOTING_TOOLS}
-    return [each for each in journal.of(Finished) if each.call in calls and each.ok and each.quotes is None]
+def withheld(events: Sequence[Event], ids: Set[str]) -> list[Event]:
+    """Without these messages' words, and without the look-ups that do not say whose words they hold."""
+    replies = (event for event in events if isinstance(event, Replied))
+    calls = {call.number for reply in replies for call in reply.calls if call.name in _QUOTING_TOOLS}
+    return [
+        Finished(event.call, WITHHELD, quotes=())
+        if isinstance(event, Finished) and event.call in calls and event.ok and event.quotes is None
+        else without_quotes(event, ids)
+        for event in events
+    ]
+
+
+def may_quote(data: bytes) -> bool:
+    """Whether a journal's file is worth reading for that."""
+    return any(name.encode() in data for name in (*_QUOTING_TOOLS, "quotes"))
 
 
 def readable(journal: Journal, hidden: Set[str]) -> Journal:
     """A copy for a model, from which the messages with the `hidden` ids are withheld."""
-    copy, unrecorded = Journal(journal.turn), unrecorded_look_ups(journal)
-    copy.events = [
-        Finished(event.call, WITHHELD)
-        if isinstance(event, Finished) and event in unrecorded
-        else without_quotes(event, hidden)
-        for event in journal.events
-    ]
+    copy = Journal(journal.turn)
+    copy.events = withheld(journal.events, hidden)
     return copy

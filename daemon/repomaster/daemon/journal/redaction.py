@@ -1,6 +1,8 @@
 """Takes a forgotten phrase out of an event."""
 
+import contextlib
 import json
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from msgspec.structs import replace
@@ -51,7 +53,30 @@ def redacted(event: Event, phrase: Phrase) -> Event:
     return replace(event, **fields)
 
 
-def without_rewording(event: Event) -> Event:
+def redacted_events(events: Sequence[Event], phrase: Phrase) -> list[Event]:
+    clean = [redacted(event, phrase) for event in events]
+    return clean if clean == list(events) else [_without_rewording(event) for event in clean]
+
+
+def texts_of(events: Iterable[Event]) -> Iterator[str]:
+    """All that `redacted` looks at, without JSON's escapes."""
+    for event in events:
+        yield from _strings([getattr(event, name) for name in _TEXT_FIELDS.get(type(event), ())])
+        for call in event.calls if isinstance(event, Replied) else ():
+            yield call.arguments
+            with contextlib.suppress(ValueError, RecursionError):
+                yield from _strings(json.loads(call.arguments, strict=False))
+
+
+def _strings(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list | tuple):
+        for item in value.items() if isinstance(value, dict) else value:
+            yield from _strings(item)
+
+
+def _without_rewording(event: Event) -> Event:
     """A summary or encrypted reasoning can hold a phrase in another form, so both go from a turn that held it."""
     if isinstance(event, Summarized):
         return replace(event, text="")

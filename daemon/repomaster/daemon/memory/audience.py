@@ -4,11 +4,9 @@ from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from repomaster.shared.marks import Marks, Privacy, conversation_key
+from repomaster.shared.marks import Marks, Privacy
 from repomaster.shared.messages import Message, fields_of, stayed_local, well_formed
 from repomaster.shared.naming import Address, source_of
-from repomaster.shared.paths import Paths
-from repomaster.shared.privacy import private_addresses
 from repomaster.shared.timeline import timestamp
 
 _OF_THE_SESSION = ("title", "project", "branch", "source", "machine", "parent", "cwd")
@@ -120,13 +118,6 @@ class Audience:
             return False
         is_near = self.reach in ("all", "project") or self.is_at_home(address)
         return is_near and not self.privacy.covers(address)
-
-
-def privacy_of(marks: Marks, paths: Paths) -> Privacy:
-    """With the marks of format 2. Raises OSError."""
-    privacy = marks.privacy()
-    older = {conversation_key(address) for address in private_addresses(paths)}
-    return Privacy(privacy.keys | older, privacy.projects) if older else privacy
 
 
 def project_ids(marks: Marks, project: str) -> frozenset[str]:

@@ -86,13 +86,18 @@ class Catalog:
             own, key=lambda each: (each.moment or self.modified(each.address), each.stop), reverse=True
         )
 
-    @restarting
     async def session(self, id: str) -> Session | None:
+        return max(await self.sessions_with([id]), key=lambda each: each.moment, default=None)
+
+    async def sessions_with(self, ids: Iterable[str]) -> list[Session]:
+        """Those with these ids, whichever user id they have."""
+        return await self._sessions_with(wanted) if (wanted := set(ids)) else []
+
+    @restarting
+    async def _sessions_with(self, ids: set[str]) -> list[Session]:
         tables = await self.refreshed()
-        same = await self.cache.run(tables, tables.with_id, id)
-        if await self._follow_changed(tables, same):
-            return await self.session(id)
-        return max(same, key=lambda each: each.moment, default=None)
+        found = await self.cache.run(tables, lambda: [each for id in ids for each in tables.with_id(id)])
+        return await self._sessions_with(ids) if await self._follow_changed(tables, found) else found
 
     @restarting
     async def sessions_holding(self, ids: Iterable[str]) -> dict[str, list[Session]]:

@@ -1,10 +1,8 @@
 """Every request but Ask, apart so that `repomaster ask` need not build them."""
 
-import json
-from collections.abc import Iterable
 from typing import NamedTuple
 
-from repomaster.shared.messages import Fields, Message
+from repomaster.shared.messages import Fields
 from repomaster.shared.naming import Address
 from repomaster.shared.settings import Settings
 
@@ -54,20 +52,14 @@ class Clear(NamedTuple):
 
 class Delete(NamedTuple):
     address: Address
-    numbers: list[int]
-    digest: str  # of those messages as the user saw them; refused if the history has moved since
+    ids: list[str]  # refused if any of them has gone since the user saw it
 
 
-def digest_of(messages: Iterable[Message]) -> str:
-    import hashlib  # loads OpenSSL, which no other request needs
-
-    digest = hashlib.sha256()
-    for message in messages:
-        stored = {
-            key: value for key, value in message.items() if key not in ("id", "session")
-        }  # may be derived
-        digest.update(json.dumps(stored, sort_keys=True).encode())
-    return digest.hexdigest()
+class SetPrivate(NamedTuple):
+    address: Address
+    private: bool
+    project: str = ""  # of the folder that the user is in
+    whole_project: bool = False
 
 
 class Rename(NamedTuple):
@@ -95,6 +87,7 @@ class Batch(NamedTuple):
     thread: int  # which of the file's conversations it continues
     name: str
     messages: list[Fields]  # a long one is in several parts
+    is_copy: bool = False  # of another assistant's transcript
 
 
 class Reindex(NamedTuple):

@@ -1,4 +1,4 @@
-"""The request behind `history export`, and the keys under which `--steps` adds to the messages.
+"""`history export`, `backup` and `restore`, and the keys under which `--steps` adds to the messages.
 
 In a file their values are JSON. In a message on its way to the daemon they are that JSON as a string.
 """
@@ -17,6 +17,16 @@ class Export(NamedTuple):
 
     address: Address
     steps: bool = False
+
+
+class BackUp(NamedTuple):
+    user_id: str
+    path: str  # absolute
+
+
+class Restore(NamedTuple):
+    user_id: str
+    path: str  # absolute
 
 
 def carried_keys(message: Container[str]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import contextlib
 import errno
+import operator
 import os
 import pickle
 import time
@@ -93,10 +94,17 @@ class Store:
                 self._append(new, self._position)
 
     def rewrite(self, messages: list[Message], edit: Callable[[list[Message]], list[Message]]) -> None:
-        """Replace the messages by `edit(messages)`. On failure neither the list nor the file has changed."""
+        """Replace the messages by `edit(messages)`. On failure neither the list nor the file has changed.
+
+        Nothing is written when `edit` returns the very list that it was given.
+        """
         with self._writing(messages):
-            edited = edit(messages)
-            self._write(edited)
+            edited, count = edit(messages), len(messages)
+            grew = 0 < len(edited) - count <= BATCH and all(map(operator.is_, edited, messages))
+            if grew and self._position and not self.is_behind(messages):
+                self._append(edited[count:], self._position)
+            elif edited is not messages:
+                self._write(edited)
             messages[:] = edited
 
     def abandon_write(self, messages: list[Message]) -> None:

@@ -21,6 +21,8 @@ _SUBCOMMANDS = (
     moving.fork,
     moving.export,
     moving.import_file,
+    moving.backup,
+    moving.restore,
     moving.reindex,
 )
 
@@ -37,6 +39,7 @@ def history(ctx: click.Context, mode: str | None, name: str | None) -> None:
       repomaster history search "retry header" --since 30d
       repomaster history forget "hunter2"
       repomaster history export --format markdown > notes.md
+      repomaster history backup history.backup
       llm logs -n 0 --json | repomaster history import -
     """
     if ctx.invoked_subcommand:

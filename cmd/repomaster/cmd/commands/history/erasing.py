@@ -12,21 +12,21 @@ from repomaster.cmd.render.streams import is_terminal
 from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.messages import CLEARED, clip, well_formed
 from repomaster.shared.phrase import MAX_PHRASE_CHARS, check_length
-from repomaster.shared.protocol.requests import Clear, Delete, Forget, Show, digest_of
+from repomaster.shared.protocol.requests import Clear, Delete, Forget, Show
 
 _PREVIEWED = 10
 
-_yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
+yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
 
 
 @click.command()
 @options.conversation_options
-@_yes_option
+@yes_option
 def clear(mode: str | None, name: str | None, yes: bool) -> None:
     """Erase every message of one conversation."""
     address = options.existing_address(mode, name)
     if not yes and (total := options.send(Show(address, 1))["total"]):
-        _confirm(
+        confirm(
             f"Erase {options.count(total, 'message')} of {options.display_name(address.name)} ({address.mode})?"
         )
     options.send(Clear(address))
@@ -36,7 +36,7 @@ def clear(mode: str | None, name: str | None, yes: bool) -> None:
 @click.command()
 @click.argument("numbers", metavar="N...", nargs=-1, required=True)
 @options.conversation_options
-@_yes_option
+@yes_option
 def delete(numbers: tuple[str, ...], mode: str | None, name: str | None, yes: bool) -> None:
     """Erase messages by the numbers that `history show` gives them, such as 3 4 or 3-8."""
     address = options.existing_address(mode, name)
@@ -47,15 +47,15 @@ def delete(numbers: tuple[str, ...], mode: str | None, name: str | None, yes: bo
         start = " ".join(message["content"][:1000].split())
         render.echo(f"{heading(number, message)} {clip(start, 80)}", err=True)
     if not yes:
-        _confirm(f"Erase {options.count(len(chosen), 'message')}?")
-    deleted = options.send(Delete(address, list(chosen), digest_of(chosen.values())))
+        confirm(f"Erase {options.count(len(chosen), 'message')}?")
+    deleted = options.send(Delete(address, [message["id"] for message in chosen.values()]))
     render.echo(f"Deleted {options.count(deleted, 'message')}.")
 
 
 @click.command(cls=options.LiteralCommand)
 @click.argument("text", nargs=-1, required=True)
 @options.conversation_options
-@_yes_option
+@yes_option
 def forget(text: tuple[str, ...], mode: str | None, name: str | None, yes: bool) -> None:
     """Erase TEXT, in any letter case, from every conversation, whatever --mode and -c say.
 
@@ -65,7 +65,7 @@ def forget(text: tuple[str, ...], mode: str | None, name: str | None, yes: bool)
     if not phrase.strip():
         raise UsageError("Give the text to forget.")
     if not yes:
-        _confirm(f"Erase {clip(phrase, 60)!r} from every conversation?")
+        confirm(f"Erase {clip(phrase, 60)!r} from every conversation?")
     found = options.send(Forget(phrase))
     where = f"{options.count(found['messages'], 'message')} in {options.count(found['conversations'], 'conversation')}"
     render.echo(f"Erased it from {where}.")
@@ -84,8 +84,8 @@ def _read_stdin() -> str:
     return text.strip()
 
 
-def _confirm(question: str) -> None:
+def confirm(question: str, otherwise: str = "Nothing was erased.") -> None:
     if not is_terminal(sys.stdin):
         raise UsageError(f"{question} There is no terminal to ask on; pass --yes.")
     if not click.confirm(render.safe(question), err=True):
-        raise RepoMasterError("Nothing was erased.")
+        raise RepoMasterError(otherwise)

@@ -4,23 +4,41 @@ import click
 
 from repomaster.cmd import render
 from repomaster.cmd.commands import options
-from repomaster.shared.naming import stored_addresses
+from repomaster.shared.errors import UsageError
+from repomaster.shared.naming import current_folder, stored_addresses
 from repomaster.shared.paths import locate
-from repomaster.shared.privacy import set_private
-from repomaster.shared.protocol.requests import Rename
+from repomaster.shared.projects import project_id, project_label
+from repomaster.shared.protocol.requests import Rename, SetPrivate
 
 
 @click.command()
 @options.conversation_options
+@click.option(
+    "--project", "whole_project", is_flag=True, help="All of this project's sessions, past and future."
+)
 @click.option("--off", is_flag=True, help="Let other conversations recall it again.")
-def private(mode: str | None, name: str | None, off: bool) -> None:
+def private(mode: str | None, name: str | None, whole_project: bool, off: bool) -> None:
     """Keep the conversation out of every other's recall, and from other assistants."""
-    address = options.address_for(mode, name)
-    set_private(locate(), address, not off)
+    address, project = options.address_for(mode, name), project_id(current_folder()) if name is None else ""
+    if whole_project and (mode or name):
+        raise UsageError("--project takes every session of this project; leave out --mode and -c.")
+    if whole_project and not project:
+        raise UsageError("This folder is in no git repository, so there is no project to keep private.")
+    counts = options.send(SetPrivate(address, not off, project, whole_project))
+    if whole_project:
+        rule = "is private: its sessions, past and future, are recalled only inside it"
+        render.echo(f"The project {project_label(project)} {'is no longer private' if off else rule}.")
+        return
     label = f"{options.display_name(address.name)} ({address.mode})"
     render.echo(
         f"{label} is no longer private." if off else f"{label} is private: only it recalls what it holds."
     )
+    if counts["forks"]:
+        render.echo(f"The same goes for {options.count(counts['forks'], 'session')} forked from it.")
+    if counts["private" if off else "public"]:
+        others = options.count(counts["private" if off else "public"], "session")
+        advice = f"`repomaster history private --project{' --off' * off}` covers the whole project"
+        render.echo(f"{'Still' if off else 'Not'} private: {others} of this project; {advice}.", err=True)
     stored = [each for each in stored_addresses(locate().conversations) if each.user_id == address.user_id]
     if address not in stored:
         render.echo("It has no messages yet; `repomaster history list` names those that do.", err=True)

@@ -1,6 +1,7 @@
-"""`history fork`, `export`, `import` and `reindex`."""
+"""`history fork`, `export`, `import`, `backup`, `restore` and `reindex`."""
 
 import contextlib
+import os
 from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -9,13 +10,15 @@ import click
 
 from repomaster.cmd import client, render
 from repomaster.cmd.commands import options
+from repomaster.cmd.commands.history.erasing import confirm, yes_option
 from repomaster.shared.config import load_settings
 from repomaster.shared.errors import UsageError
-from repomaster.shared.naming import derived_name
+from repomaster.shared.identity import current_user_id
+from repomaster.shared.naming import derived_name, stored_addresses
 from repomaster.shared.paths import locate
 from repomaster.shared.protocol.memory import ReindexAll
 from repomaster.shared.protocol.requests import Batch, Fork, Import, Reindex
-from repomaster.shared.protocol.transfer import Export
+from repomaster.shared.protocol.transfer import BackUp, Export, Restore
 from repomaster.shared.transfer import exporters, portions
 
 if TYPE_CHECKING:
@@ -51,6 +54,10 @@ def export(mode: str | None, name: str | None, form: str, steps: bool) -> None:
     messages = options.send(Export(options.existing_address(mode, name), steps))
     if text := "".join(exporters.export(messages, form)):
         render.echo(text.removesuffix("\n"))
+    if not messages:
+        render.echo(
+            "This conversation is empty; `repomaster history backup FILE` saves all of them.", err=True
+        )
 
 
 @click.command("import")
@@ -64,8 +71,9 @@ def import_file(files: tuple[str, ...], mode: str | None, name: str | None) -> N
     Many conversations, in one file or in several, stay many unless -c names one.
     """
     from repomaster.shared.transfer import reader  # too slow to import for every `history` command
+    from repomaster.shared.transfer.transcripts import READERS
 
-    address = options.address_for(mode, name)
+    address, assistants = options.address_for(mode, name), {each.NAME for each in READERS.values()}
     with contextlib.closing(render.open_display(answer=False)) as display:
         read = {file: reader.read(file, display) for file in files}
         threads = [
@@ -73,9 +81,14 @@ def import_file(files: tuple[str, ...], mode: str | None, name: str | None) -> N
             for file, imported in read.items()
             for thread in imported.conversations
         ]
+        copies = {
+            id(t.messages) for each in read.values() if each.format in assistants for t in each.conversations
+        }
         apart = name is None and len(threads) > 1
         batches = [
-            Batch(number, _name_of(thread) if apart else address.name, messages)
+            Batch(
+                number, _name_of(thread) if apart else address.name, messages, id(thread.messages) in copies
+            )
             for number, thread in enumerate(threads)
             for messages in portions.split(thread.messages)
         ]
@@ -86,6 +99,7 @@ def import_file(files: tuple[str, ...], mode: str | None, name: str | None) -> N
     added = options.count(sum(result["added"] for result in results), "message")
     formats = ", ".join(sorted({imported.format for imported in read.values()}))
     render.echo(f"Imported {added} into {into} ({address.mode}) from {formats}.")
+    _tell_what_came_back(sum(result["brought_back"] for result in results))
     if 1 < len(names) <= _LISTED:
         render.echo("\n".join(f"  {each}" for each in names))
     skipped = Counter({"already present": sum(result["present"] for result in results)})
@@ -94,6 +108,36 @@ def import_file(files: tuple[str, ...], mode: str | None, name: str | None) -> N
     if any(skipped.values()):
         render.echo(
             f"Skipped {', '.join(f'{why}: {number:,}' for why, number in skipped.items() if number)}."
+        )
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False))
+def backup(file: str) -> None:
+    """Write every conversation to FILE, with steps, images, notes, private marks and erasures, but no key."""
+    counts = options.send(BackUp(current_user_id(), _real_file(file)))
+    held = f"{options.count(counts['messages'], 'message')} in {options.count(counts['conversations'], 'conversation')}"
+    render.echo(f"Saved {held} to {file}. It is not encrypted.")
+
+
+@click.command()
+@click.argument("file", type=click.Path(dir_okay=False))
+@yes_option
+def restore(file: str, yes: bool) -> None:
+    """Merge a backup into this history. Twice is once.
+
+    Deleted messages that it holds come back, but forgotten text does not. What it records as erased goes.
+    """
+    request = Restore(current_user_id(), _real_file(file))
+    if not yes and stored_addresses(locate().conversations):
+        confirm(f"Merge {file} into this history, with its erasures?", "Nothing was restored.")
+    counts = options.send(request)
+    restored = f"{options.count(counts['added'], 'message')} and {options.count(counts['notes'], 'note')}"
+    render.echo(f"Restored {restored}; already present: {counts['present']:,}.")
+    _tell_what_came_back(counts["brought_back"])
+    if counts["erased"]:
+        render.echo(
+            f"Erased {options.count(counts['erased'], 'message')} that the backup records as deleted."
         )
 
 
@@ -109,6 +153,18 @@ def reindex(mode: str | None, name: str | None, everything: bool) -> None:
         ReindexAll(settings) if everything else Reindex(options.address_for(mode, name), settings)
     )
     render.echo(f"Indexed {options.count(total, 'message')}.")
+
+
+def _real_file(file: str) -> str:
+    """The daemon opens it, and has other streams than this command."""
+    if file == "-" or os.path.abspath(file).startswith(("/dev/std", "/dev/fd/", "/proc/")):
+        raise UsageError("A backup is a file; give its name.")
+    return os.path.realpath(file)
+
+
+def _tell_what_came_back(count: int) -> None:
+    if count:
+        render.echo(f"That brought back {options.count(count, 'deleted message')}.")
 
 
 def _name_of(thread: "Thread") -> str:

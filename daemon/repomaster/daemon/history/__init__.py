@@ -1,0 +1,1 @@
+"""Everything but a turn that changes the stored history: adding, erasing, labelling and upgrading it."""

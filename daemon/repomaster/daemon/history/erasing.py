@@ -1,0 +1,263 @@
+"""`clear`, `delete` and `forget`, whether they were asked for here or came as marks from elsewhere."""
+
+import asyncio
+import contextlib
+import functools
+import operator
+import os
+from collections import Counter, defaultdict
+from collections.abc import Awaitable, Callable, Container, Sequence, Set
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from repomaster.daemon.conversations import Conversations
+from repomaster.daemon.erasing import Erasable
+from repomaster.daemon.history.intake import Intake
+from repomaster.daemon.journal.events import from_record
+from repomaster.daemon.journal.redaction import texts_of
+from repomaster.daemon.memory import Catalog
+from repomaster.shared.errors import RepoMasterError, abridged
+from repomaster.shared.exchange import redacted, words_of
+from repomaster.shared.marks import (
+    ERASED,
+    FORGOTTEN,
+    PRIVATE,
+    Mark,
+    Marks,
+    erasure_key,
+    erasure_keys,
+    session_key,
+    steps_key,
+)
+from repomaster.shared.messages import Message
+from repomaster.shared.naming import SUFFIX, Address, stored_addresses
+from repomaster.shared.notes import notes_file
+from repomaster.shared.paths import Paths
+from repomaster.shared.phrase import Phrase
+from repomaster.shared.report import Reporter
+from repomaster.shared.store.reading import read_bytes, read_messages
+
+_WRITERS = 8  # conversations rewritten side by side, so that a locked one holds up no other
+
+
+@dataclass
+class Forgot:
+    counts: Counter[Address] = field(default_factory=Counter)  # of the messages that held the text
+    names: set[str] = field(default_factory=set)  # of conversations, which still hold it
+    failures: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Eraser:
+    paths: Paths
+    conversations: Conversations
+    catalog: Catalog
+    marks: Marks
+    intake: Intake
+    stores: Sequence[Erasable]
+    keep_out: Callable[[Phrase], None]  # of the turns that are running
+
+    async def erase(self, address: Address, ids: Sequence[str] | None, reporter: Reporter) -> int:
+        """Those messages, or with None all. The marks come first, so that a crash cannot let them back in."""
+        async with self.conversations.writing(address, reporter), self.intake.lock:
+            held = await self.intake.stored(address, reporter)
+            wanted = {message["id"] for message in held} if ids is None else set(ids)
+            chosen = [message for message in held if message["id"] in wanted]
+            if len({message["id"] for message in chosen}) < len(wanted):
+                raise RepoMasterError(
+                    "The conversation changed meanwhile, so nothing was deleted; look again."
+                )
+            try:
+                await asyncio.to_thread(self._mark, address, chosen)
+            except OSError:  # a full disk may have room afterwards
+                count = await self._remove(address, None if ids is None else wanted, reporter)
+                await self._mark_late(address, chosen, reporter)
+                return count
+            return await self._remove(address, None if ids is None else wanted, reporter)
+
+    async def forget(self, phrase: Phrase, reporter: Reporter, *, mark: bool = True) -> Forgot:
+        """Takes no conversation's turn: it reaches into the turns that are running."""
+        from repomaster.daemon.history.forgotten import fingerprint  # loads numpy
+
+        result = Forgot()
+        self.keep_out(phrase)
+        try:
+            if mark:
+                async with self.intake.lock:
+                    await asyncio.to_thread(lambda: self.marks.add(FORGOTTEN, [fingerprint(phrase)]))
+        except OSError as error:
+            result.failures.append(_describe(error))
+        try:
+            await self._forget_in_conversations(phrase, result, reporter)
+        finally:  # after Ctrl-C too, as some conversations may have changed
+            result.failures += await self.in_every_store(lambda store: store.forget(phrase))
+        # Until the stores knew, a turn could write the text again.
+        if await self._forget_in_conversations(phrase, result, reporter):
+            result.failures += await self.in_every_store(lambda store: store.forget(phrase))
+        return result
+
+    async def apply(self, marks: Sequence[Mark], user_id: str, reporter: Reporter) -> int:
+        """Takes in marks from a backup or another machine, and returns how many messages they erased.
+
+        It may be repeated after a crash: what counts is which of them are in force, not which are new.
+        """
+        async with self.intake.lock:
+            await asyncio.to_thread(self.marks.merge, marks)
+        erased, forgotten, count = self.marks.in_force(ERASED), self.marks.in_force(FORGOTTEN), 0
+        keys = {key for mark in marks if mark.kind == ERASED for key in mark.keys if key in erased}
+        sessions = await self.catalog.sessions_with(mark.about for mark in marks if mark.kind == ERASED)
+        # The key of a copy is its id, and here it may be in a fork of the session that it was erased from.
+        sessions += (
+            each for found in (await self.catalog.sessions_holding(list(keys))).values() for each in found
+        )
+        for address in {each.address for each in sessions if each.address.user_id == user_id}:
+            held = await self.intake.stored(address, reporter)
+            turns = {message["turn"] for message in held if "turn" in message and steps_key(message) in keys}
+            if (ids := {message["id"] for message in held if erasure_key(message) in keys}) or turns:
+                async with self.conversations.writing(address, reporter), self.intake.lock:
+                    count += await self._remove(address, ids, reporter, turns)
+        if fingerprints := [
+            k for mark in marks if mark.kind == FORGOTTEN for k in mark.keys if k in forgotten
+        ]:
+            for phrase in await asyncio.to_thread(self._phrases_behind, fingerprints):
+                check((await self.forget(phrase, reporter, mark=False)).failures)
+        return count
+
+    async def in_every_store(self, action: Callable[[Erasable], Awaitable[None]]) -> list[str]:
+        """Returns the failures. A store that fails, or waits for a lock, holds up no other."""
+        failures = []
+
+        async def attempt(store: Erasable) -> None:
+            try:
+                await action(store)
+            except (OSError, RepoMasterError) as error:
+                failures.append(_describe(error))
+
+        await asyncio.gather(*map(attempt, self.stores))
+        return failures
+
+    def _mark(self, address: Address, messages: Sequence[Message]) -> None:
+        sessions = defaultdict(list)
+        for message in messages:
+            sessions[message["session"]].append(message)
+        if (privacy := self.marks.privacy()).covers(address):  # so that their forks will be private as well
+            self.marks.add(
+                PRIVATE, (session_key(each) for each in sessions if not privacy.covers_session(each))
+            )
+        self.marks.merge(Mark.new(ERASED, erasure_keys(own), session) for session, own in sessions.items())
+
+    async def _mark_late(self, address: Address, messages: Sequence[Message], reporter: Reporter) -> None:
+        try:
+            await asyncio.to_thread(self._mark, address, messages)
+        except OSError as error:
+            reporter.notice(
+                f"Warning: the erasure cannot be recorded ({error.strerror}), "
+                "so a transcript or another machine may bring the messages back."
+            )
+
+    async def _remove(
+        self, address: Address, ids: Container[str] | None, reporter: Reporter, turns: Set[str] | None = None
+    ) -> int:
+        """`turns` are those whose steps go, where these are not just the messages' own."""
+        conversation, removed = self.conversations.peek(address), list[Message]()
+
+        def without(messages: list[Message]) -> list[Message]:
+            removed[:] = (message for message in messages if ids is None or message["id"] in ids)
+            return [] if ids is None else [message for message in messages if message["id"] not in ids]
+
+        if conversation.size or conversation.file.exists():
+            await conversation.rewrite(without, reporter)
+        kept = await conversation.read(reporter)
+        gone = removed
+        if turns is not None:
+            gone = [each | {"turn": ""} for each in removed]
+            gone += ({"role": "assistant", "content": "", "turn": turn} for turn in turns)
+        check(await self.in_every_store(lambda store: store.erase(address, gone, kept)))
+        return len(removed)
+
+    async def _forget_in_conversations(self, phrase: Phrase, result: Forgot, reporter: Reporter) -> bool:
+        """Whether any held the text."""
+        before = result.counts.total()
+        waiting = await asyncio.to_thread(self._suspects, phrase, result)
+        for conversation in self.conversations.loaded:
+            if conversation.size and conversation.is_needed:  # it may hold what its file does not
+                waiting.setdefault(conversation.address, False)
+        total = len(waiting)
+
+        def redact_all(address: Address, messages: list[Message]) -> list[Message]:
+            clean = [redacted(message, phrase) for message in messages]
+            changed[address] = sum(map(operator.is_not, messages, clean))
+            return clean
+
+        async def work() -> None:
+            while waiting:
+                if total > _WRITERS:
+                    reporter.progress("Erasing", total - len(waiting), total)
+                address, in_file = waiting.popitem()
+                conversation = self.conversations.peek(address)
+                try:
+                    held = () if in_file else await conversation.view(reporter)
+                    if in_file or await asyncio.to_thread(any, (redacted(m, phrase) is not m for m in held)):
+                        await conversation.rewrite(functools.partial(redact_all, address), reporter)
+                        result.counts[address] += changed[address]
+                except OSError as error:
+                    result.failures.append(_describe(error, conversation.file))
+
+        changed: dict[Address, int] = {}
+        await asyncio.gather(*(work() for _ in range(_WRITERS)))
+        return result.counts.total() > before
+
+    def _suspects(self, phrase: Phrase, result: Forgot) -> dict[Address, bool]:
+        """With True if the bytes may hold the text, and False if only an unfinished answer may end in it.
+
+        By their bytes, since an append that a crash tore is in the file although in no message.
+        """
+
+        def unreadable(error: OSError) -> None:
+            result.failures.append(f"Cannot read {error.filename} ({error.strerror}).")
+
+        suspects = {}
+        for address in stored_addresses(self.paths.conversations, unreadable):
+            result.names |= {address.name} if phrase.found_in(address.name) else set()
+            try:
+                data = read_bytes(os.path.join(self.paths.conversations, address.relative_path))
+            except OSError as error:
+                unreadable(error)
+                continue
+            if (certain := phrase.may_be_in(data)) or (
+                b"\x06status" in data and phrase.start.may_be_in(data)
+            ):
+                suspects[address] = certain
+        return suspects
+
+    def _phrases_behind(self, fingerprints: list[str]) -> list[Phrase]:
+        """A mark has no words, so the text is known only where this machine has it too."""
+        from repomaster.daemon.history.forgotten import Forgotten
+
+        forgotten, root, found = Forgotten(fingerprints), Path(self.paths.conversations), dict[str, Phrase]()
+        files = [
+            path for pattern in (f"*{SUFFIX}", f"*/*{SUFFIX}", "**/*.steps") for path in root.glob(pattern)
+        ]
+        for path in (*files, Path(notes_file(self.paths)), Path(self.paths.input_history)):
+            with contextlib.suppress(OSError):
+                found |= {phrase.folded: phrase for phrase in forgotten.phrases_in(_text_in(path))}
+        return list(found.values())
+
+
+def check(failures: list[str], outcome: str = "It was not erased everywhere.") -> None:
+    if failures:
+        raise RepoMasterError(" ".join([outcome, *abridged(failures)]))
+
+
+def _describe(error: Exception, path: object = None) -> str:
+    if isinstance(error, OSError) and (path := error.filename or path):
+        return f"Cannot change {path} ({error.strerror})."
+    return str(error)
+
+
+def _text_in(path: Path) -> str:
+    if path.suffix == ".steps":
+        return "\0".join(texts_of(filter(None, map(from_record, read_messages(path)))))
+    if path.suffix == ".pkl":
+        return "\0".join(text for message in read_messages(path) for text in words_of(message).values())
+    return path.read_text("utf-8-sig", "replace")
