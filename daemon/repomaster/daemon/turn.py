@@ -27,8 +27,16 @@ from repomaster.daemon.tools import Task, Tool
 from repomaster.daemon.tools.mcp import mcp_tools
 from repomaster.daemon.tools.surroundings import View
 from repomaster.shared.errors import RepoMasterError, UsageError
-from repomaster.shared.exchange import is_unfinished, recall_again, stored_question, stored_reply, typed_text
-from repomaster.shared.ids import derived_id, identified, new_id
+from repomaster.shared.exchange import (
+    is_unfinished,
+    next_order,
+    recall_again,
+    stored_question,
+    stored_reply,
+    typed_text,
+)
+from repomaster.shared.ids import derived_id, new_id
+from repomaster.shared.marks import ERASED, erasure_key
 from repomaster.shared.messages import Message, check_mode, check_size, current_question, fields_of, given
 from repomaster.shared.naming import Address
 from repomaster.shared.projects import project_id
@@ -59,7 +67,7 @@ async def ask(request: Ask, call: Call, services: Services) -> Answer | dict[str
             if request.retry or request.resume:
                 return await (await _last_turn(request, call, services, conversation, messages)).answer()
             if request.compact and messages and "id" not in messages[-1]:
-                await conversation.rewrite(lambda held: list(identified(held, request.address)), call)
+                await conversation.rewrite(list, call)
                 messages = (await conversation.sessions(call)).messages(request.session)
             turn = await _new_turn(request, call, services, conversation, messages)
             return await (turn.compact() if request.compact else turn.answer())
@@ -104,7 +112,7 @@ async def _new_turn(
         )
     hashes = [(await journals.store_image(address, image.data), image.media_type) for image in images]
     question = stored_question(request, session, project, hashes)
-    fields_of(question).update(given({"terminal": request.client.terminal}))
+    fields_of(question).update(given({"terminal": request.client.terminal, "order": next_order(earlier)}))
     journal = journals.begin(address, question["turn"])
     services.running.add(journal)
     if request.settings.system or request.schema is not None:
@@ -161,7 +169,6 @@ async def _give_ids(conversation: Conversation, number: int, request: Ask, call:
     """A question from an earlier release or an import lacks those that its new steps and answers refer to."""
 
     def edit(held: list[Message]) -> list[Message]:
-        held = list(identified(held, request.address))
         held[number] = held[number] | {"turn": held[number].get("turn") or stored_question(request)["turn"]}
         return held
 
@@ -312,10 +319,11 @@ class _RunningTurn:
         await conversation.append([reply], self._call)
         # An answer without words of its own is replaced by any later one, and the rest only by a whole one.
         unwanted = [m for m in self.superseded if answer["status"] == "complete" or "wordless" in m]
-        if ids := {(each["session"], each["id"]) for each in unwanted if "id" in each and "session" in each}:
+        if keys := {erasure_key(each) for each in unwanted if "id" in each and "session" in each}:
             await conversation.rewrite(
-                lambda held: [m for m in held if (m.get("session"), m.get("id")) not in ids], self._call
+                lambda held: [m for m in held if erasure_key(m) not in keys], self._call
             )
+            await asyncio.to_thread(self._services.marks.add, ERASED, keys, self._request.session)
         return (await conversation.sessions(self._call)).messages(self._request.session)
 
 
