@@ -27,7 +27,7 @@ def clear(mode: str | None, name: str | None, yes: bool) -> None:
     address = options.existing_address(mode, name)
     if not yes and (total := options.send(Show(address, 1))["total"]):
         confirm(
-            f"Erase {options.count(total, 'message')} of {options.display_name(address.name)} ({address.mode})?"
+            f"Erase {options.count(total, 'message')} of {options.conversation_label(address.name, address.mode)}?"
         )
     options.send(Clear(address))
     render.echo(CLEARED)

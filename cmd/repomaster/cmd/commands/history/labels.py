@@ -29,7 +29,7 @@ def private(mode: str | None, name: str | None, whole_project: bool, off: bool) 
         rule = "is private: its sessions, past and future, are recalled only inside it"
         render.echo(f"The project {project_label(project)} {'is no longer private' if off else rule}.")
         return
-    label = f"{options.display_name(address.name)} ({address.mode})"
+    label = options.conversation_label(address.name, address.mode)
     render.echo(
         f"{label} is no longer private." if off else f"{label} is private: only it recalls what it holds."
     )
@@ -55,6 +55,6 @@ def rename(new_name: str, mode: str | None, name: str | None) -> None:
     """Give the conversation another name, by which `-c NAME` then continues it."""
     address = options.existing_address(mode, name)
     options.send(Rename(address, options.address_for(mode, new_name).name))
-    render.echo(f"Renamed {options.display_name(address.name)} ({address.mode}) to {new_name}.")
+    render.echo(f"Renamed {options.conversation_label(address.name, address.mode)} to {new_name}.")
     if name is None:
         render.echo("Go on with it by -c; a question without -c starts a new conversation here.", err=True)

@@ -98,7 +98,7 @@ def import_file(files: tuple[str, ...], mode: str | None, name: str | None) -> N
     into = options.count(len(names), "conversation") if len(names) != 1 else names[0]
     added = options.count(sum(result["added"] for result in results), "message")
     formats = ", ".join(sorted({imported.format for imported in read.values()}))
-    render.echo(f"Imported {added} into {into} ({address.mode}) from {formats}.")
+    render.echo(f"Imported {added} into {options.conversation_label(into, address.mode)} from {formats}.")
     _tell_what_came_back(sum(result["brought_back"] for result in results))
     if 1 < len(names) <= _LISTED:
         render.echo("\n".join(f"  {each}" for each in names))
