@@ -80,3 +80,16 @@ def test_no_question_waits_for_git_in_a_large_repository(app, told):
     large = make_repository(app.root / "large", {f"{number:0200}": "" for number in range(500)})
     (large / "new").touch()
     wait_for(lambda: "?? new (as last seen" in told(cwd=large))
+
+
+def test_a_forgotten_name_is_not_told_again(app, model, told):
+    (app.work / "zanzibar").touch()
+    wait_for(lambda: "zanzibar" in told())
+    model.script(call("list_files", path="calc.py"))
+    for question in ("A task", "A plain question"):
+        app.run("ask", question)
+    (app.work / "zanzibar").unlink()
+    wait_for(lambda: "files: none" in told("-c", "probe"))
+    app.run("history", "forget", "--yes", "zanzibar")
+    app.run("ask", "And now?")
+    assert "zanzibar" in model.requests[-2].text and "zanzibar" not in model.requests[-1].text

@@ -16,7 +16,6 @@ from repomaster.daemon.memory import Catalog, Indexer, Memory
 from repomaster.daemon.models.registry import Models
 from repomaster.daemon.repository import Repositories
 from repomaster.daemon.sources import Sources
-from repomaster.daemon.tools.surroundings import Surroundings
 from repomaster.shared.marks import Marks
 from repomaster.shared.paths import Paths
 from repomaster.shared.report import Silent
@@ -38,7 +37,6 @@ class Services:
         self.journals = Journals(paths)
         self.checkpoints = CheckpointStore(paths)
         self.running = RunningTurns()
-        self.surroundings = Surroundings(paths)
         self.intake = Intake(paths, self.conversations, self.journals, self.catalog, self.marks)
         self.sources = Sources(paths, self.indexer.index_all)
         # All that hold a user's words, beside the conversations' files.

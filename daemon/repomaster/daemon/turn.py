@@ -25,7 +25,6 @@ from repomaster.daemon.services import Services
 from repomaster.daemon.sessions import SessionMessages, Sessions
 from repomaster.daemon.tools import Task, Tool
 from repomaster.daemon.tools.mcp import mcp_tools
-from repomaster.daemon.tools.surroundings import View
 from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.exchange import (
     is_unfinished,
@@ -202,7 +201,6 @@ class _RunningTurn:
             session_journal=Journal(""),
             client=call,
             client_state=request.client,
-            view=View(services.surroundings, request, question),
             paths=services.paths,
             memory=Recollection(
                 request, question, conversation, services.memory, services.marks, services.paths

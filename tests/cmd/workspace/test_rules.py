@@ -85,7 +85,8 @@ PIECES = [
 def test_the_words_that_rules_see_are_those_that_bash_runs(pieces):
     command = "a " + "".join(pieces)
     if parts := simple_commands(command):
-        spy = r"""PATH=/none; exec 9>&2; command_not_found_handle() { printf -v s '%s\1' "$@"; echo -n "$s"$'\2' >&9; }"""
+        handler = r"""printf -v s '%s\1' "$@"; echo -n "$s"$'\2' >&9"""
+        spy = f"PATH=/none; exec 9>&2; command_not_found_handle() {{ {handler}; }}"
         said = subprocess.run([need("bash"), "-c", f"{spy}\n{command}"], capture_output=True).stderr.decode()
         assert sorted(call.split("\1")[:-1] for call in said.split("\2")[:-1]) == sorted(parts)
 

@@ -94,11 +94,11 @@ def system_prompt(mode: Mode, task: Task, with_tools: bool) -> str:
     today = f"Today is {date.today():%A, %Y-%m-%d}."
     if not with_tools:
         identity = _WITHOUT_TOOLS.format(manner="Be brief." if mode.terse else _CONFIRMING)
-        return f"{identity} {today}\n{task.settings.system}".strip()
+        return f"{identity} {today}"
     lines = [_IDENTITY, mode.instructions, today]
     if mode.has_folder:
         place = task.place
         lines.append(f"The work folder is {place.folder}; paths are relative to it.")
         if place.cwd.startswith(f"{place.folder}/"):
             lines.append(f"The user is in its subfolder {os.path.relpath(place.cwd, place.folder)}.")
-    return "\n".join([*lines, task.settings.system]).strip()
+    return "\n".join(lines)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from repomaster.daemon.agents import history, modes, rules, steps
 from repomaster.daemon.agents.refusals import Refusals
 from repomaster.daemon.agents.steps import size
+from repomaster.daemon.agents.surroundings import Surroundings
 from repomaster.daemon.journal import Journal, progress, quotes
 from repomaster.daemon.journal.events import Noted, Planned, Read, Summarized
 from repomaster.daemon.journal.freshness import Stale
@@ -72,8 +73,7 @@ class Prompter:
         self.recalled: list[dict[str, object]] = []
         self._rules: list[rules.Rules] = []
         self._warn = functools.cache(task.client.notice)  # each warning once
-        if tools and mode.has_folder:
-            task.view.begin(task.folder)
+        self._surroundings = Surroundings(task) if tools and mode.has_folder else None
         self._system = self._system_prompt()
         self._opening: list[ChatMessage] = []
         self._conditions = _Conditions(0, 0, 0, is_crowded=False)
@@ -108,7 +108,7 @@ class Prompter:
 
     async def next_opening(self, messages: SessionMessages) -> Prompt | None:
         """How the next turn's request will begin, unless that is just what the model has read and said."""
-        room = self._model.prompt_chars - self.tool_chars - len(self._system)
+        room = self._model.prompt_chars - self.tool_chars - self._system_chars
         context = await self._recall(messages, "", room, Silent())
         upcoming = alternate([*(await self._lay_out(context, room))[:-1], ChatMessage("user", "?")])
         answer = ChatMessage("assistant", messages[-1]["content"])
@@ -144,7 +144,7 @@ class Prompter:
         if self._opening and conditions == self._conditions:
             return
         task, self._conditions = self._task, conditions
-        free = conditions.room - self.tool_chars - len(self._system) - task.view.chars - len(self.question)
+        free = conditions.room - self.tool_chars - self._system_chars - len(self.question)
         free //= 4 if conditions.is_crowded else 1
         self._recalled_quotes = ()
         context = await self._recall(self._earlier, task.request, free, task.client)
@@ -189,6 +189,11 @@ class Prompter:
             max(chars, 300),
             tuple(sorted(quoted)),
         )
+
+    @property
+    def _system_chars(self) -> int:
+        facts = self._surroundings.chars if self._surroundings else 0
+        return len(self._system) + facts + len(self._task.settings.system)
 
     @property
     def _steps_room(self) -> int:
@@ -278,7 +283,9 @@ class Prompter:
     async def _lay_out(self, context: Context, room: int) -> list[ChatMessage]:
         task = self._task
         self._stale = await history.find_stale(task)
-        facts, task.earlier, news = await task.view.describe(task.earlier)
+        facts = news = ""
+        if self._surroundings:
+            facts, task.earlier, news = await self._surroundings.describe(task.earlier)
         question = news + self.question
         question = with_history(context.recalled, question) if context.recalled else question
         used = len(context.summary) + len(question) - len(self.question)
@@ -287,7 +294,10 @@ class Prompter:
         for_steps = min(self._carried_chars(room), self._shared_room(room) - used - 2)
         recalled = {turn: each.text for turn, each in self._earlier_passages().items()}
         return [
-            ChatMessage("system", "\n\n".join(filter(None, (self._system, facts, context.summary)))),
+            ChatMessage(
+                "system",
+                "\n\n".join(filter(None, (self._system, facts, task.settings.system, context.summary))),
+            ),
             *await history.recent_messages(
                 task, self._stale, recalled, for_steps, native=self._carries_steps
             ),

@@ -6,116 +6,82 @@ stays there in later requests, so that prompt caches keep serving the start of t
 
 import os
 import platform
-import time
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
 
-from repomaster.daemon.repository.status import GitStatuses
+from repomaster.daemon.journal.events import Told
+from repomaster.daemon.tools import Task
 from repomaster.shared.hidden import HiddenPaths
 from repomaster.shared.messages import Message, clip, well_formed
 from repomaster.shared.naming import project_root
-from repomaster.shared.paths import Paths
 from repomaster.shared.projects import branch_of
-from repomaster.shared.protocol.turn import Ask
+from repomaster.shared.protocol.turn import ClientState
+from repomaster.shared.settings import Settings
 
 _MAX_NAMED_FILES = 15
 _MAX_NAME_CHARS = 80
 _OPENING = "How things stand, unless a later [Now ...] says otherwise:"
 _GIT_CHARS = 400
-_KEPT_SESSIONS = 64
-_KEPT_SECONDS = 3600  # no prompt cache lasts longer
 
 Facts = dict[str, str]  # by their labels
 
 
-@dataclass
-class _Told:
-    """What one session's requests have said."""
-
-    first: Facts
-    changed: dict[str, Facts] = field(default_factory=dict)  # by turn id
-    used: float = 0.0
-
-
 class Surroundings:
-    """In memory alone: a daemon that has restarted begins each session's facts afresh."""
+    """One turn's facts, which stay the same through its steps. Git works while the history is read."""
 
-    def __init__(self, paths: Paths) -> None:
-        self.paths = paths
-        self.statuses = GitStatuses()
-        self._sessions: dict[Hashable, _Told] = {}
-
-    def told(self, session: Hashable, facts: Facts, afresh: bool) -> _Told:
-        told = self._sessions.pop(session, None)
-        if told is None or afresh or time.time() - told.used > _KEPT_SECONDS:
-            told = _Told(facts)
-        told.used, self._sessions[session] = time.time(), told
-        if len(self._sessions) > _KEPT_SESSIONS:
-            del self._sessions[next(iter(self._sessions))]
-        return told
-
-
-class View:
-    """One turn's facts. They stay the same through its steps."""
-
-    def __init__(self, surroundings: Surroundings, request: Ask, question: Message) -> None:
-        self._surroundings, self._request, self._question = surroundings, request, question
-        self._root = ""
-        self._told: _Told | None = None
-        self._facts: Facts = {}
-
-    def begin(self, folder: str) -> None:
-        """Git works while the history is read. Without this call, the model is told nothing."""
-        if self._facts:
-            return
-        self._root = project_root(folder) or ""
+    def __init__(self, task: Task) -> None:
+        self._task, self._root = task, project_root(task.folder) or ""
         if self._root:
-            self._surroundings.statuses.refresh(self._root)
+            task.repositories.statuses.refresh(self._root)
+        client = task.client_state
+        self._first: Facts | None = None
         self._facts = {
             "Platform": f"{platform.system()} on {platform.machine()}",
-            "Python environment": self._request.client.environment
-            or _own_environment(folder)
-            or "none active",
-            "Approvals": approvals(self._request),
-            "Background jobs": "; ".join(self._request.client.jobs) or "none",
+            "Python environment": client.environment or _own_environment(task.folder) or "none active",
+            "Approvals": _approvals(client, task.settings),
+            "Background jobs": "; ".join(client.jobs) or "none",
         }
 
     @property
     def chars(self) -> int:
         """About what they add to a prompt, before git has answered."""
-        return len("\n".join([_OPENING, *_lines(self._facts)])) + _GIT_CHARS if self._facts else 0
+        return len("\n".join([_OPENING, *_lines(self._facts)])) + _GIT_CHARS
 
     async def describe(self, earlier: Sequence[Message]) -> tuple[str, list[Message], str]:
-        """The end of the system prompt, the earlier messages as they were sent, and the question's preface."""
-        if not self._facts:
-            return "", list(earlier), ""
-        if self._told is None:
+        """The system prompt's part, the earlier messages as they were sent, and the question's preface."""
+        task, before = self._task, [self._told_with(message) for message in earlier]
+        if self._first is None:
             self._facts |= await self._git_facts()
-            request = self._request
-            session = request.address, self._question.get("session"), request.place.folder
-            self._told = self._surroundings.told(
-                session if request.history else None, self._facts, not earlier
-            )
-        told = self._told
-        known, sent = dict(told.first), []
-        for message in earlier:
-            changed = told.changed.get(message.get("turn", ""), {}) if message["role"] == "user" else {}
+            latest = next(filter(None, reversed([*before, *task.journal.of(Told)])), None)
+            self._first = latest.first if latest else self._facts
+        known, sent = dict(self._first), []
+        for message, told in zip(earlier, before, strict=True):
+            changed = told.changed if told and told.first == self._first else {}
             known |= changed
             sent.append(message | {"content": _preface(changed) + message["content"]} if changed else message)
-        changed = {label: fact for label, fact in self._facts.items() if known.get(label) != fact}
-        if changed or self._question["turn"] in told.changed:
-            told.changed[self._question["turn"]] = changed
-        return "\n".join([_OPENING, *_lines(told.first)]), sent, _preface(changed)
+        now = Told(
+            self._first, {label: fact for label, fact in self._facts.items() if known.get(label) != fact}
+        )
+        if [now] != task.journal.of(Told)[-1:]:
+            task.journal.record(now)
+        task.journals.recalled.keep_facts(task.journal.turn, task.journal.of(Told)[-1])
+        return "\n".join([_OPENING, *_lines(now.first)]), sent, _preface(now.changed)
+
+    def _told_with(self, message: Message) -> Told | None:
+        """A task's journal has it. A plain question leaves no journal, so only this daemon remembers."""
+        turn = message.get("turn", "") if message["role"] == "user" else ""
+        journal = self._task.earlier_journals.get(turn)
+        stored = journal.of(Told) if journal else []
+        return stored[-1] if stored else self._task.journals.recalled.facts.get(turn)
 
     async def _git_facts(self) -> Facts:
-        root, statuses = self._root, self._surroundings.statuses
+        root, statuses = self._root, self._task.repositories.statuses
         if not root:
             return {"Git branch": "none, as this is no repository"}
         changes = await statuses.changes(root)
         if changes is None:
             files = "not known; run git status"
         else:
-            hidden, folder = HiddenPaths(self._surroundings.paths, [root]), self._request.place.folder
+            hidden, folder = HiddenPaths(self._task.paths, [root]), self._task.folder
             paths = [(state, os.path.join(root, name)) for state, name in changes[:_MAX_NAMED_FILES]]
             named = [
                 f"{state} {_quoted(os.path.relpath(path, folder if folder.startswith(root) else root))}"
@@ -131,15 +97,11 @@ class View:
         }
 
 
-def approvals(request: Ask) -> str:
+def _approvals(client: ClientState, settings: Settings) -> str:
     """What happens when the model calls a tool that acts."""
-    permissions, settings = request.client.permissions, request.settings
-    confined = request.client.has_sandbox or bool(permissions.docker_image)
-    asked = (
-        "the user approves each"
-        if request.client.has_terminal
-        else "refused, as there is no terminal to ask on"
-    )
+    permissions = client.permissions
+    confined = client.has_sandbox or bool(permissions.docker_image)
+    asked = "the user approves each" if client.has_terminal else "refused, as there is no terminal to ask on"
     commands = "run without a question" if permissions.consent else asked
     if confined and not permissions.consent:
         free = ["git status", "git diff", "git log", *settings.allowed_commands]

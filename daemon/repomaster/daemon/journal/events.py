@@ -140,6 +140,13 @@ class Refused(_Event, frozen=True):
     left_out: Literal["nothing", "images", "turn"]  # of that model's later prompts
 
 
+class Told(_Event, frozen=True):
+    """Facts about the machine and the repository, by label: in the system prompt, and before the question."""
+
+    first: dict[str, str]
+    changed: dict[str, str] = {}
+
+
 class Ended(_Event, frozen=True):
     """Ends one attempt. `resume` and `retry` go on after it."""
 
@@ -165,6 +172,7 @@ Event = (
     | Planned
     | Summarized
     | Refused
+    | Told
     | Ended
 )
 

@@ -22,6 +22,7 @@ from repomaster.daemon.journal.events import (
     Replied,
     SawFile,
     Summarized,
+    Told,
 )
 from repomaster.shared.phrase import Phrase
 
@@ -33,6 +34,7 @@ _TEXT_FIELDS: dict[type, tuple[str, ...]] = {
     Planned: ("text",),
     Summarized: ("text",),
     SawFile: ("path",),
+    Told: ("first", "changed"),
     Changed: ("folder", "files", "deleted"),
     Browsed: ("failure",),
     Offered: ("urls",),

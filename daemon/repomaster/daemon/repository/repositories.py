@@ -9,6 +9,7 @@ from typing import Any
 
 from repomaster.daemon.repository.process import IndexProcess
 from repomaster.daemon.repository.repository import Repository
+from repomaster.daemon.repository.status import GitStatuses
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.paths import Paths
 from repomaster.shared.report import Reporter
@@ -21,6 +22,7 @@ PRUNE_SECONDS = 3600
 class Repositories:
     def __init__(self, paths: Paths) -> None:
         self._paths = paths
+        self.statuses = GitStatuses()
         self._processes: dict[str, IndexProcess] = {}
         self._pruned = time.monotonic() - PRUNE_SECONDS + 60  # soon, but not while the daemon starts
 

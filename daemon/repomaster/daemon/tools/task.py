@@ -15,7 +15,6 @@ from repomaster.daemon.journal.freshness import fingerprint, small_text
 from repomaster.daemon.models.protocol import Image
 from repomaster.daemon.recollection import Recollection
 from repomaster.daemon.repository import Repositories, Repository
-from repomaster.daemon.tools.surroundings import View
 from repomaster.shared.exchange import typed_text
 from repomaster.shared.messages import Message, current_question
 from repomaster.shared.naming import Address
@@ -40,7 +39,6 @@ class Task:
     session_journal: Journal  # what outlasts a turn: the plan, `/compact`'s summary, and refusals
     client: Call
     client_state: ClientState
-    view: View
     paths: Paths
     memory: Recollection
     journals: Journals
