@@ -44,13 +44,16 @@ def check_name(name: str) -> str:
 
 
 def stored_addresses(
-    folder: str, unreadable: Callable[[OSError], None] = lambda _: None, suffix: str = SUFFIX
+    folder: str,
+    unreadable: Callable[[OSError], None] = lambda _: None,
+    suffix: str = SUFFIX,
+    listdir: Callable[[str], list[str]] = os.listdir,
 ) -> list[Address]:
     """Every conversation on disk, whichever user id it has. `unreadable` hears of each folder left out."""
 
     def listing(path: str) -> list[str]:
         try:
-            return sorted(os.listdir(path))
+            return sorted(listdir(path))
         except NotADirectoryError:
             return []
         except OSError as error:

@@ -7,7 +7,6 @@ that was clipped counts too: the phrase's start just before an ellipsis, or its 
 import bisect
 import functools
 import itertools
-import re
 import unicodedata
 from collections.abc import Iterator
 
@@ -26,7 +25,6 @@ _MAX_ACTION_CHARS = 160
 _MAX_ALIGNMENTS = 32  # tried at one ellipsis, which keeps repetitive text linear
 _BLOCK = 256
 _ASCII = bytes(range(128))
-_WHITE_SPACE = re.compile(r"\s{2,}|[^\S ]")
 
 
 def fold(text: str) -> str:
@@ -215,7 +213,8 @@ def _fold_block(text: str) -> str:
 
 
 def _squeeze(text: str) -> str:
-    return _WHITE_SPACE.sub(" ", text)
+    """Each run of white space as one space. The bars keep the runs at the ends."""
+    return " ".join(f"|{text}|".split())[1:-1]
 
 
 @functools.lru_cache(maxsize=2**14)

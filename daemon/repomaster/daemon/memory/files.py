@@ -15,6 +15,7 @@ from repomaster.shared.store.reading import parse_file, read_bytes
 from repomaster.shared.store.salvage import salvage
 
 _REMEMBERED_STAMPS = 16
+_SETTLED_NANOSECONDS = 3 * 10**9
 _FEW_FILES = 100  # so many can be checked at every question, in a millisecond or two
 _SCAN_SHARE = 0.01  # of the time, at most, goes to checking more than that
 
@@ -82,6 +83,7 @@ class Files:
         self.snapshots: weakref.WeakValueDictionary[Address, Snapshot] = weakref.WeakValueDictionary()
         self._folder, self._folder_stamp = folder, NO_FILE
         self._next_scan = 0.0
+        self._listings: dict[str, tuple[int, list[str]]] = {}  # of folders, with when each last changed
 
     @property
     def were_scanned(self) -> bool:
@@ -155,12 +157,20 @@ class Files:
     def _stamp_all(self) -> tuple[dict[Address, Stamp], list[str]]:
         errors: list[OSError] = []
         found = {}
-        for address in stored_addresses(self._folder, errors.append):
+        for address in stored_addresses(self._folder, errors.append, listdir=self._listdir):
             try:
                 found[address] = _stamp(os.stat(path := self.path(address)))
             except OSError as error:
                 errors += [] if is_absent(error, path) else [error]
         return found, [cannot_read(error.filename, error) for error in errors]
+
+    def _listdir(self, path: str) -> list[str]:
+        """A stat takes a third of the time. The clock is too coarse to trust it just after a change."""
+        changed, (listed_at, names) = os.stat(path).st_ctime_ns, self._listings.get(path, (0, []))
+        if changed != listed_at:
+            is_settled = time.time_ns() - changed > _SETTLED_NANOSECONDS
+            self._listings[path] = changed if is_settled else 0, (names := os.listdir(path))
+        return names
 
     def _in_new_folders(self, known: set[str]) -> list[Address]:
         try:

@@ -7,6 +7,8 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from typing import NamedTuple, TypeVar
 
+import msgspec
+
 from repomaster.daemon.memory.audience import Session
 from repomaster.daemon.memory.files import NO_FILE, Snapshot, Stamp
 from repomaster.shared.ids import identified
@@ -43,7 +45,6 @@ _CHARS_A_STEP, _COMPARED_A_STEP = 200_000, 1000
 _OVERHEAD_CHARS = 100  # what handling a message or an entry costs, beside its text
 _TURN_MESSAGES = 40  # on each side of one; a turn has more than two only where the user spoke up in it
 _SMALL_BLOCK = 32_000  # bytes; later messages join such a block
-_encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"), check_circular=False).encode
 
 
 class Listing(NamedTuple):
@@ -295,7 +296,7 @@ class Tables:
         self._save_sessions(
             self._sessions_with(self.in_conversation.get(address, {}), address, batch, keys).values()
         )
-        rows = [(first + n, well_formed(m["id"]), keys[m["session"]], to_bytes(_encode(m))) for n, m in batch]
+        rows = [(first + n, well_formed(m["id"]), keys[m["session"]], _encode(m)) for n, m in batch]
         db.executemany("INSERT INTO messages VALUES (?, ?, ?, ?)", rows)
         db.executemany(
             "INSERT INTO edits VALUES (?, ?)",
@@ -348,6 +349,13 @@ class Tables:
     def _hold(self, listing: Listing) -> None:
         self.listings[listing.address] = listing
         (self.unindexed.discard if listing.is_indexed else self.unindexed.add)(listing.address)
+
+
+def _encode(message: Message) -> bytes:
+    try:
+        return msgspec.json.encode(message)
+    except UnicodeEncodeError:  # a lone surrogate
+        return to_bytes(json.dumps(message, ensure_ascii=False))
 
 
 def _starts_turn(message: Message) -> bool:
