@@ -5,6 +5,7 @@ union, and a mark that one of them had not seen stays in force: erased and priva
 """
 
 import errno
+import functools
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Set
@@ -23,7 +24,9 @@ ERASED = "erased"  # `erasure_keys` of messages, in the session that the mark is
 FORGOTTEN = "forgotten"  # fingerprints of texts
 PRIVATE = "private"  # `conversation_key`s, `session_key`s and `project_key`s
 PROJECT = "project"  # hashes of the first commit and origin of the project that it is `about`
+RETIRED = "retired"  # ids of machines that no longer take part in sync
 UNDONE = "undone"  # keys of the mark that it is `about`, which no longer count
+ERASURES = (ERASED, FORGOTTEN)
 
 
 class Mark(NamedTuple):
@@ -128,6 +131,11 @@ class Marks:
                 self._take_in()
             return new
 
+    def restores_any(self, marks: Iterable[Mark]) -> bool:
+        """Whether one of them takes back an erasure."""
+        undone = (self._marks.get(mark.about) for mark in marks if mark.kind == UNDONE)
+        return any(mark and mark.kind == ERASED for mark in undone)
+
     def privacy(self) -> Privacy:
         with self._lock:
             self._refresh()
@@ -192,6 +200,12 @@ class Marks:
             self._projects = self._projects | dict.fromkeys(ids, min(ids, default=""))
         if changed.kind in (PRIVATE, PROJECT):
             self._privacy = None
+
+
+@functools.cache
+def marks_of(paths: Paths) -> Marks:
+    """One for each process, as they can be many."""
+    return Marks(paths)
 
 
 def _to_record(mark: Mark) -> Message:

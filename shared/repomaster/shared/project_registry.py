@@ -5,9 +5,9 @@ import json
 import os
 import re
 import subprocess
-from typing import TYPE_CHECKING
 
 from repomaster.shared.disk import locked, remove, replacing
+from repomaster.shared.marks import PROJECT, marks_of
 from repomaster.shared.naming import derived_name
 from repomaster.shared.paths import Paths, make_private, short_hash
 from repomaster.shared.projects import (
@@ -19,9 +19,6 @@ from repomaster.shared.projects import (
     read_record,
     record_file,
 )
-
-if TYPE_CHECKING:
-    from repomaster.shared.marks import Marks
 
 _GIT_SECONDS = 2  # a history too long to walk in this time is known by its origin alone
 _FIRST_COMMIT = "commit-"
@@ -43,9 +40,7 @@ def register(paths: Paths, root: str, stamp: str) -> Checkout:
             with replacing(record_file(paths, root, stamp)) as file:
                 file.write(json.dumps(checkout._asdict()).encode())
             if os.path.exists(paths.marks):  # which may say that the project is private
-                from repomaster.shared.marks import Marks
-
-                mark_projects(paths, Marks(paths))
+                mark_projects(paths)
             for earlier in known:
                 if earlier.conversation == checkout.conversation and earlier[:2] != checkout[:2]:
                     remove(record_file(paths, earlier.root, earlier.stamp))
@@ -53,10 +48,9 @@ def register(paths: Paths, root: str, stamp: str) -> Checkout:
     return _identify(root, stamp, keys, known)
 
 
-def mark_projects(paths: Paths, marks: "Marks") -> None:
+def mark_projects(paths: Paths) -> None:
     """Before the history leaves this machine: another may know the same repository by another id."""
-    from repomaster.shared.marks import PROJECT
-
+    marks = marks_of(paths)
     for checkout in map(_with_current_keys, _records(paths)):
         known = marks.in_force(PROJECT)
         if not all(

@@ -39,7 +39,7 @@ async def back_up(eraser: Eraser, user_id: str, path: str, reporter: Reporter) -
     paths, counts = eraser.paths, Counter[str]()
     if os.path.lexists(path) and not (os.path.isfile(path) and (not os.path.getsize(path) or _version(path))):
         raise RepoMasterError(f"{path} exists and is no backup; name another file.")
-    await asyncio.to_thread(mark_projects, paths, eraser.marks)
+    await asyncio.to_thread(mark_projects, paths)
     addresses = [
         each for each in stored_addresses(paths.conversations, raise_error) if each.user_id == user_id
     ]
@@ -76,7 +76,7 @@ async def restore(eraser: Eraser, user_id: str, path: str, reporter: Reporter) -
             total += item
         else:
             notes.append(item)
-    await asyncio.to_thread(mark_projects, eraser.paths, eraser.marks)
+    await asyncio.to_thread(mark_projects, eraser.paths)
     counts = Counter(erased=await eraser.apply(marks, user_id, reporter))
     counts["notes"] = await eraser.intake.add_notes(notes, reporter)
     parts, done = (item for item in _read(path, user_id) if isinstance(item, Incoming)), 0

@@ -103,7 +103,7 @@ class Intake:
         """Each is a text and a project. Returns how many were new."""
 
         def add() -> int:
-            added, phrases = 0, self._forgotten_in(text for text, _ in notes)
+            added, phrases = 0, self.forgotten_in(text for text, _ in notes)
             for text, project in notes:
                 try:
                     added += add_note(self._paths, functools.reduce(_redact, phrases, text), project)
@@ -124,15 +124,15 @@ class Intake:
         conversation.check_readable()
         return await asyncio.to_thread(list, identified(await conversation.view(reporter), address))
 
-    async def with_steps(self, address: Address, messages: list[Message]) -> Incoming:
+    async def with_steps(self, address: Address, messages: list[Message], *, images: bool = True) -> Incoming:
         """Stored messages with their steps and images, as `add` takes them."""
         journals = await self._journals.find(address, messages)
-        names = {name for message in messages if "images" in message for name, _ in images_of(message)}
-        images = {name: data for name in names if (data := await self._journals.read_image(address, name))}
+        names = {name for each in messages if images and "images" in each for name, _ in images_of(each)}
+        found = {name: data for name in names if (data := await self._journals.read_image(address, name))}
         steps = {turn: list(journal.events) for turn, journal in journals.items()}
-        return Incoming(address, messages, steps=steps, images=images)
+        return Incoming(address, messages, steps=steps, images=found)
 
-    def _forgotten_in(self, texts: Iterable[str]) -> list[Phrase]:
+    def forgotten_in(self, texts: Iterable[str]) -> list[Phrase]:
         if not (fingerprints := list(self._marks.in_force(FORGOTTEN))):
             return []
         from repomaster.daemon.history.forgotten import Forgotten  # loads numpy
@@ -143,7 +143,7 @@ class Intake:
         """Blocks."""
         said = (text for thread in threads for each in thread.messages for text in words_of(each).values())
         done = (text for thread in threads for events in thread.steps.values() for text in texts_of(events))
-        for phrase in self._forgotten_in(itertools.chain(said, done)):
+        for phrase in self.forgotten_in(itertools.chain(said, done)):
             threads = [
                 replace(
                     thread,

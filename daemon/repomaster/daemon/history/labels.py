@@ -4,6 +4,7 @@ import asyncio
 import contextlib
 import os
 import shutil
+from collections.abc import Set
 from dataclasses import replace
 from pathlib import Path
 
@@ -79,23 +80,32 @@ async def rename(eraser: Eraser, old: Address, new: Address, reporter: Reporter)
     return len(messages)
 
 
-async def move(eraser: Eraser, old: Address, new: Address, reporter: Reporter) -> None:
-    """As `rename`, but where a conversation has the new name, the two become one."""
-    if not await eraser.intake.stored(old, reporter):
+async def move(
+    eraser: Eraser, old: Address, new: Address, reporter: Reporter, sessions: Set[str] | None = None
+) -> None:
+    """Those sessions, or all. Unlike `rename`, it also joins them to a conversation that has messages."""
+    held = {message["session"] for message in await eraser.intake.stored(old, reporter)}
+    if not (moved := held if sessions is None else held & sessions):
         return
-    if not await eraser.intake.stored(new, reporter):
+    if moved == held and not await eraser.intake.stored(new, reporter):
         await rename(eraser, old, new, reporter)
         return
     async with eraser.conversations.writing(old, reporter) as source:
         parts = [
-            replace(p, address=new, if_elsewhere="move") async for p in parts_of(eraser.intake, old, reporter)
+            part
+            async for part in parts_of(eraser.intake, old, reporter)
+            if part.messages[0]["session"] in moved
         ]
         if eraser.marks.privacy().covers(old):
-            eraser.marks.add(PRIVATE, (session_key(part.messages[0]["session"]) for part in parts))
-        await eraser.intake.add(parts, reporter)
-        await asyncio.to_thread(remove, source.file)
-        await source.view(reporter)
-        await eraser.in_every_store(lambda store: store.erase(old, [], []))
+            await asyncio.to_thread(eraser.marks.add, PRIVATE, map(session_key, moved))
+        await eraser.intake.add([replace(part, address=new, if_elsewhere="move") for part in parts], reporter)
+        await source.rewrite(
+            lambda messages: [each for each in messages if each["session"] not in moved], reporter
+        )
+        if not (kept := await source.read(reporter)):
+            await asyncio.to_thread(remove, source.file)
+            await source.view(reporter)
+        await eraser.in_every_store(lambda store: store.erase(old, [], kept))
 
 
 def _move(source: Path, target: Path) -> None:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from repomaster.daemon.journal import quotes
-from repomaster.daemon.journal.events import Event
+from repomaster.daemon.journal.events import Event, Finished
 from repomaster.daemon.journal.journal import Journal
 from repomaster.daemon.journal.recalled import RecalledPassages
 from repomaster.shared.disk import locked, replacing
@@ -75,9 +75,11 @@ class Journals:
         return None
 
     async def take_in(self, address: Address, turn: str, events: Sequence[Event]) -> None:
-        """Steps from elsewhere, unless the turn has as many here."""
+        """Steps from elsewhere, unless the turn has come as far here."""
         journal = await self.open(address, turn)
-        if len(events) > len(journal.events):
+        if not journal.events or sum(isinstance(each, Finished) for each in events) > len(
+            journal.of(Finished)
+        ):
             await asyncio.to_thread(journal.replace, events)
 
     async def forget(self, phrase: Phrase) -> None:
