@@ -72,6 +72,9 @@ def test_json_output(app):
         "deleted": [],
         "recalled": [],
         "refused": [],
+        "session": app.stored("n")[0]["session"],
+        "session_usage": {"input_tokens": 11, "output_tokens": 7, "cached_tokens": 0},
+        "window": {"used": 18, "size": 0},
     }
 
 
