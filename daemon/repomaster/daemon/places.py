@@ -71,6 +71,8 @@ def place_for_follow_up(
 
 def _place_of(question: Message, journal: Journal | None, user_id: str) -> Place | None:
     """Where a turn left off, if that is on record. The folder may be gone."""
+    if question.get("machine", this_machine := os.uname().nodename) != this_machine:
+        return None  # its paths are another machine's, even where the same ones exist here
     place = stored_place(question, user_id)
     folder = progress.changes(journal).folder if journal else ""
     if place and folder and os.path.realpath(folder) != os.path.realpath(place.folder):
