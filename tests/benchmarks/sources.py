@@ -34,6 +34,7 @@ from support.transcripts import ClaudeSession, CodexSession, append, lines
 FILES_PER_MEGABYTE = 2
 PROJECTS = 20
 PROBES = 20
+PROGRAMS = ("grep -rn", "pytest -k")  # only the second's output is searched for errors
 
 
 class Generator:
@@ -65,9 +66,12 @@ class Generator:
                 CodexSession(**options),
                 f"codex/sessions/2026/03/{number % 28}/rollout-{number}.jsonl",
             )
-            ask, say, run, records = session.ask, session.say, session.run, session.begin()
+            ask, say, run, records = session.ask, session.say, session.run, session.begin(f"codex-{number}")
         else:
-            session, path = ClaudeSession(**options), f"claude-code/p{number % PROJECTS}/{number}.jsonl"
+            session, path = (
+                ClaudeSession(**options, sessionId=f"claude-{number}"),
+                f"claude-code/p{number % PROJECTS}/{number}.jsonl",
+            )
             ask, say, records = (lambda text: [session.ask(text)]), (lambda text: [session.say(text)]), []
 
             def run(command, output):
@@ -79,7 +83,9 @@ class Generator:
             said += len(question) + len(answer)
             data += lines(ask(question))
             while len(data) < said / self.said:
-                data += lines(run(f"grep -n {self.pick.choice(answer.split())} src/module.py", self.output()))
+                data += lines(
+                    run(f"{self.pick.choice(PROGRAMS)} {self.pick.choice(answer.split())}", self.output())
+                )
             data += lines(say(answer))
         append(folder / path, bytes(data))
 

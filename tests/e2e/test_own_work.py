@@ -40,3 +40,27 @@ def test_a_refusal_is_kept_with_its_reason_and_not_as_done(app, model):
         "The user said instead: Keep it for the auditors",
     ]
     assert "rm -r ledger" in app.json("memory", "search", "auditors", "--json")[0]["text"]
+
+
+def test_what_undo_took_back_is_not_recalled_or_blamed_as_done_until_redo(app, model):
+    written = [call("write_file", path=name, content=f"{name}_timeout = 90\n") for name in ("pool", "cache")]
+    model.script(*written, "I raised the timeouts.")
+    app.run("ask", "--yes", "Raise the timeouts")
+    done = app.stored()[1]
+    assert app.json("blame", "pool:1", "--json")
+
+    (app.work / "cache").write_text("changed by hand")
+    app.run("undo", "--yes", status=None)
+    undone = app.stored()[1]
+    assert [(step.path, step.outcome) for step in steps_of(undone)[:2]] == [
+        ("pool", "undone"),
+        ("cache", "ok"),
+    ]
+    assert list(edits_of(undone)) == ["cache"]
+    assert "undone" in app.run("history", "search", "edited pool").stdout
+    (app.work / "pool").write_text("pool_timeout = 90\n")
+    assert not app.json("blame", "pool:1", "--json", status=None)
+
+    (app.work / "pool").unlink()
+    app.run("redo", "--yes", status=None)
+    assert app.stored()[1] == done | {"revision": "2"}

@@ -142,12 +142,19 @@ def test_a_kill_during_a_sync_loses_and_repeats_nothing(app, transcript, victim)
     assert (source["messages"], source["waiting"]) == (2 * len(expected), 0)
 
 
-def test_import_gives_the_messages_that_a_source_does(app, transcript):
-    session = ClaudeSession()
-    records = [session.ask(github_token()), *session.use("Edit", file_path="a.py"), session.say("Done")]
-    copied = app.stored(follow(app, transcript, records))
-    app.run("history", "import", transcript, "-c", "imported")
-    assert app.stored("imported") == copied
+@pytest.mark.parametrize("first", ["import", "follow"])
+def test_a_transcript_that_is_imported_and_followed_is_stored_once(app, transcript, first):
+    session = ClaudeSession(sessionId="one")
+    append(
+        transcript, [session.ask(github_token()), *session.use("Edit", file_path="a.py"), session.say("Done")]
+    )
+    steps = [("history", "import", transcript), ("sources", "add", "claude-code"), ("sources", "sync")]
+    for step in steps if first == "import" else [*steps[1:], steps[0]]:
+        app.run(*step)
+    append(transcript, session.turns("More"))
+    app.run("sources", "sync")
+    (address,) = stored_addresses(app.paths.conversations)
+    assert app.contents(address.name) == ["[masked]", "Done", "More"]
 
 
 def test_a_place_that_is_missing_or_not_followed_gets_one_line(app):

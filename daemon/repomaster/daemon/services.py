@@ -15,7 +15,7 @@ from repomaster.daemon.mcp_servers import McpServers
 from repomaster.daemon.memory import Catalog, Indexer, Memory
 from repomaster.daemon.models.registry import Models
 from repomaster.daemon.repository import Repositories
-from repomaster.daemon.sources import Sources
+from repomaster.daemon.sources import Copier, EarlierCopies, Sources
 from repomaster.shared.marks import Marks
 from repomaster.shared.paths import Paths
 from repomaster.shared.report import Silent
@@ -38,11 +38,11 @@ class Services:
         self.checkpoints = CheckpointStore(paths)
         self.running = RunningTurns()
         self.intake = Intake(paths, self.conversations, self.journals, self.catalog, self.marks)
-        self.sources = Sources(paths, self.indexer.index_all)
+        earlier = EarlierCopies(paths, self.conversations, self.catalog, self.marks, self.intake)
+        self.sources = Sources(paths, Copier(paths, self.intake, self.marks, earlier), self.indexer)
         # All that hold a user's words, beside the conversations' files.
         self.stores: list[Erasable] = [
             self.running,
-            self.sources,
             self.journals,
             self.indexer,
             self.checkpoints,

@@ -49,9 +49,7 @@ def stored_question(
     return as_message(question | {"turn": random + _signature(random, question, ask.address.user_id)})
 
 
-def stored_reply(
-    ask: Ask, question: Message, answer: Answer, actions: Iterable[str] = (), read_local: bool = False
-) -> Message:
+def stored_reply(ask: Ask, question: Message, answer: Answer, read_local: bool = False) -> Message:
     optional = {
         "status": "" if answer["status"] == "complete" else answer["status"],
         "id": new_id(),
@@ -59,7 +57,6 @@ def stored_reply(
         "turn": question["turn"],
         "order": question.get("order", ""),
         "hosted": "no" if ask.settings.model.is_local else "yes",
-        "actions": "\n".join(actions),
         "local": "yes" if read_local else "",
     }
     reply = {"role": "assistant", "content": answer["answer"], "time": now(), "model": answer["model"]}

@@ -11,8 +11,8 @@ _FIRST_LINES, _LAST_LINES = 2, 3
 _SCANNED_CHARS = 30_000  # at each end
 _SCANNED_LINE_CHARS = 500
 
-_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))|[\x00-\x08\x0e-\x1f\x7f]")
-# Each line that counts has one of these. Looking for them is far quicker than a pattern.
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))?")
+# In the output of a command that failed, a line with one of these is worth keeping.
 _HINTS = (
     *("err", "fail", "fatal", "exception", "traceback", "panic", "abort", "segmentation", "assert"),
     *("not found", "no such", "no module", "cannot", "can't", "could not", "couldn't", "unable", "denied"),
@@ -32,6 +32,33 @@ _DIAGNOSTIC = re.compile(
     | \ -\ error\ [A-Z]+\d+: | \bpanicked\ at\b | \ \*\*\*\ .*(?:Error\ \d+|Stop\.)$ | \[(?:ERROR|FATAL|FAILED)\]
     """,
     re.VERBOSE,
+)
+# Each of those has one of these. Finding them first is far quicker than trying the pattern on every line.
+_CLUES = (
+    *(
+        "rror",
+        "ERR",
+        "FAIL",
+        "(fail)",
+        "fatal",
+        "Fatal",
+        "FATAL",
+        "xception",
+        "anic",
+        "CONFLICT",
+        "E  ",
+        "*** ",
+    ),
+    *(
+        "Traceback",
+        "Segmentation",
+        "No module",
+        "Cannot find",
+        "No such",
+        "n denied",
+        "n refused",
+        "not found",
+    ),
 )
 _ENDS_LIKE_CODE = (";", ",", "{", "(", "[")
 _QUOTED = re.compile(r"'[^']*'|\"(?:[^\"\\]|\\.)*+\"")
@@ -78,16 +105,19 @@ def error_lines(command: str, output: str, failed: bool) -> list[str]:
         head, tail = output[:_SCANNED_CHARS].rpartition("\n")[0], output[-_SCANNED_CHARS:].partition("\n")[2]
         output = f"{head}\n{tail}"
     only_views = _only_views(command)
-    if not failed and (only_views or not _has_hint(output)):
+    if only_views and not failed:
         return []
-    lines = list(dict.fromkeys(filter(None, map(str.strip, _ESCAPES.sub("", output).splitlines()))))
-    hinted = [line for line in lines if _has_hint(line[:_SCANNED_LINE_CHARS])]
-    wanted = [line for line in hinted if _is_diagnostic(line)]
-    if failed and only_views:
-        wanted = wanted or lines[-1:]
-    elif failed:
-        ends = [*lines[:_FIRST_LINES], *lines[-_LAST_LINES:]]
-        wanted = lines if len(lines) <= _SHORT_OUTPUT_LINES else [*ends, *wanted, *hinted]
+    if "\x1b" in output or "\r" in output:
+        output = _ESCAPES.sub("", output).replace("\r", "\n")
+    diagnostics = list(dict.fromkeys(filter(_is_diagnostic, _lines_with_clues(output))))
+    if not failed:
+        return diagnostics[:MAX_LINES]
+    lines = list(dict.fromkeys(filter(None, map(str.strip, output.split("\n")))))
+    if only_views:
+        return diagnostics[:MAX_LINES] or lines[-1:]
+    if len(lines) <= _SHORT_OUTPUT_LINES:
+        return lines
+    wanted = [*lines[:_FIRST_LINES], *lines[-_LAST_LINES:], *diagnostics, *filter(_has_hint, lines)]
     kept = set(list(dict.fromkeys(wanted))[:MAX_LINES])
     return [line for line in lines if line in kept]
 
@@ -99,8 +129,18 @@ def judged(command: str, outcome: Outcome, errors: list[str]) -> Outcome:
     return "ok" if set(_SEPARATOR.findall(_QUOTED.sub("", command.strip()))) <= {"&&"} else "unknown"
 
 
-def _has_hint(text: str) -> bool:
-    return any(map(text.lower().__contains__, _HINTS))
+def _lines_with_clues(text: str) -> list[str]:
+    spans = set()
+    for clue in _CLUES:
+        end = 0
+        while (at := text.find(clue, end)) >= 0:
+            end = found if (found := text.find("\n", at)) >= 0 else len(text)
+            spans.add((text.rfind("\n", 0, at) + 1, end))
+    return [text[start:end].strip() for start, end in sorted(spans)]
+
+
+def _has_hint(line: str) -> bool:
+    return any(map(line[:_SCANNED_LINE_CHARS].lower().__contains__, _HINTS))
 
 
 def _is_diagnostic(line: str) -> bool:

@@ -42,6 +42,7 @@ class Message(TypedDict, total=False):
     actions: str
     edits: str
     asides: str
+    undone: str  # the files whose changes `undo` took back, one a line
     status: str  # incomplete, interrupted or failed
     local: str  # a flag: the turn read local files
     wordless: str  # a flag: the task stopped before it had an answer

@@ -119,7 +119,7 @@ def encode_edits(added: Mapping[str, Iterable[str]]) -> str:
 
 def edits_of(message: Message) -> dict[str, list[str]]:
     """Each file that was changed and not undone, with the hashes of the lines that it gained."""
-    undone = fields_of(message).get("undone", "").split("\n")
+    undone = message.get("undone", "").split("\n")
     rows = (line.partition(" ") for line in message.get("edits", "").split("\n"))
     return {
         path: [hashes[at : at + _HASH_DIGITS] for at in range(0, len(hashes), _HASH_DIGITS)]
@@ -128,9 +128,16 @@ def edits_of(message: Message) -> dict[str, list[str]]:
     }
 
 
-def with_undone(reply: Message, paths: Iterable[str]) -> Message:
-    """The reply once these files, and no others, count as taken back. With none it is as it was at first."""
-    undone = sorted(set(paths))
+def after_undo(reply: Message, kept: Iterable[str], redo: bool) -> Message:
+    """The reply once `undo` has taken back, or `redo` brought back, its changes to all files but those `kept`."""
+    before = set(reply.get("undone", "").splitlines())
+    changed = {
+        *edits_of(reply),
+        *(step.path for step in steps_of(reply) if step.path and step.outcome == "ok"),
+    }
+    undone = sorted(before.intersection(kept) if redo else before | changed.difference(kept))
+    if before == set(undone):
+        return reply
     lines = []
     for step in steps_of(reply):
         text = step.text.removesuffix(_UNDONE) if step.outcome == "undone" else step.text
@@ -139,8 +146,8 @@ def with_undone(reply: Message, paths: Iterable[str]) -> Message:
             lines += [text + _UNDONE * is_undone, *(f"  {error}" for error in step.errors)]
     lines += [_TAKEN_BACK + ", ".join(undone)] if undone else []
     revision = int(digits) if (digits := reply.get("revision", "")).isdecimal() else 0
-    changed = {"actions": "\n".join(lines), "undone": "\n".join(undone), "revision": str(revision + 1)}
-    return as_message({"content": ""} | given(fields_of(reply) | changed))
+    fields = {"actions": "\n".join(lines), "undone": "\n".join(undone), "revision": str(revision + 1)}
+    return as_message({"content": ""} | given(fields_of(reply) | fields))
 
 
 def aside_spans(message: Message) -> list[tuple[int, int]]:

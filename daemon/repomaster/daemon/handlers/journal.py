@@ -19,6 +19,7 @@ from repomaster.shared.messages import Message, check_size
 from repomaster.shared.naming import Address
 from repomaster.shared.protocol.journal import ListTurns, Rescue, ShowSteps, Undone, UserCommand
 from repomaster.shared.protocol.turn import Answer, unanswered
+from repomaster.shared.work import after_undo
 
 _LISTED_FILES = 40
 _COUNTED_TURNS = 20
@@ -44,7 +45,9 @@ async def undone(request: Undone, call: Call, services: Services) -> None:
     for label, files in (("Restored", request.restored), ("Left as they are", request.kept)):
         more = f" and {len(files) - _LISTED_FILES} more" if len(files) > _LISTED_FILES else ""
         listed += f" {label}: {', '.join(files[:_LISTED_FILES])}{more}." if files else ""
-    async with _in_session_of(request.turn, request.address, call, services) as (_, messages):
+    async with _in_session_of(request.turn, request.address, call, services) as (conversation, messages):
+        if any(m["role"] != "user" and m.get("turn") == request.turn for m in messages):
+            await conversation.rewrite(lambda held: [_after_undo(m, request) for m in held], call)
         turns = (m["turn"] for m in reversed(messages) if m["role"] == "user" and "turn" in m)
         if not (latest := list(itertools.islice(turns, _COUNTED_TURNS))):
             return
@@ -113,6 +116,11 @@ async def _in_session_of(
         session = await asyncio.to_thread(sessions.of_turn, turn) or sessions.latest
         async with conversation.queue.turn(session, call):
             yield conversation, (await conversation.sessions(call)).messages(session)
+
+
+def _after_undo(message: Message, request: Undone) -> Message:
+    is_its_reply = message["role"] != "user" and message.get("turn") == request.turn
+    return after_undo(message, request.kept, request.redo) if is_its_reply else message
 
 
 def _with_reply(messages: list[Message], reply: Message, again: bool) -> list[Message]:

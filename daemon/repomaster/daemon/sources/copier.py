@@ -1,79 +1,132 @@
-"""Copies what one transcript has gained into its conversations."""
+"""Takes what transcripts have gained from the worker to the intake, and then moves their cursors.
 
-import os
-from collections import Counter
-from pathlib import Path
+A kill in between only makes the same messages come again, and the intake knows them by their ids.
+"""
 
-from repomaster.daemon.sources.forgotten import Forgotten
-from repomaster.daemon.sources.ledger import Copy, Ledger, digest
-from repomaster.daemon.sources.registry import Transcript, state_lock
-from repomaster.shared.messages import fields_of
+import asyncio
+import contextlib
+from collections.abc import AsyncGenerator, Callable, Iterable
+from dataclasses import replace
+from typing import TypeVar
+
+from repomaster.daemon.history.intake import Incoming, Intake
+from repomaster.daemon.sources import cursors
+from repomaster.daemon.sources.format2 import EarlierCopies
+from repomaster.daemon.sources.registry import Transcript
+from repomaster.daemon.sources.worker import Gained, Job, Worker
+from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.ids import derived_id
+from repomaster.shared.marks import FORGOTTEN, Marks
 from repomaster.shared.naming import COPIED_PREFIX, Address, derived_name
 from repomaster.shared.paths import Paths
-from repomaster.shared.store import Store
-from repomaster.shared.transfer.collector import UNUSABLE, Collector, Thread
-from repomaster.shared.transfer.masking import mask
-from repomaster.shared.transfer.transcripts import READERS
-from repomaster.shared.transfer.turns import set_projects
+from repomaster.shared.report import Reporter
 
-_USER_TEXT = ("content", "actions", "edits", "cwd", "model", "title", "branch")
+T = TypeVar("T")
+_Batch = list[tuple[Transcript, Gained]]
+
+_READ_AHEAD = 32  # transcripts, which are then stored together
 
 
 class Copier:
-    def __init__(self, paths: Paths, ledger: Ledger) -> None:
-        self._paths, self._ledger, self._forgotten = paths, ledger, Forgotten(paths)
+    def __init__(self, paths: Paths, intake: Intake, marks: Marks, earlier: EarlierCopies) -> None:
+        self._paths, self._intake, self._marks, self._earlier = paths, intake, marks, earlier
+        self.worker = Worker(paths)
         self.added = 0  # messages
-        self.warnings: list[str] = []
 
-    def copy(self, transcript: Transcript) -> None:
-        """Raises OSError or Fault. It may be killed at any point, and then goes on where it was."""
-        cursor, more = self._ledger.position(transcript)[0], True
-        while more:
-            into = Collector(self._redact)
-            with open(transcript.path, "rb") as file:
-                cursor = READERS[transcript.source.kind].read(file, transcript.path, cursor, into)
-            more = cursor.get("more", False)
-            skipped = +Counter({why: into.skipped[why] for why in UNUSABLE})
-            with state_lock(self._paths), self._ledger.transaction():
-                for thread in into.threads:
-                    self._copy_thread(transcript, thread)
-                self._ledger.save_position(
-                    transcript._replace(stamp="") if more else transcript, cursor, skipped
-                )
+    async def copy(
+        self, transcripts: list[Transcript], is_wanted: Callable[[Transcript], bool], reporter: Reporter
+    ) -> AsyncGenerator[tuple[Transcript, str], None]:
+        """Gives each once it is stored, with the cause if it could not be."""
+        queue: asyncio.Queue[tuple[Transcript, Gained] | None] = asyncio.Queue()
+        room = asyncio.Semaphore(_READ_AHEAD)
+        failed: set[Transcript] = set()
 
-    def _copy_thread(self, transcript: Transcript, thread: Thread) -> None:
-        copy_id = digest(transcript.source.kind, thread.session)
-        copy = self._ledger.find_copy(transcript, thread.session, copy_id)
-        copy = copy or Copy(
-            copy_id, self._new_address(transcript, thread.messages[0].get("cwd", ""), copy_id)
-        )
-        set_projects(thread.messages, self._paths)
-        new = {each["id"]: each for each in thread.messages if not self._ledger.was_deleted(each)}
-        for fields in map(fields_of, new.values()):
-            fields |= {key: self._redact(fields[key]) for key in _USER_TEXT if key in fields}
-        store = Store(Path(self._paths.conversations, copy.address.relative_path), self.warnings.append)
-        held = thread.messages[:0]
-        store.refresh(held)
-        before = len(held)
-        grown = {
-            each["id"]: found
-            for each in held
-            if (found := new.pop(each.get("id", ""), None)) and int(found["revision"]) > int(each["revision"])
-        }
-        if grown or new:
-            store.rewrite(held, lambda now: [*(grown.get(m.get("id", ""), m) for m in now), *new.values()])
-        self.added += len(new)
-        self._ledger.save_copy(transcript, thread.session, copy._replace(messages=before + len(new)))
+        async def read() -> None:
+            starts = await self.with_cursors(lambda opened: opened.load(transcripts))
+            for transcript, cursor in zip(transcripts, starts, strict=True):
+                while is_wanted(transcript) and transcript not in failed:
+                    await room.acquire()
+                    is_first = (not cursor or "more" in cursor) and self._earlier.exist
+                    forgotten = list(self._marks.in_force(FORGOTTEN))
+                    job = Job(transcript.source.kind, transcript.path, cursor, forgotten, is_first)
+                    queue.put_nowait((transcript, gained := await self.worker.read(job)))
+                    if "more" not in (cursor := gained.cursor):
+                        break
 
-    def _redact(self, text: str) -> str:
-        for phrase in self._forgotten.phrases_in(text):
-            text = phrase.redact(text)
-        return text
+        reading = asyncio.create_task(read())
+        reading.add_done_callback(lambda _: queue.put_nowait(None))
+        try:
+            is_last = False
+            while not is_last:
+                waiting = [await queue.get(), *(queue.get_nowait() for _ in range(queue.qsize()))]
+                batch, is_last = list(filter(None, waiting)), waiting[-1] is None
+                for _ in batch:
+                    room.release()
+                async for transcript, error in self._store_each(batch, failed, reporter):
+                    yield transcript, error
+            await reading
+        finally:
+            reading.cancel()
+            await asyncio.wait([reading])
 
-    def _new_address(self, transcript: Transcript, cwd: str, copy_id: bytes) -> Address:
-        """Named after the folder and not the first question, whose words `forget` could not take out."""
-        folder = os.path.basename(cwd.replace("\\", "/").rstrip("/"))
-        readable = "" if self._forgotten.phrases_in(cwd) or mask(folder) != folder else folder
-        label = derived_name(readable[:20] or "chat", "").rpartition("-")[0]
-        name = f"{COPIED_PREFIX}{transcript.source.kind}-{label}-{copy_id.hex()[:10]}"
-        return Address(transcript.source.user_id, "unified", name)
+    async def with_cursors(self, use: Callable[[cursors.Cursors], T]) -> T:
+        def run() -> T:
+            with cursors.opened(self._paths) as opened:
+                return use(opened)
+
+        return await asyncio.to_thread(run)
+
+    async def _store_each(
+        self, batch: _Batch, failed: set[Transcript], reporter: Reporter
+    ) -> AsyncGenerator[tuple[Transcript, str], None]:
+        """Together, or else one by one, so that a conversation that cannot be written holds up no other."""
+        is_stored = False
+        with contextlib.suppress(OSError, RepoMasterError):
+            await self._store(
+                [each for each in batch if each[0] not in failed and not each[1].error], reporter
+            )
+            is_stored = True
+        for transcript, gained in batch:
+            if transcript in failed:  # in an earlier part, which its cursor must not pass
+                continue
+            error = gained.error
+            try:
+                if not (is_stored or error):
+                    await self._store([(transcript, gained)], reporter)
+            except (OSError, RepoMasterError) as fault:
+                error = str(fault).rstrip(".")
+            if error:
+                failed.add(transcript)
+            if error or "more" not in gained.cursor:
+                yield transcript, error
+
+    async def _store(self, batch: _Batch, reporter: Reporter) -> None:
+        def save(opened: cursors.Cursors) -> None:
+            for transcript, gained in batch:
+                stamp = "" if "more" in gained.cursor else transcript.stamp
+                opened.save(transcript._replace(stamp=stamp), gained.cursor, gained.skipped)
+
+        if not batch:
+            return
+        found = await self.with_cursors(lambda opened: [list(_incoming(*each, opened)) for each in batch])
+        threads = []
+        for (transcript, gained), own in zip(batch, found, strict=True):
+            for thread in own:
+                address = await self._earlier.upgrade(transcript, thread, gained.entries, reporter)
+                threads.append(replace(thread, address=address))
+        results = await self._intake.add(threads, reporter)
+        self.added += sum(len(result.ids) for result in results.values())
+        await self.with_cursors(save)
+
+
+def _incoming(transcript: Transcript, gained: Gained, opened: cursors.Cursors) -> Iterable[Incoming]:
+    source = transcript.source
+    for messages, folder in zip(gained.threads, gained.folders, strict=True):
+        own = messages[0]["session"]
+        session = opened.session_for(transcript, own, "" if gained.continues else messages[0]["id"])
+        if session != own:  # it may be related after all, and is then as private as the other
+            messages = [message | {"session": session, "parent": own} for message in messages]
+        # Named after the folder and not the title, whose words `forget` could not take out of a name.
+        label = derived_name(folder[:20] or "chat", "").rpartition("-")[0]
+        name = f"{COPIED_PREFIX}{source.kind}-{label}-{derived_id(source.kind, session)[:10]}"
+        yield Incoming(Address(source.user_id, "unified", name), messages, is_copy=True)

@@ -3,12 +3,16 @@
 import contextlib
 import json
 import os
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 from repomaster.shared.disk import locked, replacing
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.paths import Paths, make_private
+
+_FIRST_TIME = re.compile(rb'"timestamp": ?"([^"]+)"')
+_OPENING_BYTES = 2**16
 
 
 class Source(NamedTuple):
@@ -28,14 +32,6 @@ def state_folder(paths: Paths) -> str:
     return f"{paths.data}/sources"
 
 
-@contextlib.contextmanager
-def state_lock(paths: Paths) -> Iterator[None]:
-    """Held for every change to the state, and while a copy is written, so that no erasure falls in between."""
-    make_private(state_folder(paths))
-    with locked(state_folder(paths)):
-        yield
-
-
 def load(paths: Paths) -> list[Source]:
     try:
         with open(_file(paths), "rb") as file:
@@ -47,7 +43,8 @@ def load(paths: Paths) -> list[Source]:
 
 
 def update(paths: Paths, edit: Callable[[list[Source]], list[Source]]) -> None:
-    with state_lock(paths):
+    make_private(state_folder(paths))
+    with locked(state_folder(paths)):
         sources = edit(load(paths))
         with replacing(_file(paths)) as file:
             file.write(json.dumps([source._asdict() for source in sources], indent=2).encode())
@@ -66,6 +63,16 @@ def transcripts(source: Source) -> list[Transcript]:
                 stamp += _log_stamp(path)
             found.append(Transcript(source, path, info.st_size, stamp))
     return found
+
+
+def age(transcript: Transcript) -> tuple[bytes, float]:
+    """Sorts a session before its forks, so that what they repeat is stored where it was said."""
+    try:
+        with open(transcript.path, "rb") as file:
+            found = _FIRST_TIME.search(file.read(_OPENING_BYTES))
+            return found[1] if found else b"", os.fstat(file.fileno()).st_mtime
+    except OSError:
+        return b"", 0
 
 
 def _log_stamp(database: str) -> str:

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from repomaster.shared.ids import derived_id
 from repomaster.shared.messages import Message, as_message, given
 from repomaster.shared.protocol.transfer import carried_keys
-from repomaster.shared.quoting import without_our_data
+from repomaster.shared.quoting import OUR_TAG, without_our_data
 from repomaster.shared.transfer.faults import Fault, as_record, quote
 from repomaster.shared.transfer.masking import mask
 from repomaster.shared.transfer.times import iso_time
@@ -55,7 +55,7 @@ class Entry(NamedTuple):
 
 def clean(text: str) -> str:
     """Another program's text as we may keep it: without secrets, and without what we recalled for it."""
-    return mask(without_our_data(text))
+    return mask(without_our_data(text) if OUR_TAG in text else text)
 
 
 class Imported(NamedTuple):

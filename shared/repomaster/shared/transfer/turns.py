@@ -14,7 +14,7 @@ from repomaster.shared.messages import Fields, Message, as_message, clip, given
 from repomaster.shared.naming import project_root
 from repomaster.shared.paths import Paths
 from repomaster.shared.projects import project_id
-from repomaster.shared.quoting import without_our_data
+from repomaster.shared.quoting import OUR_TAG
 from repomaster.shared.transfer.collector import ABANDONED, Collector, Entry, Thread, clean
 from repomaster.shared.transfer.times import time_or_none
 from repomaster.shared.work import Outcome
@@ -38,7 +38,7 @@ class Action:
 
 @dataclass
 class _Part:
-    role: str  # user, assistant or action
+    role: str  # user, assistant, conclusion or action
     text: str  # as the transcript has it
     time: object
     fields: Fields
@@ -93,7 +93,7 @@ class Turns:
     def conclude(self, text: str) -> None:
         """An approved plan or a sub-agent's report, which is no aside and may be delivered twice."""
         if (text := text.strip()) and not any(part.text == text for part in self.turn.parts):
-            self._add("assistant", text)
+            self._add("conclusion", text)
 
     def pause(self) -> None:
         """The assistant stopped, so what it said last stays a conclusion although the turn goes on."""
@@ -121,8 +121,8 @@ class Turns:
                 part.changes, part.ended = part.changes + 1, self.time
                 action.outcome, action.status, action.errors = outcome, status, []
                 if outcome == "failed" or (action.command and outcome != "refused"):
-                    # A private key spans lines, so it is masked before any are picked.
-                    text = clean(output) if "PRIVATE KEY" in output else without_our_data(output)
+                    # These span lines, so they go before any are picked.
+                    text = clean(output) if "PRIVATE KEY" in output or OUR_TAG in output else output
                     lines = failures.error_lines(action.command, text, outcome == "failed")
                     action.errors = lines if action.command else lines[:1]  # the rest quotes the file
 

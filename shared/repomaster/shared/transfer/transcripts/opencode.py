@@ -133,7 +133,7 @@ class _Database:
         # Sessions that did not change were not read, so their faults are carried over.
         self._skipped |= Counter(cursor.get("skipped") if cursor else None)
         skipped = {reason: self._skipped[reason] for reason in collector.UNUSABLE}
-        return {"sessions": known, "skipped": skipped, "more": len(taken) < len(changed)}
+        return {"sessions": known, "skipped": skipped} | ({"more": True} if len(taken) < len(changed) else {})
 
     def _sessions(self) -> dict[str, dict[str, str]]:
         found = {}
