@@ -104,15 +104,15 @@ def test_other_assistants_learn_nothing_of_local_sessions_or_of_files_outside(sh
             authors(shop, path, within=str(shop.work))
 
 
-def test_the_model_finds_an_edit_until_that_is_private(app, model):
-    (app.work / "net.js").write_text(RETRY)
-    app.seed(session("retry", 1, "net.js", RETRY), "work")
+def test_the_model_finds_its_own_edit_until_that_is_private(app, model):
+    model.script(call("write_file", path="net.js", content=RETRY), "Backoff is in.")
+    app.run("ask", "-c", "work", "--yes", "Add a backoff")
     model.script(call("blame", path="net.js", line=2), "Done.")
     app.run("ask", "Look around")
-    assert "User: Add the retry\nAssistant: The retry works." in tool_outputs(model.requests[-1])[0]
+    assert "User: Add a backoff\nAssistant: Backoff is in." in tool_outputs(model.requests[-1])[0]
 
     app.run("history", "private", "-c", "work")
     model.script(call("blame", path="net.js", line=2), "Done.")
     app.run("ask", "Again")
-    assert "retry works" not in model.requests[-1].text
+    assert "Backoff is in" not in model.requests[-1].text
     assert "No remembered session" in tool_outputs(model.requests[-1])[-1]

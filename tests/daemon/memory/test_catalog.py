@@ -1,11 +1,12 @@
 """Sessions, ids and literal search, which need no keyword index."""
 
 import resource
+from types import SimpleNamespace
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from repomaster.daemon.memory import tables
+from repomaster.daemon.memory import indexer, tables
 from repomaster.shared.phrase import Phrase, fold
 from repomaster.shared.protocol.requests import Search
 from support.histories import chatter, exchange
@@ -103,3 +104,27 @@ def test_erased_text_leaves_a_catalog_that_has_no_index(rig, indexed):
     rig.settle()
     assert b"ebra" not in rig.cached_bytes()
     assert indexed == []
+
+
+def test_the_first_listing_shows_progress_and_the_next_reads_nothing(rig):
+    for number in range(5):
+        rig.write(f"c{number}", chatter(1))
+    shown = []
+    reporter = SimpleNamespace(progress=lambda *step: shown.append(step))
+    for _ in range(2):
+        rig.run(rig.catalog.conversations(reporter))
+        rig.restart()
+    assert shown == [("Reading conversations", done, 5) for done in range(1, 5)]
+
+
+def test_neither_an_import_nor_an_erasure_waits_for_a_long_backlog(rig, indexed, monkeypatch):
+    monkeypatch.setattr(indexer, "_AWAITED_BY_COMMANDS_BYTES", 10_000)
+    monkeypatch.setattr(indexer, "_HEAD_START_SECONDS", 3600)
+    rig.reindex(exchange("The vault code is zebra."))
+    indexed.clear()
+    rig.hold(long := chatter(2000))
+    rig.run(rig.indexer.searchable(rig))
+    assert indexed == []
+    rig.run(rig.indexer.erase(rig.address, [], []))
+    assert b"ebra" not in rig.cached_bytes() and len(indexed) < len(long) // 2
+    assert rig.search("Q0x1999") and indexed == [message["content"] for message in long]

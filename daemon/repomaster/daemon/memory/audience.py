@@ -110,7 +110,7 @@ class Audience:
         """Whether that is the asking conversation, or the same name in another mode if the reach allows."""
         if self.own is None or self.reach == "conversation":
             return address == self.own
-        return address._replace(mode=self.own.mode) == self.own
+        return address.name == self.own.name and address.user_id == self.own.user_id
 
     def may_reach(self, address: Address) -> bool:
         """Whether another conversation could be recalled from, as far as its address tells."""

@@ -3,9 +3,10 @@
 import asyncio
 import itertools
 import math
+import time
 import weakref
-from collections.abc import Awaitable, Callable, Collection, Iterable
-from typing import Any
+from collections.abc import Collection, Iterable
+from typing import Any, NamedTuple
 
 from repomaster.daemon.memory.audience import Audience, Session
 from repomaster.daemon.memory.cache import Cache, restarting
@@ -19,7 +20,13 @@ from repomaster.shared.report import Reporter, Silent
 from repomaster.shared.timeline import in_period, timestamp
 
 _READING = "Reading conversations"
+_QUIET_SECONDS = 0.1  # for which background work makes way
 _SEARCHED_AT_ONCE = 250  # conversations
+
+
+class Listed(NamedTuple):
+    listing: Listing
+    latest: float  # the time of its latest message, or 0
 
 
 class Catalog:
@@ -30,10 +37,11 @@ class Catalog:
         self.files = Files(paths.conversations)
         self._tables: Tables | None = None  # those that `files.changed` is about
         self._locks: weakref.WeakValueDictionary[Address, asyncio.Lock] = weakref.WeakValueDictionary()
+        self._quiet_at = 0.0
 
     @restarting
-    async def conversations(self, reporter: Reporter) -> tuple[list[tuple[Listing, float]], list[str]]:
-        """Every user's, each with the time of its latest message or 0, and what could not be read."""
+    async def conversations(self, reporter: Reporter) -> tuple[list[Listed], list[str]]:
+        """Every user's, and what could not be read."""
         await self.files.scan()
         if not self.files.stamps:
             return [], self.files.problems
@@ -41,7 +49,7 @@ class Catalog:
         for address in [each.address for each in list(tables.listings.values()) if each.problem]:
             await self.follow(tables, address, again=True)  # the cause may have gone without a change
         await self.follow_all(tables, reporter)
-        listed = await self.cache.run(tables, _with_latest_times, tables)
+        listed = await self.cache.run(tables, _listed, tables)
         return listed, [*self.files.problems, *(each.problem for each, _ in listed if each.problem)]
 
     @restarting
@@ -141,6 +149,17 @@ class Catalog:
         await (self.files.scan() if self.files.scan_is_due else self.files.refresh())
         return await self._current(reporter)
 
+    def make_way(self) -> None:
+        """Somebody waits for the cache's thread, or is about to."""
+        self._quiet_at = time.monotonic() + _QUIET_SECONDS
+
+    async def pace(self, yielding: bool) -> None:
+        """Between two steps. Work in the background yields to that for which somebody waits."""
+        if not yielding:
+            self.make_way()
+        elif (seconds := self._quiet_at - time.monotonic()) > 0:
+            await asyncio.sleep(seconds)
+
     def modified(self, address: Address) -> float:
         return self.files.stamps.get(address, NO_FILE).modified / 1e9
 
@@ -152,12 +171,14 @@ class Catalog:
     def is_following(self, address: Address) -> bool:
         return address in self._locks
 
-    async def follow_all(self, tables: Tables, reporter: Reporter) -> None:
+    async def follow_all(self, tables: Tables, reporter: Reporter, *, yielding: bool = False) -> None:
         order = sorted(self.files.changed, key=self.modified)
         for done, address in enumerate(order):
             if done:
                 reporter.progress(_READING, done, len(order))
-            await self.follow(tables, address, reporter if len(order) == 1 else None, commit=False)
+            await self.follow(
+                tables, address, reporter if len(order) == 1 else None, commit=False, yielding=yielding
+            )
         if order:
             await self.cache.run(tables, tables.db.commit)
 
@@ -169,8 +190,9 @@ class Catalog:
         *,
         again: bool = False,
         commit: bool = True,
-        pause: Callable[[], Awaitable[None]] | None = None,
+        yielding: bool = False,
     ) -> None:
+        await self.pace(yielding)
         async with self._locks.setdefault(address, asyncio.Lock()):
             self.files.check(address)
             if again or self._is_behind(tables, address):
@@ -178,8 +200,7 @@ class Catalog:
                 steps = tables.follow(address, snapshot, problem)
                 while (done := await self.cache.run(tables, next, steps, -1, commit=commit)) >= 0:
                     (reporter or Silent()).progress(_READING, done, len(snapshot))
-                    if pause:
-                        await pause()
+                    await self.pace(yielding)
                 if snapshot.stamp == NO_FILE:
                     await self.cache.run(tables, tables.drop_if_gone, address)
             if tables is self._tables and not self._is_behind(tables, address):
@@ -192,6 +213,7 @@ class Catalog:
             await self.follow(tables, address)
 
     async def _current(self, reporter: Reporter | None = None) -> Tables:
+        self.make_way()
         tables = await self.open()
         await self.follow_all(tables, reporter or Silent())
         return tables
@@ -218,12 +240,11 @@ class Catalog:
         return (listing.stamp if listing else NO_FILE) != self.files.stamps.get(address, NO_FILE)
 
 
-def _with_latest_times(tables: Tables) -> list[tuple[Listing, float]]:
-    latest: dict[Address, float] = {}
-    for session in tables.sessions.values():
-        if session.moment:
-            latest[session.address] = max(session.moment, latest.get(session.address, -math.inf))
-    return [(each, latest.get(each.address, 0.0)) for each in tables.listings.values()]
+def _listed(tables: Tables) -> list[Listed]:
+    every = (
+        (each, [*tables.in_conversation.get(each.address, {}).values()]) for each in tables.listings.values()
+    )
+    return [Listed(each, max([s.moment for s in held if s.moment], default=0.0)) for each, held in every]
 
 
 def _order(match: Any) -> tuple[float, str, str, int]:

@@ -25,9 +25,8 @@ if TYPE_CHECKING:
 
 # What a question waits for, in bytes to index. The first is about half a second; a long backlog gets it once.
 _AWAITED_BYTES, _AWAITED_AGAIN_BYTES = 1_000_000, 50_000
-_AWAITED_BY_IMPORT_BYTES = 4_000_000
+_AWAITED_BY_COMMANDS_BYTES = 4_000_000  # by an import or an erasure
 _BYTES_A_FILE = 2000  # what opening one costs, in the same measure
-_QUESTION_SECONDS = 0.1  # for which background work makes way
 _BULK_PAUSE_SECONDS = 2  # longer than the pause between two batches of one sync
 _HEAD_START_SECONDS = 0.05  # for the end of the turn, before background work begins
 _SMALL_INDEX = 10_000  # passages; it is purged in a tenth of a second, so that need not wait for an erasure
@@ -45,7 +44,6 @@ class Indexer:
         self._embedding = asyncio.Lock()
         self._embeddings_on = False  # as the latest request had it
         self._has_waited = False
-        self._resume_at = 0.0
         self._bulk_runs, self._bulk_until = 0, 0.0
 
     @property
@@ -55,7 +53,7 @@ class Indexer:
 
     def make_way(self) -> None:
         """A question is coming."""
-        self._resume_at = time.monotonic() + _QUESTION_SECONDS
+        self.catalog.make_way()
 
     async def open(self) -> "Passages":
         """The index as it is, which may be behind the files."""
@@ -82,6 +80,7 @@ class Indexer:
 
     async def follow_all(self, passages: "Passages", reporter: Reporter, *, yielding: bool = False) -> None:
         """The oldest first, so that higher ids are later passages."""
+        await self.catalog.follow_all(passages.tables, reporter, yielding=yielding)
         order = sorted(self._pending(passages.tables), key=self.catalog.modified)
         for done, address in enumerate(order):
             if done:
@@ -118,7 +117,10 @@ class Indexer:
         """After an import: wait for its keywords, unless that would take long."""
         await self._files.scan()
         tables = await self.catalog.open()
-        if sum(self._cost(tables, address) for address in self._pending(tables)) <= _AWAITED_BY_IMPORT_BYTES:
+        if (
+            sum(self._cost(tables, address) for address in self._pending(tables))
+            <= _AWAITED_BY_COMMANDS_BYTES
+        ):
             await self.index_all(reporter)
         self.index_in_background(begin=bool(self._files.stamps))
 
@@ -217,21 +219,19 @@ class Indexer:
         reporter: Reporter | None = None,
         *,
         yielding: bool = False,
+        only_removals: bool = False,
     ) -> None:
-        tables, pause = passages.tables, self._wait_for_questions if yielding else None
-        await self.catalog.follow(tables, address, reporter, commit=False, pause=pause)
+        tables = passages.tables
+        await self.catalog.follow(tables, address, reporter, commit=False, yielding=yielding)
         while (listing := tables.listings.get(address)) and not listing.is_indexed:
+            if only_removals and not listing.outdated:
+                return
             if reporter and listing.indexed:
                 reporter.progress(_INDEXING, listing.indexed, listing.messages)
-            if pause:
-                await pause()
+            await self.catalog.pace(yielding)
             if listing.stamp is None:
                 await self.catalog.follow(tables, address)
             await self._cache.run(tables, passages.step, address, commit=False)
-
-    async def _wait_for_questions(self) -> None:
-        if (seconds := self._resume_at - time.monotonic()) > 0:
-            await asyncio.sleep(seconds)
 
     @restarting
     async def _erase(self, phrase: Phrase | None) -> None:
@@ -243,8 +243,9 @@ class Indexer:
                     await self.catalog.follow(tables, address)
             if tables.has_index:
                 passages = await self.open()
-                for address in [each.address for each in list(tables.listings.values()) if each.outdated]:
-                    await self._follow(passages, address)
+                for listing in [each for each in list(tables.listings.values()) if each.outdated]:
+                    is_long = listing.backlog > _AWAITED_BY_COMMANDS_BYTES
+                    await self._follow(passages, listing.address, only_removals=is_long)
                 if self._embeddings_on and self.encoder.ready:  # what was redacted has new text
                     await self._embed(passages, Silent(), max_pending=_AWAITED_BATCH)
             if phrase:

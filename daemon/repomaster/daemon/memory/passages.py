@@ -117,6 +117,7 @@ class Passages:
         ]
         if held:
             missing = yield from self._reconcile(held, missing)
+        tables.save(tables.listings[address]._replace(outdated=()))
         for number, batch in enumerate(batches(missing, ENTRY_CHARS, _length)):
             if number:
                 tables.save(tables.listings[address]._replace(indexed=batch[0][1].number))
@@ -124,9 +125,7 @@ class Passages:
             for key, pairs in itertools.groupby(batch, lambda pair: pair[0]):
                 self.index.add(key, [entry for _, entry in pairs])
         now = tables.listings[address]
-        tables.save(
-            now._replace(indexed=listing.messages, outdated=(), backlog=now.backlog - listing.backlog)
-        )
+        tables.save(now._replace(indexed=listing.messages, backlog=now.backlog - listing.backlog))
 
     def _reconcile(
         self, ids: list[int], wanted: Iterable[tuple[int, Entry]]
