@@ -16,7 +16,8 @@ from repomaster.daemon.memory import Catalog, Indexer, Memory
 from repomaster.daemon.models.registry import Models
 from repomaster.daemon.repository import Repositories
 from repomaster.daemon.sources import Copier, EarlierCopies, Sources
-from repomaster.shared.marks import Marks
+from repomaster.daemon.sync import Sync
+from repomaster.shared.marks import marks_of
 from repomaster.shared.paths import Paths
 from repomaster.shared.report import Silent
 
@@ -26,7 +27,7 @@ class Services:
         self.paths = paths
         self.started = time.monotonic()
         self.last_model: str | None = None
-        self.marks = Marks(paths)
+        self.marks = marks_of(paths)
         self.models = Models(paths)
         self.catalog = Catalog(paths)
         self.indexer = Indexer(paths, self.catalog)
@@ -59,6 +60,7 @@ class Services:
             self.stores,
             self.running.keep_out,
         )
+        self.sync = Sync(self.eraser, self.journals)
         self.upgrade = Upgrade(self.eraser)
 
     async def sweep(self) -> None:
@@ -71,8 +73,10 @@ class Services:
         await self.models.sweep()
         await self.upgrade.ensure(Silent())
         await self.sources.sweep()
+        await self.sync.sweep()
 
     async def close(self) -> None:
+        await self.sync.close()
         await self.sources.close()
         await self.conversations.close()
         await self.indexer.close()

@@ -18,6 +18,7 @@ from repomaster.daemon.handlers import (
     repo,
     sessions,
     sources,
+    sync,
 )
 from repomaster.daemon.services import Services
 from repomaster.shared.errors import UsageError
@@ -29,6 +30,14 @@ from repomaster.shared.protocol.memory import Blame, MemorySearch, ReadConversat
 from repomaster.shared.protocol.models import ListModels, ShowUsage
 from repomaster.shared.protocol.sessions import FindSession
 from repomaster.shared.protocol.sources import AddSource, ListSources, RemoveSource, SyncSources
+from repomaster.shared.protocol.sync import (
+    LeaveSync,
+    RetireMachine,
+    ShowSyncKey,
+    StartSync,
+    SyncNow,
+    SyncStatus,
+)
 from repomaster.shared.protocol.transfer import BackUp, Export, Restore
 from repomaster.shared.protocol.turn import Ask
 from repomaster.shared.protocol.wire import AnyMessage
@@ -50,6 +59,12 @@ HANDLERS: dict[type, Callable[[Any, Call, Services], Awaitable[Any]]] = {
     RemoveSource: sources.remove,
     ListSources: sources.list_sources,
     SyncSources: sources.sync,
+    StartSync: sync.start,
+    SyncNow: sync.now,
+    SyncStatus: sync.status,
+    ShowSyncKey: sync.key,
+    LeaveSync: sync.leave,
+    RetireMachine: sync.retire,
     requests.Status: health.status,
     requests.Stop: health.prepare_to_stop,
     requests.CheckModel: health.check_model,
