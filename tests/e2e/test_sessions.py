@@ -134,6 +134,16 @@ def test_a_session_that_is_not_one_is_an_error_and_asks_nothing(app, model):
     assert app.json("ask", "--session", "ab", "--json", "q")["session"] == "ab"
 
 
+@pytest.mark.parametrize("command", [["ask", "Go on"], ["retry"], ["resume"]], ids=lambda words: words[0])
+def test_a_session_from_another_machine_never_chooses_the_work_folder(app, model, command):
+    (theirs := app.work / "theirs").mkdir()
+    model.script(fail(401, "no"), call("write_file", path="made", content="x"))
+    session = app.json("ask", "-c", "job", "--repo", theirs, "--json", "q", status=1)["session"]
+    app.seed([message | {"machine": "elsewhere"} for message in app.stored("job")], "job")
+    app.run(*command, "--yes", "--session", session)
+    assert (app.work / "made").exists() and not os.listdir(theirs)
+
+
 def test_erasing_waits_for_every_session_and_holds_up_no_question(app, model):
     model.script(hold := Hold("So far"))
     with app.spawn("ask", "long") as long:

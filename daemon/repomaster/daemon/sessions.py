@@ -7,7 +7,7 @@ from typing import overload
 from repomaster.daemon.memory import Snapshot
 from repomaster.shared.exchange import is_unfinished
 from repomaster.shared.ids import latest_session
-from repomaster.shared.messages import Message, fields_of
+from repomaster.shared.messages import Message
 from repomaster.shared.naming import Address
 
 
@@ -111,6 +111,6 @@ class Sessions:
                 numbers = self._numbers.setdefault(session, array("L"))
             numbers.append(number)
             if "terminal" in message:
-                asked_in = self._by_terminal.setdefault(fields_of(message)["terminal"], [session])
+                asked_in = self._by_terminal.setdefault(message["terminal"], [session])
                 asked_in += [session] * (asked_in[-1] != session)
         self.latest = session
