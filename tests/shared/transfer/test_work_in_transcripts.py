@@ -176,8 +176,9 @@ def test_a_slash_command_is_a_question_only_if_it_goes_to_the_model(messages):
         s.ask("<command-message>init</command-message>\n<command-name>/init</command-name>"),
         s.ask("INJECTED", isMeta=True),
         s.say("Wrote it."),
+        s.ask("<command-name>/plan</command-name>\n<command-args>split the parser in two</command-args>"),
     ]
-    assert [m["content"] for m in messages(records)] == ["/init", "Wrote it."]
+    assert [m["content"] for m in messages(records)] == ["/init", "Wrote it.", "/plan split the parser in two"]
 
 
 @pytest.mark.parametrize(

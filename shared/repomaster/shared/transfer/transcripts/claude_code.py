@@ -71,6 +71,7 @@ _COMMAND_PART = re.compile(r"<(command-name|command-args|bash-input)>((?:(?!<\1>
 _FROM_AGENT = re.compile(
     r'\s*(?:[^<\n]*:\s*)?<(?:task-notification|(?:teammate|cross-session)-message)\b|\{"task_id":'
 )
+_MAX_SETTING_WORDS = 4  # more after a command, as after /plan, is something that the user said
 _AGENT_ORIGINS = ("task-notification", "peer", "coordinator")
 # Memory tools run Claude Code in the background, to digest the user's sessions.
 _MEMORY_TOOL_FOLDER = re.compile(r"[/\\]\.claude-mem(?:[/\\]|$)")
@@ -237,7 +238,7 @@ class _Session:
         self._lines.mark_turn()
         self._state["asked"] = True
         # Commands that the program carries out itself put their name first, and have no reply.
-        is_local = texts[0].lstrip().startswith("<command-name>")
+        is_local = texts[0].lstrip().startswith("<command-name>") and len(shown.split()) <= _MAX_SETTING_WORDS
         key = f"{text_at(record, 'uuid')} {text_at(record, 'timestamp')}"
         self._turns.ask(typed, key, shown, needs_reply=is_local)
         self._own_turn = self._latest = self._turns.turn
