@@ -5,6 +5,7 @@ Each line of a file is {"id", "messages", "questions": [{"question", "evidence":
 
 import itertools
 import json
+import re
 import statistics
 from pathlib import Path
 
@@ -57,3 +58,15 @@ class Tally:
             line += f"; of {len(self.replies)} assistant messages {statistics.mean(self.replies):.1%} whole"
             line += f", {statistics.mean(self.touched):.1%} whole or in part"
         return line
+
+
+def written(name, part=None):
+    """The lines of a file in recall_questions, split at "=>". Every third is the "measuring" part."""
+    lines = Path(__file__).with_name("recall_questions").joinpath(f"{name}.txt").read_text().splitlines()
+    rows = [line.split(" => ") for line in lines if not line.startswith("#")]
+    return [row for n, row in enumerate(rows) if part in (None, "measuring" if n % 3 == 2 else "fitting")]
+
+
+def session_questions(project):
+    """Each with the pattern of its answer, and whether it is in other words than the transcript's."""
+    return [(asked.lstrip("~ "), re.compile(answer), asked[0] == "~") for asked, answer in written(project)]

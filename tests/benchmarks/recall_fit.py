@@ -1,135 +1,169 @@
-"""Fits the weights of recall's ranking.
+"""Fits the weights of recall's ranking, and of the gate that decides whether a question needs the past.
 
     python tests/benchmarks/recall_fit.py DATA WORK
 
-It rewrites shared/repomaster/shared/recall/weights.json from all of LoCoMo and BEAM. It also writes
-WORK/weights-N.json, each fitted without the conversations of fold N, which recall.py measures with.
-Vectors are kept in WORK for the next run. It needs the `fit` extra.
+DATA holds BEAM and the unpacked `sessions`. LoCoMo and the project cipherbox are never read. It rewrites
+shared/repomaster/shared/recall/weights.json, and writes WORK/weights-N.json, each fitted without BEAM's
+fold N, which recall.py measures with. Vectors are kept in WORK for the next run. It needs the `fit` extra.
 """
 
 import argparse
-import asyncio
-import functools
 import json
-import sqlite3
 import sys
-import warnings
+import tempfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
-from sklearn.neural_network import MLPClassifier
+from scipy.optimize import minimize
+from sklearn.feature_extraction import DictVectorizer
+from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import KFold, cross_val_predict
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from benchmarks.recall_data import FOLDS, by_day, load
-from repomaster.daemon.memory import encoder
-from repomaster.shared.recall import ranking
-from repomaster.shared.recall.entries import entries_of, text_hash
-from repomaster.shared.recall.features import find_candidates
-from repomaster.shared.recall.index import Index
-from repomaster.shared.recall.query import Query, Scope, days_asked_for
-from repomaster.shared.recall.vectors import quantized
-from repomaster.shared.report import Silent
-from support.environment import MODELS, hub_network
+from benchmarks.recall_cases import TUNING_UNRELATED
+from benchmarks.recall_data import FOLDS, load, session_questions, written
+from benchmarks.recall_stores import Stores, copied_sessions
+from repomaster.shared.recall import intent, ranking, relevance
+from repomaster.shared.recall.query import Scope, in_period
+from repomaster.shared.recall.terms import is_stop_word, question_terms
+from support.histories import buried, exchange
+from support.product import Product
 
-UNITS, NETWORKS = 8, 3  # the networks' log odds are averaged, which makes them one of 24 units
-PENALTY, EPOCHS = 0.5, 12
-KEPT_NEGATIVES = 0.15
-EVIDENCE_WEIGHT = 50  # one candidate in hundreds is evidence, which is too rare to learn from as it is
-SET_WEIGHTS = {"locomo": 1.0, "beam": 2.0, "beam_coding": 3.0}  # the small sets must not be drowned out
-
-
-class Stores:
-    def __init__(self, work):
-        self._known = sqlite3.connect(work / "known.sqlite")
-        self._known.execute("CREATE TABLE IF NOT EXISTS vectors(hash INTEGER PRIMARY KEY, vector)")
-        self.embed = functools.cache(asyncio.run(encoder.load(MODELS, hub_network(), Silent())))
-
-    def index(self, conversations):
-        """`conversations` are lists of messages."""
-        index = Index(sqlite3.connect(":memory:"))
-        for number, messages in enumerate(conversations, 1):
-            index.add(number, entries_of(messages, range(len(messages))))
-        passages = index.passages(list(range(index.columns.passages)))
-        index.vectors.put(np.array(list(passages)), [self._vector(p.text) for p in passages.values()])
-        self._known.commit()
-        return index
-
-    def _vector(self, text):
-        for (vector,) in self._known.execute("SELECT vector FROM vectors WHERE hash = ?", (text_hash(text),)):
-            return vector
-        vector = quantized(self.embed(text))
-        self._known.execute("INSERT INTO vectors VALUES (?, ?)", (text_hash(text), vector))
-        return vector
+PROJECTS = ("evaluator", "chkit")
+MEANING = ["meaning", "distinctive_meaning"]
+# "answer" finds the passage that answers in an agent's work, and "evidence" the messages of a chat.
+FEATURES = {
+    "answer": ["keywords", "turn", "that_day", "concludes", "aside", "passage_length"],
+    "evidence": ["keywords", "coverage", "that_day", "length", "long_reply"],
+}
+PENALTY = 0.04
+# The share of general questions that each gate's threshold stops, in cross-validation.
+STOPPED = {"gate": 0.93, "gate by keywords": 0.88}
+FOLDED = KFold(8, shuffle=True, random_state=0)
 
 
-def trials(data, stores):
-    """Each conversation by itself, and LoCoMo again with all its days in one store, where `first` is its first id."""
-    for name, weight in SET_WEIGHTS.items():
-        for conversation in load(data, name):
-            yield conversation, stores.index([conversation["messages"]]), None, weight
-    conversations = load(data, "locomo")
-    days = [[c["messages"][n] for n in numbers] for c in conversations for numbers in by_day(c).values()]
-    index, first = stores.index(days), 1
-    for conversation in conversations:
-        yield conversation, index, first, SET_WEIGHTS["locomo"] / 2
-        first += len(conversation["messages"])
+def candidates(stores, index, question, with_meaning):
+    query, scope = stores.query(question, with_meaning), Scope(np.arange(index.columns.entries) > 0)
+    return query, ranking.find_candidates(index, query, scope, in_period(query, index.columns, scope))
 
 
-def examples(data, stores):
-    """For each network: its features' names, and rows of fold, label, weight and features."""
-    names, rows = {}, {"with_meaning": [], "keywords_only": []}
-    random = np.random.default_rng(0)
-    for conversation, index, first, weight in trials(data, stores):
-        scope = Scope(np.arange(index.columns.entries) > 0)
-        for case in conversation["questions"]:
-            embedding = functools.partial(stores.embed, encoder.embedded_part(case["question"]))
-            for network in rows:
-                query = Query.of(case["question"], embedding if network == "with_meaning" else None)
-                found = find_candidates(index, query, scope, days_asked_for(query, index.columns, scope))
-                if found is None:
-                    continue
-                numbers = index.columns.number[found.entries] if first is None else found.entries - first
-                label = np.isin(numbers, case["evidence"])
-                # A question counts the same however many messages its evidence has.
-                weights = weight * np.where(label, 1 / len(case["evidence"]), 1 / KEPT_NEGATIVES)
-                table = np.column_stack(
-                    [np.full(len(label), conversation["fold"]), label, weights, *found.features.values()]
-                )
-                rows[network].append(table[label | (random.random(len(label)) < KEPT_NEGATIVES)])
-                names[network] = list(found.features)
-    return {network: (names[network], np.concatenate(tables)) for network, tables in rows.items()}
+def fit_ranking(lists, names):
+    """A softmax over each question's candidates, under which the right ones are likely."""
+    tables = [np.column_stack([features[name] for name in names]).astype(float) for features, _ in lists]
+    deviation = np.concatenate(tables).std(axis=0) + 1e-9
+
+    def loss(scaled):
+        total, gradient = PENALTY * scaled @ scaled, 2 * PENALTY * scaled
+        for table, (_, groups) in zip(tables, lists, strict=True):
+            chance = np.exp((odds := table @ (scaled / deviation)) - odds.max())
+            chance /= chance.sum()
+            for right in groups:  # any one of a group will do
+                total -= np.log(chance[right].sum()) / len(groups) / len(lists)
+                wanted = chance[right] @ table[right] / chance[right].sum()
+                gradient += (chance @ table - wanted) / deviation / len(groups) / len(lists)
+        return total, gradient
+
+    fitted = minimize(loss, np.zeros(len(names)), jac=True, method="L-BFGS-B").x / deviation
+    return dict(zip(names, fitted.round(2).tolist(), strict=True))
 
 
-def fit(names, rows):
-    labels, values = rows[:, 1], rows[:, 3:]
-    weights = rows[:, 2] * np.where(labels, EVIDENCE_WEIGHT, 1)
-    mean, deviation = values.mean(axis=0), values.std(axis=0) + 1e-9
-    fitted = [
-        MLPClassifier(
-            [UNITS],
-            alpha=PENALTY,
-            batch_size=1024,
-            learning_rate_init=0.01,
-            max_iter=EPOCHS,
-            random_state=seed,
-        ).fit((values - mean) / deviation, labels, sample_weight=weights / weights.mean())
-        for seed in range(NETWORKS)
-    ]
-    first = np.hstack([each.coefs_[0] for each in fitted]) / deviation[:, None]
-    return {
-        "weights": dict(zip(names, first.round(4).tolist(), strict=True)),
-        "biases": (np.hstack([each.intercepts_[0] for each in fitted]) - mean @ first).round(4).tolist(),
-        "outputs": (np.hstack([each.coefs_[1][:, 0] for each in fitted]) / NETWORKS).round(4).tolist(),
-        "offset": round(
-            float(np.mean([each.intercepts_[1] for each in fitted]) - np.log(EVIDENCE_WEIGHT)), 4
-        ),
+def answer_lists(stores, index, questions, with_meaning):
+    for question, pattern, _ in questions:
+        found = candidates(stores, index, question, with_meaning)[1]
+        texts = index.passages(found.passage.tolist())
+        if (right := np.array([bool(pattern.search(texts[id].text)) for id in found.passage])).any():
+            yield found.features, [right]
+
+
+def evidence_lists(stores, index, chat, with_meaning):
+    for case in chat["questions"]:
+        if found := candidates(stores, index, case["question"], with_meaning)[1]:
+            groups = [index.columns.number[found.entry] == number for number in case["evidence"]]
+            if groups := [right for right in groups if right.any()]:
+                yield found.features, groups
+
+
+def logistic(rows, labels, strength, least_uses=1):
+    """The weights by name, and each row's log odds from a fit that did not see it."""
+    uses = Counter(name for row in rows for name in row)
+    table = DictVectorizer(sparse=False)
+    values = table.fit_transform(
+        [{k: float(v) for k, v in row.items() if uses[k] >= least_uses} for row in rows]
+    )
+    model = LogisticRegression(C=strength, class_weight="balanced", max_iter=2000)
+    unseen = cross_val_predict(model, values, labels, cv=FOLDED, method="decision_function")
+    model.fit(values, labels)
+    fitted = dict(zip(table.feature_names_, model.coef_[0].round(2).tolist(), strict=True))
+    return fitted | {"bias": round(float(model.intercept_[0]), 2)}, unseen
+
+
+def fit_gate(stores, histories, general):
+    """`histories` are indexes, each with the questions that need it."""
+    past = [row[0] for row in written("past")] + [each for _, questions in histories for each in questions]
+    texts = [*dict.fromkeys(past), *general]
+    labels = [text not in general for text in texts]
+    wording, by_wording = logistic([intent.wording(text) for text in texts], labels, 1.0, least_uses=3)
+    meaning, by_meaning = logistic([dict(enumerate(stores.query(t).vector)) for t in texts], labels, 3.0)
+    offset = meaning.pop("bias")
+    weights = {"wording": wording, "meaning": list(meaning.values())}
+    weights["common"] = " ".join(sorted({term for text in general for term in question_terms(text)}))
+
+    standing = [row[0] for row in written("standing", "fitting")]
+    follow_ups = [row[0] for row in written("follow_ups")]
+    stems = {term[: intent.STEM_CHARS] for text in standing for term in question_terms(text)}
+    rows = [intent.wording(text, stems) for text in (*standing, *texts, *follow_ups)]
+    weights["standing"] = logistic(rows, [n < len(standing) for n in range(len(rows))], 1.0, least_uses=2)[0]
+    weights["standing"] |= {
+        stem: 0.0 for stem in sorted(stems) if stem not in weights["standing"] and not is_stop_word(stem)
     }
 
+    uses = Counter(term for text in general for term in set(question_terms(text)))
+    for name, with_meaning in (("gate", True), ("gate by keywords", False)):
+        rows, labels, certain = [], [], []
+        for index, questions in histories:
+            for text in (*questions, *general[len(rows) % 3 :: 1 if len(questions) > 40 else 9]):
+                query, found = candidates(stores, index, text, with_meaning)
+                if found:
+                    # Each is judged as an unseen question would be.
+                    common = {term for term in query.terms if uses[term] > (text in general)}
+                    at = texts.index(text)
+                    row = relevance.match_strength(found, common) | {"wording": by_wording[at]}
+                    rows.append(row | ({"meaning": by_meaning[at] - offset} if with_meaning else {}))
+                    labels.append(text not in general)
+                    certain.append(relevance.names_what_was_said(query, found, common))
+        weights[name], odds = logistic(rows, labels, 10.0)
+        odds[certain] = odds.max()
+        print(
+            f"{name}: a rare name lets {np.mean(np.array(certain)[~np.array(labels)]):.1%} of general questions through"
+        )
+        threshold = np.quantile(odds[~np.array(labels)], STOPPED[name])
+        weights[name]["bias"] = round(weights[name]["bias"] - float(threshold), 2)
+        print(f"{name}: passes {np.mean(odds[labels] > threshold):.1%} of those that need the past")
+    return weights
 
-def write(file, networks):
-    text = json.dumps(networks)
-    file.write_text(text.replace('], "', '],\n  "').replace('{"', '{\n  "').replace('}, "', '},\n  "') + "\n")
+
+def fit(stores, sessions, chats):
+    weights, work = {}, stores.index(sessions)
+    questions = [each for project in PROJECTS for each in session_questions(project)]
+    indexes = [(stores.index([chat["messages"]]), chat) for chat in chats]
+    facts = [row for row in written("past") if len(row) == 2]
+    histories = [
+        (work, [question for question, _, _ in questions]),
+        (stores.index([buried(), *(exchange(said) for _, said in facts)]), [asked for asked, _ in facts]),
+        *((index, [case["question"] for case in chat["questions"]]) for index, chat in indexes),
+    ]
+    for suffix, with_meaning in (("", True), (" by keywords", False)):
+        lists = {
+            "answer": list(answer_lists(stores, work, questions, with_meaning)),
+            "evidence": [each for pair in indexes for each in evidence_lists(stores, *pair, with_meaning)],
+        }
+        for name, features in FEATURES.items():
+            weights[name + suffix] = fit_ranking(lists[name], features + MEANING * with_meaning)
+    return weights | fit_gate(
+        stores, histories, [row[0] for row in written("general", "fitting")] + TUNING_UNRELATED
+    )
 
 
 def main():
@@ -137,13 +171,21 @@ def main():
     parser.add_argument("data", type=Path)
     parser.add_argument("work", type=Path)
     arguments = parser.parse_args()
-    arguments.work.mkdir(parents=True, exist_ok=True)
-    warnings.filterwarnings("ignore", "Stochastic Optimizer")  # it is stopped early on purpose
-    tables = examples(arguments.data, Stores(arguments.work))
+    stores, sessions = Stores(arguments.work), {}
+    for project in PROJECTS:
+        with tempfile.TemporaryDirectory() as home, Product(home) as product:
+            sessions |= copied_sessions(product, arguments.data / f"sessions/projects/-srv-{project}")
+    chats = load(arguments.data, "beam") + load(arguments.data, "beam_coding")
     files = {fold: arguments.work / f"weights-{fold}.json" for fold in range(FOLDS)}
     for fold, file in (files | {None: Path(ranking.__file__).with_name("weights.json")}).items():
-        write(file, {name: fit(names, rows[rows[:, 0] != fold]) for name, (names, rows) in tables.items()})
+        write(file, fit(stores, list(sessions.values()), [chat for chat in chats if chat["fold"] != fold]))
         print(f"Wrote {file}")
+
+
+def write(file, weights):
+    file.write_text(
+        "{\n" + ",\n".join(f"{json.dumps(k)}: {json.dumps(v)}" for k, v in weights.items()) + "\n}\n"
+    )
 
 
 if __name__ == "__main__":

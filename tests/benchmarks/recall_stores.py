@@ -1,6 +1,8 @@
 """Homes with histories for the benchmarks of recall, and short cuts to their vectors."""
 
+import asyncio
 import contextlib
+import functools
 import pickle
 import random
 import re
@@ -11,10 +13,46 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.recall_data import load
+from repomaster.daemon.memory import encoder
 from repomaster.daemon.memory.cache import Cache
+from repomaster.shared.recall.entries import entries_of, text_hash
+from repomaster.shared.recall.index import Index
+from repomaster.shared.recall.query import Query
 from repomaster.shared.recall.vectors import DIMENSIONS, quantized
-from support.environment import share_models
+from repomaster.shared.report import Silent
+from support.environment import MODELS, hub_network, share_models
 from support.product import Product
+
+
+class Stores:
+    """Indexes in this process. What the embedding model makes of each passage is kept in WORK/known.sqlite."""
+
+    def __init__(self, work):
+        work.mkdir(parents=True, exist_ok=True)
+        self._known = sqlite3.connect(work / "known.sqlite", timeout=600)
+        self._known.execute("CREATE TABLE IF NOT EXISTS vectors(hash INTEGER PRIMARY KEY, vector)")
+        self._embed = functools.cache(asyncio.run(encoder.load(MODELS, hub_network(), Silent())))
+
+    def index(self, sessions):
+        """`sessions` are lists of messages."""
+        index = Index(sqlite3.connect(":memory:"))
+        for number, messages in enumerate(sessions, 1):
+            index.add(number, entries_of(messages, range(len(messages))))
+        passages = index.passages(list(range(index.columns.passages)))
+        index.vectors.put(np.array(list(passages)), [self._vector(p.text) for p in passages.values()])
+        self._known.commit()
+        return index
+
+    def query(self, question, with_meaning=True):
+        embedding = functools.partial(self._embed, encoder.embedded_part(question))
+        return Query.of(question, embedding if with_meaning else None)
+
+    def _vector(self, text):
+        for (vector,) in self._known.execute("SELECT vector FROM vectors WHERE hash = ?", (text_hash(text),)):
+            return vector
+        vector = quantized(self._embed(text))
+        self._known.execute("INSERT INTO vectors VALUES (?, ?)", (text_hash(text), vector))
+        return vector
 
 
 def installed(home, model_url=None, **env):
@@ -79,3 +117,14 @@ def _keyword_index(product):
     product.run("daemon", "stop")
     with contextlib.closing(sqlite3.connect(Cache(product.paths).file)) as db, db:
         yield db
+
+
+def copied_sessions(product, folder):
+    """Have the product follow a folder of Claude Code's, and return each session's messages by its id."""
+    product.run("sources", "add", "claude-code", folder, env={"REPOMASTER_EMBEDDINGS": "off"})
+    product.run("sources", "sync", env={"REPOMASTER_EMBEDDINGS": "off"}, timeout=1200)
+    sessions = {}
+    for file in sorted(Path(product.paths.conversations).rglob("*.pkl")):
+        for message in pickle.loads(file.read_bytes()):
+            sessions.setdefault(message["session"], []).append(message)
+    return sessions

@@ -111,7 +111,7 @@ def test_memory_search_ranks_and_keeps_to_a_period(app):
     app.seed(fact(1, time="2025-03-04T10:00:00") + exchange("A pole vault."), "a")
     app.seed(fact(2, time="2025-07-08T10:00:00"), "b")
     hits = app.json("memory", "search", "vault code", "--json")
-    assert [hit["text"] for hit in hits][-1] == "A pole vault."
+    assert [hit["text"] for hit in hits][-1] == "User: A pole vault.\nAssistant: Noted."
     assert [hit["score"] for hit in hits] == sorted((hit["score"] for hit in hits), reverse=True)
     (hit,) = app.json("memory", "search", "vault", "--since", "2025-06-01", "--json")
     shown = app.json("history", "show", "-c", "b", "--json")[0]
@@ -119,7 +119,7 @@ def test_memory_search_ranks_and_keeps_to_a_period(app):
         "id": shown["id"],
         "session": shown["session"],
         "title": "The vault code is 2.",
-        "text": "The vault code is 2.",
+        "text": "User: The vault code is 2.\nAssistant: Noted.",
         "conversation": "b",
         "mode": "unified",
         "number": 1,
@@ -127,7 +127,8 @@ def test_memory_search_ranks_and_keeps_to_a_period(app):
         "score": 0,
     }
     shown = app.run("memory", "search", "vault", "--until", "2025-06-01", "-n", "1").stdout
-    assert shown == "The vault code is 1.\na, message 1, 2025-03-04 10:00:\n    The vault code is 1.\n"
+    turn = "    User: The vault code is 1.\n    Assistant: Noted.\n"
+    assert shown == f"The vault code is 1.\na, message 1, 2025-03-04 10:00:\n{turn}"
     assert "Nothing" in app.run("memory", "search", "quasar").stderr
 
 

@@ -135,11 +135,11 @@ def test_a_daemon_that_finds_the_index_in_use_leaves_it_whole_and_takes_it_over_
     def search():
         return rig.search("vault", 1, successor)[0]["text"]
 
-    assert search() == SECRET
+    assert SECRET in search()
     rig.restart()
     rig.run(successor.indexer.sweep())
     indexed.clear()
-    assert search() == SECRET
+    assert SECRET in search()
     assert indexed == []
     assert successor.catalog.cache.on_disk
     rig.run(successor.indexer.close())

@@ -12,7 +12,7 @@ from repomaster.shared.errors import UsageError
 from repomaster.shared.recall import Recall, optimize_execution
 from repomaster.shared.recall.entries import entries_of
 from repomaster.shared.recall.index import Index
-from repomaster.shared.recall.keywords import quoted
+from repomaster.shared.recall.terms import quoted
 from support.histories import buried, chatter, exchange, prose
 
 

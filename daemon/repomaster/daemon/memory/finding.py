@@ -79,7 +79,8 @@ class Finder:
         def choose(
             index: Index, scope: Scope, chars: int, where: Callable[[int], str]
         ) -> tuple[list[Excerpt], int]:
-            selection = Selection(index, chars, functools.cache(lambda key: _heading_chars(where(key))))
+            heading_chars = functools.cache(lambda key: _heading_chars(where(key)))
+            selection = Selection(index, chars, heading_chars, query.zone)
             mid_topic = question.recent_start < len(question.earlier)
             retrieval.recall(index, query, scope, selection, cautious=budget.cautious, mid_topic=mid_topic)
             return by_message(selection.excerpts()), chars - selection.room

@@ -9,6 +9,7 @@ from repomaster.daemon.memory.indexer import Indexer
 from repomaster.daemon.memory.question import Budget, Question, Recalled
 from repomaster.shared.errors import UsageError
 from repomaster.shared.recall.entries import ENTRY_CHARS
+from repomaster.shared.recall.intent import is_plainly_general
 from repomaster.shared.recall.terms import is_latin
 from repomaster.shared.report import Reporter
 from repomaster.shared.settings import Settings
@@ -37,6 +38,8 @@ class Memory:
         indexer, catalog, files = self.indexer, self.catalog, self.catalog.files
         if budget.hits and not question.text.strip():
             raise UsageError("Give something to search for.")
+        if not budget.hits and is_plainly_general(question.text):
+            return Recalled()
         indexer.make_way()
         await files.refresh()
         if not (files.stamps or question.notes):

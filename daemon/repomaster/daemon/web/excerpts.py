@@ -9,8 +9,8 @@ from itertools import groupby
 from typing import NamedTuple
 
 from repomaster.daemon.web.values import Link, Page
-from repomaster.shared.recall.keywords import bm25_scores
 from repomaster.shared.recall.passages import GAP, Passage, excerpt, split
+from repomaster.shared.recall.terms import bm25_scores
 
 HEADING = "## "  # how extraction marks one
 _HEADING_CHARS = 100

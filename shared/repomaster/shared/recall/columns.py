@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
-_UNDATED_SESSION = 32  # messages
+_UNDATED_SITTING = 32  # messages
 
 
 def grown(values: Array, size: int) -> Array:
@@ -29,8 +29,8 @@ def look_up(keys: Array, values: Array, wanted: Array) -> Array:
 
 def largest(values: Array, count: int) -> Array:
     """The positions of the largest values, in no order."""
-    if len(values) <= count:
-        return np.arange(len(values))
+    if len(values) <= count or not count:
+        return np.arange(min(len(values), count))
     return np.argpartition(values, -count)[-count:]
 
 
@@ -51,12 +51,9 @@ class Columns:
         self.project: Array = np.zeros(1, np.int64)
         self.first: Array = np.zeros(1, np.int32)  # an entry's passages have consecutive ids
         self.count: Array = np.zeros(1, np.int32)
-        self.session: Array = np.zeros(1, np.int32)  # one day of one conversation
-        self.session_size: Array = np.zeros(1, np.int32)  # by session, in passages
         self.entry_of: Array = np.zeros(1, np.int32)  # by passage
         self.passage_chars: Array = np.zeros(1, np.int16)
         self.kind: Array = np.zeros(1, np.int8)
-        self._sessions: dict[int, int] = {}
         self._order: Array = np.zeros(1, np.int32)  # ids by conversation and number
         self._keys: Array = np.zeros(1, np.int64)
         self._ordered = 1  # ids from this one on are not in the order yet
@@ -68,13 +65,6 @@ class Columns:
             column = grown(getattr(self, name), self.entries)
             column[ids] = values
             setattr(self, name, column)
-        day = np.where(self.day[ids] > 0, self.day[ids], 2**30 + self.number[ids] // _UNDATED_SESSION)
-        keys, inverse = np.unique(self.conversation[ids].astype(np.int64) << 32 | day, return_inverse=True)
-        sessions = [self._sessions.setdefault(key, len(self._sessions) + 1) for key in keys.tolist()]
-        self.session = grown(self.session, self.entries)
-        self.session[ids] = np.array(sessions)[inverse]
-        self.session_size = grown(self.session_size, len(self._sessions) + 1)
-        np.add.at(self.session_size, self.session[ids], self.count[ids])
 
     def add_passages(self, rows: Array) -> None:
         """Each row has a passage's id, its entry, its length and its kind."""
@@ -86,7 +76,6 @@ class Columns:
         self.entry_of[ids], self.passage_chars[ids], self.kind[ids] = rows.T[1:]
 
     def remove(self, ids: list[int]) -> None:
-        np.subtract.at(self.session_size, self.session[ids], self.count[ids])
         self.conversation[ids] = 0
         self._ordered = 0
 
@@ -107,12 +96,18 @@ class Columns:
         return self._order[low:high]
 
     def around(self, ids: Array, reach: int) -> Array:
-        """A row for each entry, with it in the middle of its neighbours. Those of another session are 0."""
+        """A row for each entry, with it in the middle of its neighbours. Those of another conversation are 0."""
         self.sort()
         at = np.searchsorted(self._keys, self._key(ids))[:, None] + np.arange(-reach, reach + 1)
         rows = self._order[np.where(at < len(self._order), np.maximum(at, 0), 0)]
         rows[:, reach] = ids  # the parts of one message share a key
-        return np.where(self.session[rows] == self.session[ids][:, None], rows, 0)
+        return np.where(self.conversation[rows] == self.conversation[ids][:, None], rows, 0)
+
+    def sitting(self, ids: Array) -> Array:
+        """A number that the entries of one day of one conversation share."""
+        day = np.where(self.day[ids] > 0, self.day[ids], 2**30 + self.number[ids] // _UNDATED_SITTING)
+        keys: Array = self.conversation[ids].astype(np.int64) << 32 | day
+        return keys
 
     def sort(self) -> None:
         """Bring the order up to date. That is quick after an append."""

@@ -7,16 +7,15 @@ from collections import defaultdict
 import numpy as np
 
 from repomaster.shared.recall.columns import Array, Columns
-from repomaster.shared.recall.entries import CHANGES, USER, speaks_of_change
+from repomaster.shared.recall.entries import CHANGES, SAID, USER, speaks_of_change
 from repomaster.shared.recall.index import Index
-from repomaster.shared.recall.keywords import quoted
 from repomaster.shared.recall.query import Query, Scope
-from repomaster.shared.recall.terms import is_stop_word
+from repomaster.shared.recall.terms import is_stop_word, quoted
 
 _WORD = re.compile(r"([.!?\n]\W*|^\W*)?\b(\w[\w./-]*\w)")
 _MOST_WORDS = 8
 _FEW_HOLDERS = 3  # later mentions of a name that are all sent, whatever their wording
-_BRIEF_WORDS = 4
+_BRIEF_WORDS, _BRIEF_CHARS = 4, 1500
 _SAME_SUBJECT = 0.45  # a cosine
 _READ = 60  # passages that hold one word
 _READ_FOR_CHANGES = 1000  # that hold a name which has more
@@ -25,13 +24,26 @@ _EXAMINED = 16
 _SENT = 2
 
 
-def later_mentions(index: Index, query: Query, scope: Scope, passage: int) -> list[tuple[int, bool]]:
+def corrections_of(index: Index, query: Query, scope: Scope, passages: list[int]) -> list[int]:
+    """A correction of the first may have been corrected in its turn."""
+    mentions = [mention for passage in passages for mention in _later_mentions(index, query, scope, passage)]
+    if mentions and mentions[0][1]:
+        mentions += [each for each in _later_mentions(index, query, scope, mentions[0][0])[:1] if each[1]]
+    return [passage for passage, _ in mentions]
+
+
+def _later_mentions(index: Index, query: Query, scope: Scope, passage: int) -> list[tuple[int, bool]]:
     """The likeliest corrections of a passage, each with whether its wording speaks of a change."""
     columns, source = index.columns, int(index.columns.entry_of[passage])
 
     def later(ids: Array) -> list[int]:
         owners = columns.entry_of[ids]
-        chosen: list[int] = ids[scope.allowed[owners] & _is_after(columns, owners, source)].tolist()
+        # Somewhere in a long reply there is always an "instead", and an agent's asides are full of them.
+        may_correct = (columns.traits[owners] & USER > 0) | (columns.chars[owners] <= _BRIEF_CHARS)
+        may_correct &= columns.kind[ids] == SAID
+        chosen: list[int] = ids[
+            scope.allowed[owners] & may_correct & _is_after(columns, owners, source)
+        ].tolist()
         return chosen
 
     weights: dict[int, float] = defaultdict(float)

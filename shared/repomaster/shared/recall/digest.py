@@ -1,4 +1,4 @@
-"""A question about a period gets the openings of the user's messages on each of its topics."""
+"""Questions on the work as a whole: a period gets each of its topics, and "Where was I?" the latest ending."""
 
 import heapq
 from collections import Counter
@@ -6,47 +6,60 @@ from collections import Counter
 import numpy as np
 
 from repomaster.shared.recall.columns import Array
-from repomaster.shared.recall.entries import USER
+from repomaster.shared.recall.entries import ACTION, SAID, USER
 from repomaster.shared.recall.index import Index
 from repomaster.shared.recall.packing import Selection
-from repomaster.shared.recall.query import Query
-from repomaster.shared.recall.terms import is_personal, question_terms
+from repomaster.shared.recall.query import Scope
+from repomaster.shared.recall.terms import question_terms
 
-_ABOUT_ACTIVITY = """
-    work worked working talk talked talking discuss discussed discussing chat chatted say said tell told ask
-    asked asking cover covered decide decided accomplish accomplished achieve achieved learn learned learnt
-    happen happened done get got go going went spend spent busy focus focused touch touched deal dealt
-    summarize summarise summary recap overview digest review remind list give show write draft brief short quick
-    standup stand-up status report update everything anything things thing stuff topics topic tasks projects
-    questions conversations conversation sessions chats activity decisions main time across since earlier back
-"""
-_ACTIVITY_TERMS = frozenset(_ABOUT_ACTIVITY.split())
-_ASKS_FOR_DIGEST = frozenset(["happened", "summarize", "summarise", "summary", "recap", "digest", "standup"])
 _READ = 500  # messages
 _LONGEST, _SHORTEST = 400, 120  # of one opening
 _FRAME_CHARS = 30
+_LAST_TURNS, _CLOSING_PASSAGES = 3, 6
 
 
-def asks_only_about_period(query: Query) -> bool:
-    """As "What did I work on last week?" does, and "What did I say about caching last week?" does not."""
-    if query.period is None:
-        return False
-    terms = set(question_terms(query.period.rest))
-    is_about_history = is_personal(query.period.rest) or bool(terms & _ASKS_FOR_DIGEST)
-    return terms <= _ACTIVITY_TERMS and (is_about_history or not query.period.rest.strip(" ?.").count(" "))
+def latest_session(index: Index, scope: Scope) -> Array:
+    """The entries of this project's latest session, other than the one that asks if there is another."""
+    columns = index.columns
+    ids = np.flatnonzero(
+        scope.allowed & ((columns.project[: columns.entries] == scope.project) | (not scope.project))
+    )
+    if len(others := ids[columns.conversation[ids] != scope.own]):
+        ids = others
+    if not len(ids):
+        return ids
+    ids = columns.in_conversation(int(columns.conversation[ids[::-1][columns.moment[ids[::-1]].argmax()]]))
+    allowed: Array = ids[scope.allowed[ids]]
+    return allowed
+
+
+def add_ending(index: Index, ids: Array, selection: Selection) -> None:
+    """Of a session: its last request, how that ended, what it was begun for, and the turns before the last."""
+    columns = index.columns
+    requests, replies = (ids[(columns.traits[ids] & USER > 0) == by_user] for by_user in (True, False))
+    for entry in requests[-1:].tolist():
+        selection.add_opening(entry, _LONGEST)
+    for age, entry in enumerate(replies[::-1][:_LAST_TURNS].tolist()):
+        passages = columns.passages_of(np.array([entry]))[0][::-1]
+        kinds = columns.kind[passages]
+        said = passages[kinds == SAID] if np.any(kinds == SAID) else passages[kinds < ACTION]
+        for passage in (*said[: 2 if age else _CLOSING_PASSAGES], *passages[kinds >= ACTION][: not age]):
+            selection.add_passage(int(passage))
+        for request in (*requests[:1].tolist(), *requests[::-1][age : age + 1].tolist()):
+            selection.add_opening(request, _LONGEST)
 
 
 def add_digest(index: Index, ids: Array, selection: Selection) -> None:
     """`ids` are the period's entries. Replies come only where room is left."""
     columns = index.columns
     is_question = columns.traits[ids] & USER > 0
-    questions = _spread_over_sessions(ids[is_question], columns.session[ids[is_question]])
+    questions = _spread_over_sessions(ids[is_question], columns.sitting(ids[is_question]))
     chars = min(max(selection.room // max(len(questions), 1) - _FRAME_CHARS, _SHORTEST), _LONGEST)
     stored = index.passages(columns.first[questions].tolist())
     words = {int(id): set(question_terms(stored[columns.first[id]].text[:chars])) for id in questions}
-    for entry in _new_topics_first(words, dict(zip(words, columns.session[questions].tolist(), strict=True))):
+    for entry in _new_topics_first(words, dict(zip(words, columns.sitting(questions).tolist(), strict=True))):
         selection.add_opening(entry, chars)
-    for entry in _spread_over_sessions(ids[~is_question], columns.session[ids[~is_question]]).tolist():
+    for entry in _spread_over_sessions(ids[~is_question], columns.sitting(ids[~is_question])).tolist():
         selection.add_opening(entry, chars)
 
 

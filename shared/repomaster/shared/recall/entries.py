@@ -4,28 +4,24 @@ import hashlib
 import itertools
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from datetime import datetime
 from typing import NamedTuple
 
 from repomaster.shared.messages import Message
 from repomaster.shared.recall.passages import Passage, spans, split
+from repomaster.shared.timeline import parse_time
 from repomaster.shared.work import PARAGRAPH_BREAK, aside_spans
 
 ENTRY_CHARS = 48_000  # indexing one takes about 15 ms, which is how long a question may have to wait
 
 # The bits of an entry's traits.
-USER, UNFINISHED, CUT_BEFORE, CUT_AFTER, ASKS, FIRST_PERSON, SAYS_WHEN, CHANGES = (1 << n for n in range(8))
-# What a passage is. An agent's reply has all four, and a failure begins with its command.
+USER, UNFINISHED, CUT_BEFORE, CUT_AFTER, DURING, UNDONE, ASKS, CHANGES = (1 << n for n in range(8))
+# What a passage is. An agent's reply has all four, and a failure is a command with its error lines.
 SAID, ASIDE, ACTION, FAILURE = range(4)
 
 _ACTIONS = "\nActions:\n"
 _FAILED = re.compile(r"^\S.*(?:\n[ \t].*)+", re.MULTILINE)  # a line with error lines under it
 
-_OPENING_CHARS, _CHANGE_CHARS = 600, 2000
-_FIRST_PERSON = re.compile(r"\b(?:I|[Mm]y|[Ww]e|[Oo]ur)\b")
-_SAYS_WHEN = re.compile(
-    r"\b(?:[Yy]esterday|ago|[Rr]ecently|[Jj]ust|tomorrow|(?:[Ll]ast|[Nn]ext) \w+|\d+)\b",
-)
+_ENDING_CHARS, _CHANGE_CHARS = 600, 2000
 _CHANGES = """
     instead, no longer, no more, anymore, any more, from now, from here, henceforth, going forward, switched,
     switching, swapped, replaced, replaces, superseded, migrated, moved, renamed, changed, dropped, ditched, abandoned,
@@ -86,9 +82,9 @@ def entries_of(messages: Sequence[Message], numbers: Iterable[int]) -> Iterator[
     for number in numbers:
         message = messages[number]
         text, time = recallable_text(message), message.get("time", "")
-        traits = USER if message["role"] == "user" else 0
-        if message.get("status", "complete") != "complete":
-            traits |= UNFINISHED
+        traits = (USER if message["role"] == "user" else 0) | (DURING if "during" in message else 0)
+        traits |= UNFINISHED if message.get("status", "complete") != "complete" else 0
+        traits |= UNDONE if "undone" in message else 0
         # An answer belongs to the project that its question was asked in.
         asked = messages[number - 1] if number and not traits & USER else message
         project = message.get("project") or asked.get("project", "")
@@ -110,22 +106,19 @@ def _parts(message: Message) -> list[tuple[int, int]]:
     starts = [(at, kind) for at, kind in kinds.items() if at < len(content)]
     parts = [next(run) for _, run in itertools.groupby(starts, key=lambda part: part[1])]
     if actions := message.get("actions"):
-        # What follows a failed command stays with it, because that is what was done about it.
-        failed = [len(content) + len(_ACTIONS) + each.start() for each in _FAILED.finditer(actions)]
-        opens_with_one = failed[:1] == [len(content) + len(_ACTIONS)]
-        parts.append((len(content), FAILURE if opens_with_one else ACTION))
-        parts += [(at, FAILURE) for at in failed[opens_with_one:]]
+        offset, kinds = len(content) + len(_ACTIONS), {len(content): ACTION}
+        for failed in _FAILED.finditer(actions):
+            kinds |= {
+                offset + failed.start() if failed.start() else len(content): FAILURE,
+                offset + failed.end() + 1: ACTION,
+            }
+        parts += [(at, kind) for at, kind in kinds.items() if at < offset + len(actions)]
     return parts
 
 
 def wording_traits(text: str) -> int:
-    opening = text[:_OPENING_CHARS]
-    return (
-        (ASKS if "?" in text[-_OPENING_CHARS:] else 0)
-        | (FIRST_PERSON if _FIRST_PERSON.search(opening) else 0)
-        | (SAYS_WHEN if _SAYS_WHEN.search(opening) else 0)
-        | (CHANGES if speaks_of_change(text[:_CHANGE_CHARS]) else 0)
-    )
+    asks = ASKS if "?" in text[-_ENDING_CHARS:] else 0
+    return asks | (CHANGES if speaks_of_change(text[:_CHANGE_CHARS]) else 0)
 
 
 def speaks_of_change(text: str) -> bool:
@@ -136,8 +129,5 @@ def speaks_of_change(text: str) -> bool:
 
 def moment_and_day(time: str) -> tuple[int, int]:
     """Seconds since the epoch, and the ordinal of the date as it was written. Both are 0 when unknown."""
-    try:
-        parsed = datetime.fromisoformat(time)
-        return int(parsed.timestamp()), parsed.toordinal()
-    except (ValueError, OverflowError, OSError):
-        return 0, 0
+    parsed = parse_time(time)
+    return (int(parsed.timestamp()), parsed.toordinal()) if parsed else (0, 0)

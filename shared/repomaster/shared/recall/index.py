@@ -16,8 +16,7 @@ from repomaster.shared.recall.entries import (
     to_bytes,
     wording_traits,
 )
-from repomaster.shared.recall.keywords import KEYWORD_TABLE
-from repomaster.shared.recall.terms import indexed_text
+from repomaster.shared.recall.terms import KEYWORD_TABLE, indexed_text
 from repomaster.shared.recall.vectors import Vectors
 
 _FIELDS = ", ".join(["id", *Columns.ENTRY_FIELDS])

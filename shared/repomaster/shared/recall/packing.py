@@ -1,14 +1,18 @@
 """Choosing entries and passages within a budget, and reading their text."""
 
 from collections.abc import Callable, Mapping
+from datetime import tzinfo
 from typing import NamedTuple
 
 from repomaster.shared.messages import Message
 from repomaster.shared.recall import entries
 from repomaster.shared.recall.index import Index, StoredPassage
-from repomaster.shared.recall.passages import GAP, Passage, excerpt
+from repomaster.shared.recall.passages import GAP, Passage, excerpt, open_fence
+from repomaster.shared.recall.transcript import label
+from repomaster.shared.timeline import parse_time
 
 _CUT_CHARS = 2 * len(GAP) + 20  # the marks and code fences around a passage
+_LABEL_CHARS, _SCRAP_CHARS = 40, 100
 
 
 class Excerpt(NamedTuple):
@@ -30,59 +34,67 @@ def by_message(excerpts: list[Excerpt]) -> list[Excerpt]:
 class Selection:
     """What was chosen, in that order, and the room that its transcript leaves."""
 
-    def __init__(self, index: Index, chars: int, heading_chars: Callable[[int], int]) -> None:
+    def __init__(
+        self, index: Index, chars: int, heading_chars: Callable[[int], int], zone: tzinfo | None = None
+    ) -> None:
         """`heading_chars` gives the length of the line that says where and when, for a conversation."""
         self.room = chars
-        self._index, self._columns, self._heading_chars = index, index.columns, heading_chars
-        self._passages: dict[int, set[int]] = {}
-        self._clipped: dict[int, int] = {}
+        self._index, self._columns, self._heading_chars, self._zone = (
+            index,
+            index.columns,
+            heading_chars,
+            zone,
+        )
+        self._chosen: dict[int, dict[int, int]] = {}  # by entry: how many characters of each passage
         self._costs: dict[int, int] = {}
         self._headings: set[tuple[int, int]] = set()
 
-    def __contains__(self, entry: int) -> bool:
-        return entry in self._passages
-
     def add_whole(self, entry: int, most: float) -> bool:
-        """Take it if it fits and has at most that many characters. It replaces its passages."""
-        chars, first = self._columns.chars.item(entry), self._columns.first.item(entry)
+        """Take it if it fits and has at most that many characters."""
+        columns = self._columns
+        chars, first = columns.chars.item(entry), columns.first.item(entry)
         if chars > most or not self._pay(entry, chars):
             return False
-        self._passages[entry] = set(range(first, first + self._columns.count.item(entry)))
+        self._chosen[entry] = {
+            id: columns.passage_chars.item(id) for id in range(first, first + columns.count.item(entry))
+        }
         return True
 
-    def add_passage(self, passage: int) -> bool:
-        entry = self._columns.entry_of.item(passage)
-        if passage in self._passages.get(entry, ()):
+    def add_passage(self, passage: int, most: int = 2**31) -> bool:
+        """Take it, or so many characters of it, if that fits."""
+        entry, whole = self._columns.entry_of.item(passage), self._columns.passage_chars.item(passage)
+        chars, held = min(whole, most), self._chosen.get(entry, {}).get(passage)
+        if held is not None and held >= chars:
             return True
-        if self._columns.count.item(entry) == 1:
-            return self.add_whole(entry, self.room)
-        if not self._pay(
-            entry, self._costs.get(entry, 0) + self._columns.passage_chars.item(passage) + _CUT_CHARS
-        ):
+        if chars == self._columns.chars.item(entry):
+            return self.add_whole(entry, chars)
+        if not self._pay(entry, self._costs.get(entry, 0) + chars + (_CUT_CHARS if held is None else -held)):
             return False
-        self._passages.setdefault(entry, set()).add(passage)
+        self._chosen.setdefault(entry, {})[passage] = chars
         return True
+
+    def add_start(self, passage: int, most: int) -> bool:
+        """Take as much of it as fits, unless that is a scrap."""
+        left = min(most, self.room - _CUT_CHARS - _LABEL_CHARS)
+        return self.add_passage(passage, most) or (left >= _SCRAP_CHARS and self.add_passage(passage, left))
 
     def add_opening(self, entry: int, chars: int) -> bool:
-        if self._columns.chars.item(entry) <= chars:
-            return self.add_whole(entry, chars)
-        if entry in self or not self._pay(entry, chars + 1):
-            return False
-        self._passages[entry], self._clipped[entry] = {self._columns.first.item(entry)}, chars
-        return True
+        return self.add_whole(entry, chars) or self.add_passage(self._columns.first.item(entry), chars)
+
+    def passages(self) -> set[int]:
+        """Those of which at least half was taken."""
+        chosen = (pair for passages in self._chosen.values() for pair in passages.items())
+        return {id for id, chars in chosen if 2 * chars >= self._columns.passage_chars.item(id)}
 
     def excerpts(self) -> list[Excerpt]:
-        stored = self._index.passages([id for ids in self._passages.values() for id in ids])
-        times, columns = self._index.times(list(self._passages)), self._columns
+        stored = self._index.passages([id for ids in self._chosen.values() for id in ids])
+        times, columns = self._index.times(list(self._chosen)), self._columns
         excerpts = []
-        for entry, ids in self._passages.items():
+        for entry, chosen in self._chosen.items():
             first, traits = columns.first.item(entry), columns.traits.item(entry)
-            text = _joined(stored, ids, range(first, first + columns.count.item(entry)), traits)
-            if entry in self._clipped:
-                text = " ".join(text.split())[: self._clipped[entry]] + "…"
-            message: Message = {"role": "user" if traits & entries.USER else "assistant", "content": text}
-            message |= {"time": times[entry]} if times[entry] else {}
-            message |= {"status": "incomplete"} if traits & entries.UNFINISHED else {}
+            text = _joined(stored, chosen, range(first, first + columns.count.item(entry)), traits)
+            message: Message = {**_speaker(traits), "content": text}
+            message |= {"time": _local(times[entry], self._zone)} if times[entry] else {}
             place = columns.conversation.item(entry), columns.number.item(entry), columns.moment.item(entry)
             excerpts.append(Excerpt(*place, message))
         return excerpts
@@ -92,9 +104,7 @@ class Selection:
         extra = chars - self._costs.get(entry, 0)
         heading = self._columns.conversation.item(entry), self._columns.day.item(entry)
         if entry not in self._costs:
-            traits = self._columns.traits.item(entry)
-            extra += len("\nUser: " if traits & entries.USER else "\nAssistant: ") + 1
-            extra += len(" (unfinished)") if traits & entries.UNFINISHED else 0
+            extra += len(label(_speaker(self._columns.traits.item(entry)))) + 2
             extra += 0 if heading in self._headings else self._heading_chars(heading[0])
         if extra > self.room:
             return False
@@ -104,13 +114,34 @@ class Selection:
         return True
 
 
-def _joined(stored: Mapping[int, StoredPassage], chosen: set[int], every: range, traits: int) -> str:
-    if len(chosen) == len(every) and not traits & (entries.CUT_BEFORE | entries.CUT_AFTER):
-        return "".join([stored[id].text for id in every])
+def _speaker(traits: int) -> Message:
+    """A message without text, from which its label can be made."""
+    message: Message = {"role": "user" if traits & entries.USER else "assistant", "content": ""}
+    message |= {"status": "incomplete"} if traits & entries.UNFINISHED else {}
+    message |= {"undone": "yes"} if traits & entries.UNDONE else {}
+    return message
+
+
+def _local(time: str, zone: tzinfo | None) -> str:
+    """The same moment by the user's clock. A time that names no zone is taken to be by it already."""
+    parsed = parse_time(time)
+    if (
+        not parsed
+        or not parsed.tzinfo
+        or (local := parsed.astimezone(zone)).utcoffset() == parsed.utcoffset()
+    ):
+        return time
+    return local.isoformat(timespec="seconds")
+
+
+def _joined(stored: Mapping[int, StoredPassage], chosen: Mapping[int, int], every: range, traits: int) -> str:
     # A stand-in for the message, in which one character takes the place of each passage left out.
     text, spans = "." if traits & entries.CUT_BEFORE else "", []
     for id in every:
         if id in chosen:
-            spans.append(Passage(0, len(text), len(text) + len(stored[id].text), *stored[id][1:]))
+            whole, opening, closing = stored[id]
+            if chosen[id] < len(whole):
+                closing = open_fence(f"{opening}\n{whole[: chosen[id]]}")
+            spans.append(Passage(0, len(text), len(text) + chosen[id], opening, closing))
         text += stored[id].text if id in chosen else "."
     return excerpt(text + ("." if traits & entries.CUT_AFTER else ""), spans)

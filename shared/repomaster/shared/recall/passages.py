@@ -78,6 +78,11 @@ def beginning(text: str, chars: int) -> str:
     return text[: chars - len(GAP)] + GAP if chars > 2 * len(GAP) else text[: max(chars, 0)]
 
 
+def open_fence(text: str) -> str:
+    """The fence that would close the code block in which the text stops, if it stops in one."""
+    return next((fence for _, stop, _, fence in _code_blocks(text + "\n") if stop > len(text)), "")
+
+
 def _code_blocks(text: str) -> Iterator[tuple[int, int, str, str]]:
     """The start, stop, opening line and closing fence of each block. An unclosed one runs to the end."""
     opened = None

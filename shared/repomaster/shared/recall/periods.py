@@ -18,7 +18,7 @@ _DAY = r"\d\d?(?=(?:st|nd|rd|th)?\b)"
 _FORMS = {
     "iso": r"(?P<year>\d{4})-(?P<month>\d\d)-(?P<day>\d\d)",
     "spoken": (
-        rf"(?:(?P<lead>in|during|last|this|of|early|late) )?(?:(?P<day>{_DAY})\w* (?:of )?)?"
+        rf"(?:(?P<lead>in|during|last|this(?! (?-i:may))|of|early|late) )?(?:(?P<day>{_DAY})\w* (?:of )?)?"
         rf"(?P<month>{_MONTH})\b(?: (?P<day_after>{_DAY})\w*)?(?:,? ?(?P<year>\d{{4}}))?"
     ),
     "ago": rf"{_COUNT} {_UNIT} (?:ago|back)",
@@ -30,6 +30,10 @@ _FORMS = {
     "year": r"(?:in|during) (?P<year>(?:19|20)\d\d)",
 }
 _PATTERNS = {form: re.compile(rf"\b(?:{pattern})\b", re.IGNORECASE) for form, pattern in _FORMS.items()}
+# A question in the past tense that runs on, in one clause, to the period.
+_ASKS_ABOUT = re.compile(
+    r"\b(?:did|was|were|have|had) (?:I|we|you)\b(?:(?!\b(?:is|are|s|that|which)\b)[^,.;?!])*$", re.I
+)
 
 Days = tuple[date, date]  # the first and the last
 
@@ -39,6 +43,7 @@ class Period(NamedTuple):
 
     readings: list[range]
     rest: str  # the question without the expression
+    is_asked_about: bool  # as in "What did I say yesterday?", and not in "It is back today"
 
 
 def find_period(question: str, today: date) -> Period | None:
@@ -55,7 +60,11 @@ def find_period(question: str, today: date) -> Period | None:
                 readings = [range(first.toordinal(), last.toordinal() + 1) for first, last in found]
                 if "since" in words:
                     readings = [range(days.start, today.toordinal() + 1) for days in readings]
-                return Period(readings, f"{before} {question[match.end() :]}")
+                after = question[match.end() :]
+                is_asked_about = _ASKS_ABOUT.search(before) or (
+                    len(before) < 10 and _ASKS_ABOUT.search(after.rstrip("?"))
+                )
+                return Period(readings, f"{before} {after}", bool(is_asked_about))
     return None
 
 

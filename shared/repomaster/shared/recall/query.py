@@ -3,20 +3,17 @@
 from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from datetime import datetime, tzinfo
-
-import numpy as np
+from datetime import date, datetime, time, tzinfo
 
 from repomaster.shared.recall.columns import Array, Columns
 from repomaster.shared.recall.periods import Period, find_period
-from repomaster.shared.recall.terms import gist, names_in, question_terms
+from repomaster.shared.recall.terms import gist, question_terms
 
 
 @dataclass(frozen=True)
 class Query:
     text: str
     terms: Counter[str]
-    names: list[str]  # among the terms
     period: Period | None
     embedding: Callable[[], Array] | None = None  # may wait for another thread, so it is asked for late
     zone: tzinfo | None = None  # the user's, if it is not this process's
@@ -31,7 +28,7 @@ class Query:
     ) -> "Query":
         text = gist(question)
         period = find_period(text, datetime.now(zone).date())
-        return Query(text, Counter(question_terms(text)), names_in(text), period, embedding, zone)
+        return Query(text, Counter(question_terms(text)), period, embedding, zone)
 
 
 @dataclass(frozen=True)
@@ -43,12 +40,14 @@ class Scope:
     own: int = 0  # the conversation that asks
 
 
-def days_asked_for(query: Query, columns: Columns, scope: Scope) -> range:
-    """The latest reading of the question's period in which anything was said. Empty if it names none."""
-    if query.period is None:
-        return range(0)
-    if len(query.period.readings) == 1:
-        return query.period.readings[0]
-    days = columns.day[: columns.entries][scope.allowed]
-    found = (each for each in query.period.readings if np.any((days >= each.start) & (days < each.stop)))
-    return next(found, query.period.readings[0])
+def in_period(query: Query, columns: Columns, scope: Scope) -> Array | None:
+    """By entry id, what was said in the question's period: in the latest reading of it that has anything."""
+    moments, during = columns.moment[: columns.entries], None
+    for days in query.period.readings if query.period else ():
+        start, stop = (
+            datetime.combine(date.fromordinal(day), time(), query.zone).timestamp()
+            for day in (days.start, days.stop)
+        )
+        if (during := scope.allowed & (moments >= start) & (moments < stop)).any():
+            break
+    return during

@@ -1,90 +1,108 @@
-"""Whether the history has anything to say. Ranking cannot tell: something always comes first."""
+"""Whether a question needs the past. Ranking cannot tell: something always comes first.
+
+In a history that is full of commits, "How do I undo my last commit?" matches well. So the question's own
+wording and meaning are weighed with the strength of its match.
+"""
 
 import itertools
 import re
+from collections.abc import Container
+from typing import NamedTuple
 
 import numpy as np
 
-from repomaster.shared.recall.columns import Array
-from repomaster.shared.recall.features import Candidates
-from repomaster.shared.recall.index import Index
-from repomaster.shared.recall.keywords import quoted
-from repomaster.shared.recall.matching import Matches
+from repomaster.shared.recall.entries import FAILURE
+from repomaster.shared.recall.intent import weighed, weights, wording
 from repomaster.shared.recall.query import Query
-from repomaster.shared.recall.terms import is_latin, is_personal
+from repomaster.shared.recall.ranking import Candidates
+from repomaster.shared.recall.terms import is_latin
 
-# Chosen on the tuning questions of tests/benchmarks/recall_cases.py.
-_SIMILAR = 0.46  # a cosine that is enough by itself
-_NOT_DISSIMILAR = 0.3  # one that is enough when the question is about the user's own past
-_FAIRLY_SIMILAR = 0.36  # one that is enough beside two shared terms, or a name that the history knows
-_COVERED = 0.75  # a share of the question's terms, by IDF, that is enough by itself
-_COVERED_WITHOUT_VECTORS = 0.5
-_PARTLY_COVERED = 0.3  # for a question about the user's own past
-_SEVERAL_TERMS = 3  # of a long question, in one message
-
-_PHRASE_TERMS, _PHRASE_HOLDERS = 16, 500
 _RARE_PASSAGES, _RARE_SHARE = 5, 0.001
+
 _CODE = re.compile(r"(?=.*[a-z])(?=.*\d).{4}|.*\w\w[_./]\w\w|--\w")  # such as E0502, a path or a flag
+_NAME = re.compile(r"(?<![.?!] )(?<=[^A-Za-z0-9\n])[A-Z]\w+|\b[a-z]+[A-Z]\w+")
+_INDEFINITE = re.compile(r"\ban? (\w+)")
+PRONOUN = re.compile(
+    r"\b(?:it|them|those|(?:that|this)(?= *(?:[?.!,]|$|(?:up|in|to|for|with|again|mean|work)\b)))\b", re.I
+)
+_REMEMBERING = re.compile(
+    r"\b(?:my|mine|our|we|did|was|were|said|told|remember|earlier|before|ago|last)\b", re.I
+)
+_OUR_PAST = re.compile(
+    r"\b(?:(?:did|was|were|have|had)(?:n't)? (?:I|we|you)|remember|remind|last time)\b", re.I
+)
 
 
-def is_related(index: Index, found: Candidates, query: Query) -> bool:
-    matches, coverage, similarity = found.matches, found.features["coverage"], found.cosine.max()
-    if similarity >= _SIMILAR or coverage.max() >= _COVERED or _has_rare_code(found):
-        return True
-    # Other scripts have no list of stop words, so their share of the terms says little.
-    if not is_latin(query.text) or (is_personal(query.text) and not found.embedded.all()):
-        return bool(len(matches.passages) or similarity >= _NOT_DISSIMILAR)
-    if is_personal(query.text):
-        return bool(similarity >= _NOT_DISSIMILAR or coverage.max() >= _PARTLY_COVERED)
-    counts, has_two = dict(zip(matches.terms, matches.frequencies, strict=True)), found.terms_held >= 2
-    knows_a_name = any(counts.get(name) for name in query.names)
-    if np.any((found.cosine >= _FAIRLY_SIMILAR) & (has_two | knows_a_name)):
-        return True
-    # Where there are no vectors, the words must decide.
-    enough = (coverage >= _COVERED_WITHOUT_VECTORS) | (found.terms_held >= _SEVERAL_TERMS)
-    if np.any(~found.embedded & enough):
-        return True
-    pairs = ~found.embedded & has_two
-    return bool(pairs.any() and np.isin(found.entries[pairs], _with_telling_pair(index, found)).any())
+class Verdict(NamedTuple):
+    related: bool = False
+    about_past: bool = False  # it says so itself: "How did we…", "Where was I?"
+    exact_error: bool = False
+    rare_name: bool = False
+
+    @property
+    def strong(self) -> bool:
+        """Enough to interrupt another assistant's session for."""
+        return self.related and (self.about_past or self.exact_error or self.rare_name)
 
 
-def names_its_subject(found: Candidates) -> bool:
-    """As "The wifi password, what is it?" does: two of its terms meet in a message, or one is a rare code."""
-    return bool(found.terms_held.max() >= 2) or _has_rare_code(found)
+def refers_back(query: Query, found: Candidates) -> bool:
+    """As "Why is that?" does, and "The wifi password, what is it?" does not."""
+    names_its_subject = found.terms_held.max() >= 2 or any(map(_CODE.match, _rare_terms(found)))
+    return bool(PRONOUN.search(query.text)) and not _REMEMBERING.search(query.text) and not names_its_subject
 
 
-def has_a_link(found: Candidates) -> Array:
-    """Which candidates match the question in their own right."""
-    linked: Array = (found.terms_held > 0) | (
-        found.cosine >= min(_NOT_DISSIMILAR, 0.8 * found.cosine.max() + 0.05)
-    )
-    return linked
-
-
-def confident_matches(found: Candidates) -> Array:
-    """Which candidates are worth the seconds that a slow model takes to read them."""
-    coverage = found.features["coverage"]
-    leading = found.features["keywords"] >= 0.75
-    by_words = leading & (coverage >= np.where(found.embedded, 0.6, 0.3)) & (found.terms_held > 0)
-    if np.count_nonzero(leading) > _RARE_PASSAGES:  # then the words are common ones, such as "thanks"
-        by_words[:] = False
-    confident: Array = by_words | (found.cosine >= 0.4)
-    return confident
-
-
-def _with_telling_pair(index: Index, found: Candidates) -> Array:
-    """The entries with two rare terms, or with two terms side by side as the question has them."""
+def match_strength(found: Candidates, common: Container[str]) -> dict[str, float]:
+    """`common` are the terms that general questions have too."""
     matches = found.matches
-    holders, counts = np.unique(matches.entry[_is_rare(matches)[matches.term]], return_counts=True)
-    phrases = [quoted(" ".join(pair)) for pair in itertools.pairwise(matches.terms[:_PHRASE_TERMS])]
-    in_phrase = index.columns.entry_of[index.holders(" OR ".join(phrases), _PHRASE_HOLDERS)]
-    return np.concatenate([holders[counts >= 2], in_phrase])
+    known = [term for term in itertools.compress(matches.terms, matches.frequencies) if term not in common]
+    return {
+        "coverage": found.features["coverage"].max(),
+        "known_terms": np.log1p(len(known)),
+        "rare_subject": found.features["coverage"].max()
+        * any(term not in common for term in _rare_terms(found)),
+        "cosine": found.cosine.max(),
+    }
 
 
-def _has_rare_code(found: Candidates) -> bool:
-    return any(map(_CODE.match, itertools.compress(found.matches.terms, _is_rare(found.matches))))
+def names_what_was_said(query: Query, found: Candidates, common: Container[str]) -> bool:
+    """However it is worded: it has a rare code, is mostly one rare word, or has two that meet in a message."""
+    matches, rare = found.matches, _rare_terms(found)
+    share = dict(zip(matches.terms, matches.weights / max(matches.weights.sum(), 1e-9), strict=True))
+    kinds_of_thing = _INDEFINITE.findall(query.text.lower())
+    if any(
+        _CODE.match(term) or (share[term] > 0.45 and term not in kinds_of_thing)
+        for term in rare
+        if term not in common
+    ):
+        return True
+    holders = {term: set(matches.entry[matches.term == matches.terms.index(term)].tolist()) for term in rare}
+    pairs = (pair for pair in itertools.pairwise(matches.terms) if holders.keys() >= {*pair})
+    return any(holders[first] & holders[second] for first, second in pairs if first not in kinds_of_thing)
 
 
-def _is_rare(matches: Matches) -> Array:
-    most = max(_RARE_PASSAGES, _RARE_SHARE * matches.size)
-    return (matches.frequencies > 0) & (matches.frequencies <= most)
+def verdict(query: Query, found: Candidates) -> Verdict:
+    exact_error = bool(np.any(found.quotes & (found.kind == FAILURE)))
+    rare = [term for term in _rare_terms(found) if term not in weights()["common"]]
+    features = match_strength(found, weights()["common"])
+    features["wording"] = weighed(weights()["wording"], wording(query.text))
+    about_past = bool(_OUR_PAST.search(query.text))
+    if about_past or not is_latin(query.text):  # the weights know nothing of other scripts
+        related = bool(found.linked.any())
+    elif query.vector is not None and found.embedded[found.match.argmax()]:
+        related = (
+            weighed(weights()["gate"], features | {"meaning": (query.vector * weights()["meaning"]).sum()})
+            > 0
+        )
+    else:
+        related = weighed(weights()["gate by keywords"], features) > 0
+    rare_name = any(map(_CODE.match, rare)) or any(name.lower() in rare for name in _NAME.findall(query.text))
+    related = related or exact_error or names_what_was_said(query, found, weights()["common"])
+    return Verdict(bool(related), about_past, exact_error, rare_name)
+
+
+def _rare_terms(found: Candidates) -> list[str]:
+    matches = found.matches
+    is_rare = (matches.frequencies > 0) & (
+        matches.frequencies <= max(_RARE_PASSAGES, _RARE_SHARE * matches.size)
+    )
+    return list(itertools.compress(matches.terms, is_rare))

@@ -1,10 +1,20 @@
-"""The words under which a text is indexed, and those that a question looks for."""
+"""The words under which a text is indexed, those that a question looks for, and their table in FTS5."""
 
+import contextlib
+import functools
 import re
+import sqlite3
 import unicodedata
 from collections import Counter
+from collections.abc import Sequence
 
 from repomaster.shared.messages import well_formed
+
+KEYWORD_TABLE = """
+    CREATE VIRTUAL TABLE IF NOT EXISTS words USING fts5(
+        text, content='', tokenize="porter unicode61 remove_diacritics 2 categories 'L* N* Co Mc Mn'"
+    );
+"""
 
 _QUESTION_CHARS = 2000
 _MAX_TERMS = 256
@@ -16,7 +26,7 @@ _WORD = re.compile(r"[^\s\x00-/:-@\[-`{-\xbf\u2000-\u206f\u3000-\u303f]+")
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _INNER_CAPITAL = re.compile(r"[A-Z](?<=[a-zA-Z0-9][A-Z])")
 _CAMEL = re.compile(r"\b(?=[a-zA-Z0-9]{1,40}?[A-Z][a-z]|[a-zA-Z0-9]{0,40}?[a-z][A-Z])[a-zA-Z0-9]+")
-_NAME = re.compile(r"(?<![.?!] )(?<=[^A-Za-z0-9\n])[A-Z][A-Za-z0-9\xc0-\u024f]+")
+_HASH = re.compile(r"(?=.*\d)([\da-f]{7})[\da-f]{0,57}")
 _COMPOUND = re.compile(r"\b[^\W_]+(?:[-_./:\\]+[^\W_]+)+|(?<!\S)--?[^\W_]+(?![-\w])")
 _PLUSES = re.compile(r"\+\+(?<=[a-zA-Z]..)")
 _SHARP = re.compile(r"#(?<=[a-zA-Z].)(?!\w)")
@@ -33,22 +43,14 @@ _CHINESE_PARTICLES = "的了是我你他她它们这那个吗呢吧啊呀哦嗯�
 _HIRAGANA = "".join(map(chr, range(0x3041, 0x3097)))  # on its own, one is a particle or an ending
 _IGNORED = frozenset([*_STOP_WORDS.split(), *_CHINESE_PARTICLES, *_HIRAGANA])
 
-_PRONOUN = re.compile(
-    r"\b(?:it|them|those|(?:that|this)(?= *(?:[?.!,]|$|(?:up|in|to|for|with|again|mean|work)\b)))\b", re.I
-)
-_REMEMBERING = re.compile(
-    r"\b(?:my|mine|our|we|did|was|were|said|told|mention\w*|remember|earlier|before|ago|last|yesterday)\b",
-    re.I,
-)
-_OUR_PAST = re.compile(
-    r"\b(?:(?:did|was|were|have|had) (?:I|we|you)|(?:I|we|you) (?:\w+ed|said|told|did|had|was|were|wrote|made))\b",
-    re.I,
-)
-_PERSONAL = re.compile(
-    rf"{_OUR_PAST.pattern}|\b(?:my|mine|our|ours|we|am I|I'm|I am|I've|remember|remind|recall|earlier|again"
-    r"|previous\w*|last time|so far|(?:who|where|when|what|which \w+) do I)\b",
-    re.I,
-)
+# Snowball's stemmers, by the script that a word is written in.
+_STEMMERS = {
+    "LATIN": ("german", "french", "spanish", "portuguese", "italian", "dutch", "swedish", "turkish"),
+    "CYRILLIC": ("russian",),
+    "GREEK": ("greek",),
+    "ARABIC": ("arabic",),
+    "DEVANAGARI": ("hindi",),
+}
 
 
 def gist(question: str, chars: int = _QUESTION_CHARS) -> str:
@@ -56,26 +58,6 @@ def gist(question: str, chars: int = _QUESTION_CHARS) -> str:
     if len(question) <= chars:
         return question
     return f"{question[: chars // 2]}\n{question[-(chars // 2) :]}"
-
-
-def refers_back(question: str) -> bool:
-    """Whether it is about the last answer, as "Why is that?" is, rather than about something remembered."""
-    text = gist(question)
-    return bool(_PRONOUN.search(text)) and not _REMEMBERING.search(text)
-
-
-def is_personal(question: str) -> bool:
-    """Whether it speaks of the user's own things or past, as "How do I sort a list?" does not."""
-    return bool(_PERSONAL.search(question))
-
-
-def asks_what_we_did(question: str) -> bool:
-    return bool(_OUR_PAST.search(question))
-
-
-def names_in(question: str) -> list[str]:
-    """Its capitalized words, in lower case, but for those that only open a sentence."""
-    return [name for name in dict.fromkeys(map(str.lower, _NAME.findall(question))) if name not in _IGNORED]
 
 
 def is_stop_word(word: str) -> bool:
@@ -88,9 +70,43 @@ def is_latin(question: str) -> bool:
     return 2 * sum(letter < "\u0250" for letter in letters) > len(letters)
 
 
-def are_unspaced(terms: list[str]) -> bool:
-    """Whether most are characters and their pairs, rather than words."""
-    return 2 * sum(bool(_UNSPACED.match(term)) for term in terms) > len(terms)
+def reads_as_english(question: str) -> bool:
+    words = _WORD.findall(question.lower())
+    return 4 * sum(word in _IGNORED and len(word) > 1 for word in words) >= len(words)
+
+
+def quoted(term: str) -> str:
+    """A term as an FTS5 string, so that nothing in it is read as an operator."""
+    return '"{}"'.format(term.replace('"', '""'))
+
+
+@functools.lru_cache(2000)
+def word_forms(term: str, is_english: bool) -> str:
+    """An FTS5 query for a hash at any length, or a word with any ending. Empty if the term finds them all."""
+    if short := _HASH.fullmatch(term):
+        return f"{quoted(short[1])}*"
+    script = unicodedata.name(term[0], "").partition(" ")[0]
+    shortest = 5 if script == "LATIN" else 3  # many stemmers are tried, and some will cut too much
+    if (
+        script not in _STEMMERS
+        or len(term) < shortest
+        or (term.isascii() and (is_english or not term.isalpha()))
+    ):
+        return ""
+    import snowballstemmer  # type: ignore[import-untyped]
+
+    stems = [snowballstemmer.stemmer(language).stemWord(term) for language in _STEMMERS[script]]
+    return f"{quoted(term)} OR {quoted(term[: max(min(map(len, stems)), shortest)])}*"
+
+
+def bm25_scores(texts: Sequence[str], question: str) -> dict[int, float]:
+    """The score of each text that shares a term with the question, by its position."""
+    if not (query := " OR ".join(map(quoted, question_terms(question)))):
+        return {}
+    with contextlib.closing(sqlite3.connect(":memory:")) as db:
+        db.executescript(KEYWORD_TABLE)
+        db.executemany("INSERT INTO words(rowid, text) VALUES (?, ?)", enumerate(map(indexed_text, texts)))
+        return dict(db.execute("SELECT rowid, -bm25(words) FROM words WHERE words MATCH ?", (query,)))
 
 
 def indexed_text(text: str) -> str:

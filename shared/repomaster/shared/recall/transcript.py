@@ -9,6 +9,8 @@ _UNDATED = "undated"
 
 def label(message: Message) -> str:
     speaker = "User" if message["role"] == "user" else "Assistant"
+    if "undone" in message:
+        return f"{speaker} (later undone by the user): "
     return f"{speaker}: " if message.get("status", "complete") == "complete" else f"{speaker} (unfinished): "
 
 
