@@ -1,5 +1,6 @@
 """What the model is told of the machine, the repository and the approvals."""
 
+import os
 import platform
 
 import pytest
@@ -76,7 +77,7 @@ def test_looking_at_the_repository_runs_none_of_its_programs_and_writes_nothing(
     assert planted.exists()
 
 
-def test_no_question_waits_for_git_in_a_large_repository(app, told):
+def test_a_large_repositorys_files_are_told_as_last_seen(app, told):
     large = make_repository(app.root / "large", {f"{number:0200}": "" for number in range(500)})
     (large / "new").touch()
     wait_for(lambda: "?? new (as last seen" in told(cwd=large))
@@ -93,3 +94,11 @@ def test_a_forgotten_name_is_not_told_again(app, model, told):
     app.run("history", "forget", "--yes", "zanzibar")
     app.run("ask", "And now?")
     assert "zanzibar" in model.requests[-2].text and "zanzibar" not in model.requests[-1].text
+
+
+def test_a_git_that_hangs_does_not_hold_up_the_question(app, told, tmp_path):
+    stuck = make_repository(tmp_path / "stuck")
+    os.mkfifo(pipe := tmp_path / "pipe")
+    git(stuck, "config", "core.excludesFile", pipe)
+    assert "Uncommitted files: not known" in told(cwd=stuck)
+    pipe.write_text("")  # returns only once git reads it, so git was still at work
