@@ -20,6 +20,7 @@ COMMANDS = (
     "diff",
     "undo",
     "redo",
+    "sessions",
     "history",
     "memory",
     "blame",

@@ -5,6 +5,7 @@ scrolled away. Here a line is final once it ends; only a table waits for its las
 """
 
 import re
+from collections.abc import Iterator
 
 from repomaster.cmd.render.highlight import Highlighter
 from repomaster.cmd.render.prose import ITEM, Prose
@@ -16,6 +17,18 @@ _FENCE = re.compile(rf"([ \t]*(?:{ITEM})?)(`{{3,}}(?=[^`]*$)|~{{3,}}) *([\w+#-]*
 _RULE = re.compile(r" {0,3}(?!(?:\* ){4}\* *$)([-*_])(?: *\1){2,} *")  # five stars are cron's
 _MARKS_ONLY = re.compile(r"[\s`~*_#>+-]*")
 _PROSE_AFTER_CHARS = 120  # characters after which an unfinished line is no fence or rule
+_FED_CHARS = 4000
+
+
+def markdown_rows(text: str, width: int, unicode: bool) -> Iterator[str]:
+    """Of a whole safe text, laid out only as far as it is read. Code and long words may pass the width."""
+    stream = MarkdownStream(unicode)
+    stream.width = width
+    for start in range(0, len(text), _FED_CHARS):
+        stream.feed(text[start : start + _FED_CHARS])
+        yield from stream.take()
+    stream.flush()
+    yield from stream.take()
 
 
 class MarkdownStream:

@@ -20,6 +20,11 @@ def safe(text: str) -> str:
     return re.sub(r"[\ud800-\udfff]", "\ufffd", re.sub(f"{_SEQUENCE}|{_CONTROL}", "", text))
 
 
+def one_line(text: str | None) -> str:
+    """`safe`, and with single spaces for all white space."""
+    return " ".join(safe(text or "").split())
+
+
 def visible(text: str) -> str:
     """The text with each hidden character spelt out, for a reader who must know all that it holds."""
 

@@ -3,11 +3,11 @@
 import itertools
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 Span = tuple[str, str]  # text, and its SGR parameters joined by ";"
 
-BOLD, DIM, ITALIC, UNDERLINE, STRIKE = "1", "2", "3", "4", "9"
+BOLD, DIM, ITALIC, UNDERLINE, REVERSE, STRIKE = "1", "2", "3", "4", "7", "9"
 # The terminal's own palette, which its user has matched to a light or dark background.
 RED, GREEN, YELLOW, BLUE, MAGENTA, CYAN = _COLOURS = ("31", "32", "33", "34", "35", "36")
 
@@ -27,6 +27,16 @@ def paint(spans: Iterable[Span]) -> str:
         text = "".join(text for text, _ in run)
         parts.append(f"\x1b[{style}m{text}\x1b[0m" if style else text)
     return "".join(parts)
+
+
+def unpaint(row: str) -> list[Span]:
+    """The spans of a painted row."""
+    first, *pieces = re.split(r"\x1b\[([0-9;]*)m", row)
+    spans, style = [(first, "")], ""
+    for codes, text in zip(pieces[::2], pieces[1::2], strict=True):
+        style = "" if codes in ("", "0") else f"{style};{codes}"
+        spans.append((text, style))
+    return spans
 
 
 def cells(text: str) -> int:
@@ -62,10 +72,20 @@ def _characters(text: str) -> Iterable[str]:
 
 def fit_to_width(text: str, width: int) -> str:
     """The start of a text, on one row."""
-    text = " ".join(text.split())
-    if cells(text) <= width:
-        return text
-    return "".join(piece for piece, _ in chop([(text[: 4 * width], "")], width - 3)[0]) + "..."
+    return "".join(piece for piece, _ in fit_spans([(" ".join(text.split()), "")], width))
+
+
+def fit_spans(spans: Sequence[Span], width: int) -> list[Span]:
+    """The start of a row."""
+    if sum(cells(text) for text, _ in spans) <= width:
+        return list(spans)
+    start = chop(((text[: 4 * width], style) for text, style in spans), width - 3)[0]
+    return [*start, ("...", start[-1][1])] if width > 3 else [("." * width, "")]
+
+
+def fold(spans: Iterable[Span], width: int) -> list[list[Span]]:
+    """As `wrap`, but a word that is longer than a row is broken."""
+    return [part for row in wrap(spans, width) for part in chop(row, width)]
 
 
 def wrap(spans: Iterable[Span], width: int) -> list[list[Span]]:

@@ -7,6 +7,7 @@ from repomaster.daemon import turn
 from repomaster.daemon.call import Call
 from repomaster.daemon.handlers import (
     attachments,
+    browsing,
     erasing,
     health,
     journal,
@@ -24,6 +25,7 @@ from repomaster.daemon.services import Services
 from repomaster.shared.errors import UsageError
 from repomaster.shared.protocol import requests
 from repomaster.shared.protocol.attachments import ReadPdf, ReadUrl
+from repomaster.shared.protocol.browsing import ListSessions, ReadSession
 from repomaster.shared.protocol.journal import ListTurns, Rescue, ShowSteps, Undone, UserCommand
 from repomaster.shared.protocol.mcp import CheckMcp
 from repomaster.shared.protocol.memory import Blame, MemorySearch, ReadConversation, ReindexAll
@@ -71,6 +73,8 @@ HANDLERS: dict[type, Callable[[Any, Call, Services], Awaitable[Any]]] = {
     requests.Show: reading.show,
     requests.ListConversations: reading.list_conversations,
     requests.Search: reading.search,
+    ListSessions: browsing.list_sessions,
+    ReadSession: browsing.read_session,
     requests.Clear: erasing.clear,
     requests.Delete: erasing.delete,
     requests.Forget: erasing.forget,

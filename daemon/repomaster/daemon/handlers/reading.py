@@ -42,7 +42,8 @@ async def list_conversations(request: ListConversations, call: Call, services: S
     listed, problems = await catalog.conversations(call)
     _warn(problems, call)
     privacy, rows = services.marks.privacy(), []
-    sessions = await catalog.sessions(request.user_id) if privacy.keys else []
+    sessions = await catalog.sessions(request.user_id)
+    titles = {each.address: each.title for each in reversed(sessions)}
     public = {each.address for each in sessions if not privacy.covers(each.address, each.id, each.project)}
     for listing, latest in listed:
         if (address := listing.address).user_id == request.user_id and listing.messages:
@@ -54,8 +55,9 @@ async def list_conversations(request: ListConversations, call: Call, services: S
                 "bytes": (listing.stamp or NO_FILE).size,
                 "last_used": datetime.fromtimestamp(used).astimezone().isoformat(timespec="seconds"),
                 "file": catalog.files.path(address),
-                "private": bool(sessions) and address not in public,
+                "private": bool(privacy.keys) and address not in public,
                 "source": source_of(address.name) or None,
+                "title": titles.get(address) if source_of(address.name) else None,
             }
             rows.append((used, row))
     others = sorted(address for address in catalog.files.stamps if address.user_id != request.user_id)

@@ -23,8 +23,7 @@ def calls_by_message(address: Address, numbered: Mapping[int, Message]) -> dict[
 def describe(message: Message, calls: Calls | None) -> str:
     """A message without a journal, such as a copy of another assistant's, has only its lines of actions."""
     done = "\n".join(map(_describe_call, calls)) if calls else message.get("actions", "")
-    parts = [message["content"], textwrap.indent(done, "  | ", lambda line: True)]
-    return "\n".join(filter(None, parts if message["role"] == "user" else reversed(parts)))
+    return textwrap.indent(done, "  | ", lambda line: True)
 
 
 def _describe_call(call: Mapping[str, Any]) -> str:

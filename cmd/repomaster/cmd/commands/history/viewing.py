@@ -3,6 +3,7 @@
 import shutil
 import sys
 from collections import Counter
+from collections.abc import Iterator
 from typing import Any
 
 import click
@@ -12,7 +13,10 @@ from repomaster.cmd.commands import options
 from repomaster.cmd.commands.history import steps
 from repomaster.cmd.commands.history.dates import parse_moment
 from repomaster.cmd.commands.history.numbers import parse_numbers
-from repomaster.cmd.render.streams import is_terminal
+from repomaster.cmd.render.pager import page
+from repomaster.cmd.render.safety import one_line
+from repomaster.cmd.render.spans import BOLD, DIM, cells, fit_to_width, paint
+from repomaster.cmd.render.streams import can_draw, is_terminal
 from repomaster.shared.errors import UsageError
 from repomaster.shared.identity import current_user_id
 from repomaster.shared.messages import Message, as_message, speaker
@@ -21,6 +25,7 @@ from repomaster.shared.protocol.requests import ListConversations, Search, Show
 
 _CONTEXT_CHARS = 70
 _COPIES_LISTED = 5
+_NARROWEST_TITLE = 30
 
 _since_option = click.option(
     "--since", metavar="WHEN", help="From a date such as 2026-03-01, or an age such as 12h, 7d, 2w."
@@ -68,10 +73,11 @@ def show(
     elif not numbered:
         render.echo("📝 No conversation history")
     else:
-        texts = (steps.describe(m, calls.get(n)) if with_steps else m["content"] for n, m in numbered.items())
-        render.echo(
-            "\n\n".join(f"{heading(n, numbered[n])}\n{text}" for n, text in zip(numbered, texts, strict=True))
-        )
+        done = {n: steps.describe(m, calls.get(n)) if with_steps else "" for n, m in numbered.items()}
+        if can_draw(sys.stdout):
+            page(_rendered(numbered, done))
+        else:
+            render.echo("\n\n".join(_plain(n, m, done[n]) for n, m in numbered.items()))
 
 
 @click.command("list")
@@ -139,6 +145,27 @@ def heading(number: int, message: Message) -> str:
     return f"{number}. {speaker(message)}" + (f" ({suffix}):" if suffix else ":")
 
 
+def _plain(number: int, message: Message, done: str) -> str:
+    parts = [message["content"], done] if message["role"] == "user" else [done, message["content"]]
+    return f"{heading(number, message)}\n" + "\n".join(filter(None, parts))
+
+
+def _rendered(numbered: dict[int, Message], done: dict[int, str]) -> Iterator[str]:
+    """What the user said stays as it is, since much of it is pasted code and logs."""
+    from repomaster.cmd.render.markdown import markdown_rows
+
+    width = max(shutil.get_terminal_size().columns - 1, 8)
+    unicode = sys.stdout.encoding.lower().startswith("utf")
+    for place, (number, message) in enumerate(numbered.items()):
+        yield from [""] * (place > 0) + [paint([(render.safe(heading(number, message)), BOLD)])]
+        content = render.safe(message["content"])
+        if message["role"] == "user":
+            yield from content.split("\n")
+        yield from (paint([(line, DIM)]) for line in render.safe(done[number]).splitlines())
+        if message["role"] != "user":
+            yield from markdown_rows(content, width, unicode)
+
+
 def _period(since: str | None, until: str | None) -> tuple[float | None, float | None]:
     return parse_moment(since) if since else None, parse_moment(until, end=True) if until else None
 
@@ -157,12 +184,19 @@ def _listing(rows: list[dict[str, Any]]) -> list[str]:
     table = [("  NAME", "MODE", "MESSAGES", "SIZE", "LAST USED"), *map(_cells, rows)]
     columns = [column for column in zip(*table, strict=True) if any(column[1:]) or not rows]
     widths = [max(map(len, column)) for column in columns]
-    lines = ["  ".join(map(str.ljust, cells, widths)).rstrip() for cells in zip(*columns, strict=True)]
-    if not is_terminal(sys.stdout) or max(map(len, lines)) <= shutil.get_terminal_size().columns:
-        return lines
+    lines = ["  ".join(map(str.ljust, row, widths)) for row in zip(*columns, strict=True)]
+    titles = [one_line(row["title"]) for row in rows]
+    titles.insert(0, "TITLE" if any(titles) else "")
+    width = shutil.get_terminal_size().columns if is_terminal(sys.stdout) else sys.maxsize
+    beside = width - cells(lines[0]) - 2
+    if beside >= _NARROWEST_TITLE:
+        return [f"{a}  {fit_to_width(b, beside)}".rstrip() for a, b in zip(lines, titles, strict=True)]
+    below = [f"\n    {fit_to_width(title, max(width - 4, 8))}" if title else "" for title in titles[1:]]
+    if max(cells(line.rstrip()) for line in lines) <= width:
+        return [line.rstrip() + title for line, title in zip(lines, ["", *below], strict=True)]
     return [
-        f"{name}\n    {mode and f'{mode}, '}{used}\n    {options.count(row['messages'], 'message')}, {size}"
-        for row, (name, mode, _, size, used) in zip(rows, table[1:], strict=True)
+        f"{name}{title}\n    {mode and f'{mode}, '}{used}\n    {options.count(row['messages'], 'message')}, {size}"
+        for row, title, (name, mode, _, size, used) in zip(rows, below, table[1:], strict=True)
     ]
 
 
