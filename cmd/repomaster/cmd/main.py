@@ -21,6 +21,7 @@ COMMANDS = (
     "undo",
     "redo",
     "sessions",
+    "browse",
     "history",
     "memory",
     "blame",

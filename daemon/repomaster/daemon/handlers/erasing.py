@@ -17,7 +17,7 @@ async def clear(request: Clear, call: Call, services: Services) -> int:
 
 
 async def delete(request: Delete, call: Call, services: Services) -> int:
-    return await services.eraser.erase(request.address, request.ids, call)
+    return await services.eraser.erase(request.address, request.ids, call, request.session)
 
 
 async def forget(request: Forget, call: Call, services: Services) -> dict[str, Any]:
@@ -35,7 +35,7 @@ async def set_private(request: SetPrivate, call: Call, services: Services) -> di
     if request.whole_project:
         await asyncio.to_thread(labels.set_project_private, marks, request.project, request.private)
     else:
-        forks = await labels.set_private(services.eraser, address, request.private)
+        forks = await labels.set_private(services.eraser, address, request.private, request.session)
     privacy, project = marks.privacy(), marks.same_project(request.project)
     sessions = await services.catalog.sessions(address.user_id, call) if project else []
     hidden = [

@@ -57,23 +57,30 @@ class Eraser:
     stores: Sequence[Erasable]
     keep_out: Callable[[Phrase], None]  # of the turns that are running
 
-    async def erase(self, address: Address, ids: Sequence[str] | None, reporter: Reporter) -> int:
-        """Those messages, or with None all. The marks come first, so that a crash cannot let them back in."""
+    async def erase(
+        self, address: Address, ids: Sequence[str] | None, reporter: Reporter, session: str = ""
+    ) -> int:
+        """Those messages, or with None all, of the session if one is named.
+
+        The marks come first, so that a crash cannot let them back in.
+        """
         async with self.conversations.writing(address, reporter), self.intake.lock:
-            held = await self.intake.stored(address, reporter)
+            stored = await self.intake.stored(address, reporter)
+            held = [message for message in stored if session in ("", message["session"])]
             wanted = {message["id"] for message in held} if ids is None else set(ids)
             chosen = [message for message in held if message["id"] in wanted]
             if len({message["id"] for message in chosen}) < len(wanted):
                 raise RepoMasterError(
                     "The conversation changed meanwhile, so nothing was deleted; look again."
                 )
+            removed = None if ids is None and not session else wanted
             try:
                 await asyncio.to_thread(self._mark, address, chosen)
             except OSError:  # a full disk may have room afterwards
-                count = await self._remove(address, None if ids is None else wanted, reporter)
+                count = await self._remove(address, removed, reporter, session=session)
                 await self._mark_late(address, chosen, reporter)
                 return count
-            return await self._remove(address, None if ids is None else wanted, reporter)
+            return await self._remove(address, removed, reporter, session=session)
 
     async def forget(self, phrase: Phrase, reporter: Reporter, *, mark: bool = True) -> Forgot:
         """Takes no conversation's turn: it reaches into the turns that are running."""
@@ -156,14 +163,22 @@ class Eraser:
             )
 
     async def _remove(
-        self, address: Address, ids: Container[str] | None, reporter: Reporter, turns: Set[str] | None = None
+        self,
+        address: Address,
+        ids: Container[str] | None,
+        reporter: Reporter,
+        turns: Set[str] | None = None,
+        session: str = "",
     ) -> int:
         """`turns` are those whose steps go, where these are not just the messages' own."""
         conversation, removed = self.conversations.peek(address), list[Message]()
 
+        def goes(message: Message) -> bool:
+            return ids is None or (message["id"] in ids and session in ("", message["session"]))
+
         def without(messages: list[Message]) -> list[Message]:
-            removed[:] = (message for message in messages if ids is None or message["id"] in ids)
-            return [] if ids is None else [message for message in messages if message["id"] not in ids]
+            removed[:] = filter(goes, messages)
+            return [message for message in messages if not goes(message)]
 
         if conversation.size or conversation.file.exists():
             await conversation.rewrite(without, reporter)

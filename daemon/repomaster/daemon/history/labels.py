@@ -18,16 +18,25 @@ from repomaster.shared.paths import make_private
 from repomaster.shared.report import Reporter
 
 
-async def set_private(eraser: Eraser, address: Address, private: bool) -> int:
-    """With the sessions that were forked from it, which have its words. Returns how many those are."""
+async def set_private(eraser: Eraser, address: Address, private: bool, session: str = "") -> int:
+    """A conversation or one of its sessions, with the forks, which have its words. Returns how many those are."""
     async with eraser.intake.lock:
         sessions = await eraser.catalog.sessions(address.user_id)
         own = {each.id for each in sessions if each.address == address}
+        keys = [conversation_key(address)]
+        if session and not private:
+            privacy = eraser.marks.privacy()
+            if any(privacy.covers_project(each.project) for each in sessions if each.id == session):
+                raise UsageError("Its whole project is private; `history private --project --off` ends that.")
+            if privacy.covers(address) and own != {session}:
+                raise UsageError("Its whole conversation is private; `history private --off` ends that.")
+        if session:
+            keys, own = [] if private else keys, {session}
         family = set(own)
         while forks := {each.id for each in sessions if each.parent in family} - family:
             family |= forks
         change = eraser.marks.add if private else eraser.marks.undo
-        await asyncio.to_thread(change, PRIVATE, [conversation_key(address), *map(session_key, family)])
+        await asyncio.to_thread(change, PRIVATE, [*keys, *map(session_key, family)])
     return len(family - own)
 
 

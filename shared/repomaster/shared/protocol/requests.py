@@ -52,7 +52,8 @@ class Clear(NamedTuple):
 
 class Delete(NamedTuple):
     address: Address
-    ids: list[str]  # refused if any of them has gone since the user saw it
+    ids: list[str] | None  # refused if any of them has gone since the user saw it; None is all
+    session: str = ""  # only in this one of its sessions
 
 
 class SetPrivate(NamedTuple):
@@ -60,6 +61,7 @@ class SetPrivate(NamedTuple):
     private: bool
     project: str = ""  # of the folder that the user is in
     whole_project: bool = False
+    session: str = ""  # only this one of the conversation's
 
 
 class Rename(NamedTuple):

@@ -1,6 +1,7 @@
 """`!command`: the user's own command, with all their rights, as if typed to their shell."""
 
 import codecs
+import contextlib
 import os
 import select
 import signal
@@ -19,23 +20,29 @@ def run_own_command(command: str) -> tuple[str, int]:
     """Shows all the output as it comes. Returns its start and end, and the exit status."""
     head = tail = ""
     total = 0
-    # Ctrl-C is for the command. A handler, unlike SIG_IGN, is not inherited.
-    previous = signal.signal(signal.SIGINT, lambda number, frame: None)
-    try:
+    with interrupts_left_to_child():
         line = [os.environ.get("SHELL") or "/bin/sh", "-c", command]
         with subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.STDOUT) as process:
             for text in _safe_text(_chunks(process)):
                 write(sys.stdout, text)
                 room = HEAD_CHARS - len(head)
                 head, tail, total = head + text[:room], (tail + text[room:])[-TAIL_CHARS:], total + len(text)
-    finally:
-        signal.signal(signal.SIGINT, previous)
     if head and not (tail or head).endswith("\n"):
         write(sys.stdout, "\n")
     missing = total - len(head) - len(tail)
     gap = f"…\n[{missing:,} characters left out]\n…" if missing else ""
     status = process.returncode
     return (head + gap + tail).strip("\n"), status if status >= 0 else 128 - status
+
+
+@contextlib.contextmanager
+def interrupts_left_to_child() -> Iterator[None]:
+    """Ctrl-C is for the program that runs meanwhile. A handler, unlike SIG_IGN, is not inherited."""
+    previous = signal.signal(signal.SIGINT, lambda number, frame: None)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, previous)
 
 
 def _chunks(process: subprocess.Popen[bytes]) -> Iterator[bytes]:

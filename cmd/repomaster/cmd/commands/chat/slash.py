@@ -124,6 +124,16 @@ def _restore(session: Session, argument: str, redo: bool) -> None:
     )
 
 
+def _search(session: Session, query: str) -> None:
+    from repomaster.cmd.commands.browse import choose_session
+
+    choice = choose_session(query)
+    if choice and choice.elsewhere:
+        choice.elsewhere.run()
+    elif choice:
+        session.reopen(choice.session)
+
+
 def _has_flag(argument: str, flag: str) -> bool:
     if argument not in ("", flag):
         raise UsageError(f"That command takes only {flag}.")
@@ -132,6 +142,7 @@ def _has_flag(argument: str, flag: str) -> bool:
 
 _COMMANDS = {
     "new": _Command(_new, "start a new session", "[MESSAGE]"),
+    "search": _Command(_search, "find and read earlier sessions, and go on with one", "[QUERY]"),
     "model": _Command(_model, "show the model, or change it for this chat", "[NAME]"),
     "file": _Command(_file, "attach a file, image, PDF, folder or URL to the next message", "PATH"),
     "permissions": _Command(switch_permissions, "read-only, ask, accept-edits or yes", "[TO]"),
