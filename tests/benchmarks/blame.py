@@ -66,20 +66,33 @@ def apply(lines, record, result):
 
 
 def rebuild(folder):
-    """Each file's lines by its path in the project, the sessions of each record, and every text ever added."""
+    """Each file's lines by its path in the project, and the sessions of each record."""
     edits, holders = edits_in(folder)
-    root, files, added = folder.name.replace("-", "/"), defaultdict(list), set()
+    root, files = folder.name.replace("-", "/"), defaultdict(list)
     for _, record, result in edits:
         if (path := result["filePath"].removeprefix(f"{root}/")) != result["filePath"]:
             files[path] = apply(files[path], record, result)
-        added |= {
-            row.strip() for key in ("content", "newString") for row in result.get(key, "").split("\n")
-        } - {row.strip() for row in result.get("oldString", "").split("\n")}
-    return files, holders, added
+    return files, holders
+
+
+def ever_added(folder):
+    """Every line that any call set out to add, a sub-agent's too, without its white space."""
+    added = set()
+
+    def note(value):
+        if "file_path" in value:
+            new, old = (str(value.get(a) or value.get(b, "")) for a, b in (("new_string", "content"), ("old_string", "")))
+            added.update({"".join(row.split()) for row in new.split("\n")} - {"".join(row.split()) for row in old.split("\n")})
+        return value
+
+    for file in folder.rglob("*.jsonl"):
+        for line in file.open():
+            json.loads(line, object_hook=note)
+    return added
 
 
 def measure(app, folder, count):
-    files, holders, added = rebuild(folder)
+    (files, holders), added = rebuild(folder), ever_added(folder)
     checkout, settings = make_repository(app.root / folder.name.lstrip("-")), app.question("").settings
     for number, (path, lines) in enumerate(files.items()):
         for name, indent, lead in ((path, "", ""), (f"moved/{number}.txt", "\t", "# A new first line.\n")):
@@ -105,7 +118,7 @@ def measure(app, folder, count):
 
     written = sample(lambda line: line.record)
     short = sample(lambda line: line.record and len(line.text.strip()) < 10)
-    unwritten = sample(lambda line: not line.record and line.text.strip() not in added)
+    unwritten = sample(lambda line: not line.record and "".join(line.text.split()) not in added)
     return [
         share([first(path, at) in holders[line.record] for path, _, at, line in written]),
         share([first(path, at) in holders[line.record] for path, _, at, line in short]),
