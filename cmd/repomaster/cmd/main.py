@@ -9,6 +9,8 @@ from repomaster.cmd import render
 from repomaster.cmd.commands import click_base
 from repomaster.shared.errors import EXIT_FAILED, EXIT_INTERRUPTED, RepoMasterError, UsageError, did_you_mean
 from repomaster.shared.messages import clip
+from repomaster.shared.paths import locate
+from repomaster.shared.store_format import stated_format
 from repomaster.shared.version import VERSION
 
 # Each is a module of `commands` with a function of the same name, imported only when it is used.
@@ -26,6 +28,7 @@ COMMANDS = (
     "memory",
     "blame",
     "sources",
+    "sync",
     "repo",
     "mcp",
     "daemon",
@@ -35,6 +38,7 @@ COMMANDS = (
     "keys",
     "completion",
 )
+_WRITING_DATA = ("chat", "memory", "undo", "redo")  # without the daemon, which checks the format for the rest
 
 
 class _Commands(click_base.Group):
@@ -87,7 +91,8 @@ def _show_version(ctx: click.Context, param: click.Parameter, wanted: bool) -> N
     callback=_show_version,
     help="Show the version and exit.",
 )
-def cli() -> None:
+@click.pass_context
+def cli(ctx: click.Context) -> None:
     """A terminal assistant that never loses a turn and remembers what was said months ago.
 
     \b
@@ -100,6 +105,8 @@ def cli() -> None:
 
     With no API key it answers on an embedded model. `repomaster doctor` shows what is in use.
     """
+    if ctx.invoked_subcommand in _WRITING_DATA:
+        stated_format(locate().data)
 
 
 def run(arguments: list[str]) -> int:

@@ -14,6 +14,7 @@ from repomaster.shared.phrase import MARK
 from repomaster.shared.timeline import timestamp
 
 Threads = list[list[Message]]
+_Position = tuple[int, float, str, bool, str]
 
 
 def with_ids(held: Sequence[Message], threads: Threads, address: Address, *, by_text: bool) -> Threads:
@@ -44,28 +45,29 @@ def with_ids(held: Sequence[Message], threads: Threads, address: Address, *, by_
 def merged(held: list[Message], threads: Threads) -> list[Message]:
     """A higher revision takes the place of a lower. Whatever is new goes into its session, or in by time."""
     by_id = {message["id"]: message for message in held}
-    sessions: dict[str, list[Message]] = defaultdict(list)
-    for message in held:
-        sessions[message["session"]].append(message)
-    before: dict[str, list[Message]] = defaultdict(list)  # what goes ahead of the held message with that id
-    endings: dict[str, list[Message]] = defaultdict(list)  # by session
     held_ids = set(by_id)
+    before: dict[str, list[Message]] = defaultdict(list)  # what goes ahead of the held message with that id
+    unplaced: dict[str, list[tuple[_Position, Message]]] = defaultdict(list)  # by session
     for thread in threads:
-        new: list[Message] = []
-        for message in thread:
+        new: list[tuple[_Position, Message]] = []
+        for position, message in zip(_positions(thread), thread, strict=True):
             if not (same := by_id.get(message["id"])):
                 by_id[message["id"]] = message
-                (endings[message["session"]] if "order" in message else new).append(message)
+                (unplaced[message["session"]] if "order" in message else new).append((position, message))
                 continue
             if message != same and version(message) > version(same):
                 by_id[same["id"]] = message | {"session": same["session"]}
-            if new and same["id"] in held_ids:
-                before[same["id"]] += new
+            if new and same["id"] in held_ids:  # the thread itself says where they go
+                before[same["id"]] += (each for _, each in new)
                 new = []
-        for message in new:
-            endings[message["session"]].append(message)
-    for session, ending in endings.items():
-        endings[session] = _place_in_session(sessions[session], ending, before)
+        for position, message in new:
+            unplaced[message["session"]].append((position, message))
+    sessions: dict[str, list[Message]] = defaultdict(list)
+    for message in held:
+        sessions[message["session"]].append(message)
+    endings = {
+        session: _place_in_session(sessions[session], new, before) for session, new in unplaced.items()
+    }
     kept = [by_id[each["id"]] for message in held for each in (*before.get(message["id"], ()), message)]
     return _merged_by_time(
         kept, {s: [by_id[m["id"]] for m in ending] for s, ending in endings.items() if ending}
@@ -111,27 +113,32 @@ def _number(digits: str) -> int:
     return int(digits) if digits.isascii() and digits.isdigit() and len(digits) < 19 else 0
 
 
-def _position(message: Message) -> tuple[int, str, bool, str]:
-    """The same on every machine. A turn's messages share their `order`, so turns made apart stay whole."""
-    order = _number(message.get("order", ""))
-    return (
-        (order, message.get("turn") or message["id"], message["role"] != "user", message.get("time", ""))
-        if order
-        else _FIRST
-    )
+def _positions(messages: list[Message]) -> Iterator[_Position]:
+    """Where each stands in its session, the same on every machine.
 
-
-_FIRST = 0, "", False, ""
+    Our turns go by their `order`, which a turn's messages share, so that turns made apart stay whole. A copy
+    goes by its transcript's time. Of the rest, nothing is known but the order in which they come.
+    """
+    latest = -math.inf
+    for message in messages:
+        if order := _number(message.get("order", "")):
+            turn = message.get("turn") or message["id"]
+            yield order, 0.0, turn, message["role"] != "user", message.get("time", "")
+        else:
+            latest = max(latest, timestamp(message) or latest) if "source" in message else latest
+            yield 0, latest, "", False, ""
 
 
 def _place_in_session(
-    session: list[Message], new: list[Message], before: dict[str, list[Message]]
+    session: list[Message], new: list[tuple[_Position, Message]], before: dict[str, list[Message]]
 ) -> list[Message]:
     """Adds to `before` those that belong ahead of a held message, and returns the rest."""
-    highest = list(itertools.accumulate(map(_position, session), max))
+    highest = list(itertools.accumulate(_positions(session), max))
+    last_copied = max((position for position in highest if not position[0]), default=None)
     ending: list[Message] = []
-    for message in sorted(new, key=_position):
-        at = bisect.bisect(highest, _position(message)) if "order" in message else len(session)
+    for position, message in sorted(new, key=lambda pair: pair[0]):
+        is_late = last_copied and -math.inf < position[1] < last_copied[1] and "during" not in message
+        at = bisect.bisect(highest, position) if position[0] or is_late else len(session)
         (before[session[at]["id"]] if at < len(session) else ending).append(message)
     return ending
 
