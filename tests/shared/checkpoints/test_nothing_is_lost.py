@@ -100,10 +100,11 @@ class Work(RuleBasedStateMachine):
         recorder.before_command([str(self.work)], "; ".join(words) if named else "./script")
         self.do(operations, "turn")
 
-    @initialize(files=st.lists(WRITE, min_size=4, max_size=8))
+    @initialize(files=st.lists(WRITE, max_size=4))
     def start(self, files):
         (self.work / ".gitignore").write_text("out/\n*.log\n")
-        self.do(files, "user")
+        sizes = {"a": HUGE, "d/a": 40, "out/a": 40, "a.log": 40, ".env": 0}
+        self.do([*(("write", name, size) for name, size in sizes.items()), *files], "user")
 
     @rule(operations=USER_OPERATIONS)
     def user_works(self, operations):
