@@ -9,6 +9,8 @@ from mcp import Client, StdioServerParameters
 
 from repomaster.cmd.mcp_server import RESULT_CHARS
 from support.histories import buried, chatter, exchange
+from support.projects import make_repository
+from support.transcripts import ClaudeSession, append
 
 
 def session(app, steps, mode="auto", cwd=None):
@@ -54,6 +56,10 @@ def test_a_fact_from_a_followed_transcript_is_found_in_both_eras(app, mode, stat
             "read_conversation",
             "search_code",
             "repo_map",
+            "recent_sessions",
+            "brief",
+            "blame",
+            "notes",
         ]
         assert all(tool.annotations.read_only_hint for tool in tools)
         found = await text("search_memory", query="name of the staging cluster")
@@ -84,6 +90,12 @@ def test_results_keep_their_budget_and_leave_out_what_is_not_to_be_shared(app):
     async def steps(client, text):
         found = await text("search_memory", query="heron code")
         assert "1111" in found and "2222" not in found and "3333" not in found
+        for listed in (
+            await text("recent_sessions", project=False),
+            await text("brief", question="heron code"),
+        ):
+            assert "1111" in listed or "Q1x0" in listed
+            assert "2222" not in listed and "3333" not in listed
         assert "garden" in await text("search_memory", query="garden river", limit=1000)
         assert "garden" in await text("read_conversation", conversation="long")
         code = await text("search_code", query="HERON_TOKEN", limit=100)
@@ -100,3 +112,31 @@ def test_results_keep_their_budget_and_leave_out_what_is_not_to_be_shared(app):
             assert result.is_error and "heron code" not in result.content[0].text
 
     session(app, steps, cwd=home)
+
+
+def test_the_projects_sessions_brief_blame_and_notes_with_null_for_what_is_left_out(app):
+    make_repository(app.work)
+    here = ClaudeSession(app.work)
+    edit = here.use("Write", file_path=str(app.work / "calc.py"), content=(app.work / "calc.py").read_text())
+    append(app.root / "claude/here.jsonl", [here.ask("Add the heron sum"), *edit, here.say("It subtracts.")])
+    append(app.root / "claude/away.jsonl", ClaudeSession("/away", start=99, sessionId="away").turns("Feed the heron", "Fed."))
+    app.run("sources", "add", "claude-code", app.root / "claude")
+    app.run("sources", "sync")
+    app.run("memory", "add", "I indent with tabs.")
+
+    async def steps(client, text):
+        assert "Feed" in await text("search_memory", query="heron", limit=None, since=None, project=None)
+        for found in (
+            await text("search_memory", query="heron", project=True),
+            await text("recent_sessions"),
+        ):
+            assert "Add the heron sum" in found and "Feed" not in found
+        assert "id away" in await text("recent_sessions", project=False, limit=1)
+        assert "Fed." in await text("read_conversation", id="away", conversation=None, number=None)
+        assert 'Goal: "Add the heron sum"' in await text("brief", question=None, session=None)
+        assert "It subtracts." in await text("blame", path="calc.py", line=2)
+        assert "- I indent with tabs." in await text("notes")
+        assert (await client.call_tool("blame", {"path": "../claude/away.jsonl"})).is_error
+        assert (await client.call_tool("search_memory", {"query": None})).is_error
+
+    session(app, steps)

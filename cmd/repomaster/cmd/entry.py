@@ -9,9 +9,14 @@ def main() -> None:
     # A command lives for milliseconds; `chat` turns the collector back on.
     gc.disable()
     try:
-        from repomaster.cmd.main import run
+        if sys.argv[1:2] == ["hook"] and sys.argv[2:] not in (["-h"], ["--help"]):
+            from repomaster.cmd import hook
 
-        status = run(sys.argv[1:])
+            status = hook.run(sys.argv[2:])
+        else:
+            from repomaster.cmd.main import run
+
+            status = run(sys.argv[1:])
     except KeyboardInterrupt:
         status = 130
     for stream in (sys.stdout, sys.stderr):

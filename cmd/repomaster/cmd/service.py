@@ -10,6 +10,7 @@ from repomaster.shared.paths import Paths
 
 SERVICE, SOCKET = "repomaster-daemon.service", "repomaster-daemon.socket"
 _XDG = ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME", "XDG_RUNTIME_DIR")
+FOLDER_VARIABLES = ("REPOMASTER_HOME", *_XDG)
 
 
 def location() -> dict[str, str]:
@@ -17,6 +18,10 @@ def location() -> dict[str, str]:
     if home := os.environ.get("REPOMASTER_HOME"):
         return {"REPOMASTER_HOME": os.path.realpath(os.path.expanduser(home))}
     return {name: os.environ[name] for name in _XDG if name in os.environ}
+
+
+def usual_runtime_folder() -> str:
+    return f"/run/user/{os.getuid()}"
 
 
 def unit_path(unit: str) -> str:

@@ -7,7 +7,7 @@ everywhere. Changes are made line by line, so the user's own layout stays.
 import contextlib
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from typing import NamedTuple
 
 from repomaster.shared.disk import draft_of, locked, remove, replacing
@@ -54,6 +54,12 @@ def notes_text(paths: Paths, project_id: str, warn: Callable[[str], None] = lamb
         left_out = f"{len(notes) - len(lines)} of {len(notes)} notes were left out"
         warn(f"{left_out}: they can have {MAX_SENT_CHARS:,} characters in all. Shorten {file}.")
     return "\n".join([_PREFACE, *lines]) if lines else ""
+
+
+def shared_notes(paths: Paths, project_ids: Set[str]) -> list[str]:
+    """For another assistant, which is not the one to be told of a fault in the file."""
+    notes = _parse(read_start(notes_file(paths), MAX_FILE_CHARS, lambda _: None).split("\n"))
+    return [note.text for note in notes if not note.project or note.project in project_ids]
 
 
 def applying(notes: Sequence[Note], project_id: str) -> list[Note]:

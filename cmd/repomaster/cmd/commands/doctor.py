@@ -4,7 +4,7 @@ import functools
 import importlib.util
 import os
 import shutil
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import click
@@ -21,6 +21,7 @@ from repomaster.shared.naming import stored_addresses
 from repomaster.shared.paths import Paths, locate, make_private
 from repomaster.shared.protocol.mcp import CheckMcp
 from repomaster.shared.protocol.requests import CheckModel
+from repomaster.shared.protocol.sources import ListSources
 from repomaster.shared.settings import McpServer, Settings
 
 _LOW_SPACE_BYTES = 50e6
@@ -56,6 +57,8 @@ def doctor(ctx: click.Context, model: str | None, as_json: bool) -> None:
             check("MCP", functools.partial(_mcp_server, server, settings))
     check("Daemon", lambda: "running, pid {pid}, version {version}".format(**control.start(paths)))
     check("Units", lambda: _units(paths))
+    for describe in _wiring(paths):
+        check("Wiring", describe)
     check("Data", lambda: _data(paths))
     check("Sandbox", sandbox.describe)
     if as_json:
@@ -107,6 +110,18 @@ def _units(paths: Paths) -> str:
         return "systemd units installed, but for another data folder"
     state = service.socket_state() or "unknown: no user manager answers"
     return f"systemd units installed; the socket is {state}"
+
+
+def _wiring(paths: Paths) -> Iterator[Callable[[], str]]:
+    from repomaster.cmd.wiring import assistants, changes, checking
+
+    def describe(kind: str, assistant: assistants.Assistant) -> str:
+        is_followed = any(source["kind"] == kind for source in options.send(ListSources()))
+        return checking.describe(kind, assistant, changes.Created(paths), is_followed)
+
+    for kind, assistant in assistants.assistants().items():
+        if os.path.isdir(assistant.folder):
+            yield functools.partial(describe, kind, assistant)
 
 
 def _data(paths: Paths) -> str:

@@ -5,6 +5,7 @@ import os
 
 import click
 
+from repomaster.cmd import service
 from repomaster.cmd.client_turn import find_place
 from repomaster.cmd.commands import options
 from repomaster.shared.paths import locate
@@ -28,7 +29,7 @@ def mcp(repo: str | None) -> None:
 
     gc.enable()
     # Assistants drop this variable, and without it we would start a second daemon beside the user's.
-    if os.path.isdir(runtime := f"/run/user/{os.getuid()}"):
+    if os.path.isdir(runtime := service.usual_runtime_folder()):
         os.environ.setdefault("XDG_RUNTIME_DIR", runtime)
     paths, address = locate(), options.address_for("repository_agent", None)
     build_server(paths, address.user_id, find_place(paths, address, repo, (), Silent()).folder).run("stdio")

@@ -7,6 +7,7 @@ from repomaster.daemon import turn
 from repomaster.daemon.call import Call
 from repomaster.daemon.handlers import (
     attachments,
+    brief,
     browsing,
     erasing,
     health,
@@ -25,6 +26,7 @@ from repomaster.daemon.services import Services
 from repomaster.shared.errors import UsageError
 from repomaster.shared.protocol import requests
 from repomaster.shared.protocol.attachments import ReadPdf, ReadUrl
+from repomaster.shared.protocol.brief import Brief, HookBrief, ShowNotes, WarmUp
 from repomaster.shared.protocol.browsing import ListSessions, ReadSession
 from repomaster.shared.protocol.journal import ListTurns, Rescue, ShowSteps, Undone, UserCommand
 from repomaster.shared.protocol.mcp import CheckMcp
@@ -57,6 +59,10 @@ HANDLERS: dict[type, Callable[[Any, Call, Services], Awaitable[Any]]] = {
     ListTurns: journal.list_turns,
     Undone: journal.undone,
     UserCommand: journal.user_command,
+    Brief: brief.brief,
+    HookBrief: brief.hook,
+    WarmUp: brief.warm_up,
+    ShowNotes: brief.show_notes,
     AddSource: sources.add,
     RemoveSource: sources.remove,
     ListSources: sources.list_sources,

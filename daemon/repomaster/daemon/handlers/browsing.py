@@ -8,6 +8,7 @@ from datetime import datetime
 
 from repomaster.daemon.call import Call
 from repomaster.daemon.memory import Catalog
+from repomaster.daemon.memory.audience import outside_audience
 from repomaster.daemon.memory.cache import restarting
 from repomaster.daemon.memory.tables import Numbered, batches
 from repomaster.daemon.services import Services
@@ -22,6 +23,9 @@ async def list_sessions(request: ListSessions, call: Call, services: Services) -
     catalog = services.catalog
     here = await asyncio.to_thread(project_id, request.folder, services.paths) if request.folder else None
     sessions = await catalog.sessions(request.user_id, call)
+    if request.shareable_only:
+        outside = outside_audience(services.marks, request.user_id, request.share_local)
+        sessions = list(filter(outside.may_see, sessions))
     privacy, aliases = services.marks.privacy(), services.marks.project_aliases()
     prefixes = _prefixes(each.id for each in sessions)
 

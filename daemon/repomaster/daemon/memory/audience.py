@@ -4,13 +4,16 @@ from collections.abc import Iterable, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from repomaster.shared.hidden import within
 from repomaster.shared.marks import Marks, Privacy
 from repomaster.shared.messages import Message, fields_of, stayed_local, well_formed
 from repomaster.shared.naming import Address, source_of
 from repomaster.shared.timeline import timestamp
+from repomaster.shared.work import edits_of
 
 _OF_THE_SESSION = ("title", "project", "branch", "source", "machine", "parent", "cwd")
 _TITLE_CHARS = 80
+_FILES = 100
 _NOTHING_PRIVATE = Privacy()
 OURS = "repomaster"  # the source of the sessions that are no copies
 
@@ -35,6 +38,7 @@ class Session(NamedTuple):
     stop: int = 0  # its messages' numbers in the conversation, from 0, are below this
     title_from: str = ""  # the id of the message that gave the title
     is_titled: bool = False
+    files: tuple[str, ...] = ()  # some that it has changed, the latest first
     projects: tuple[str, ...] = ()  # all in which it has worked
     used_local: bool = False
     used_hosted: bool = False
@@ -58,6 +62,8 @@ class Session(NamedTuple):
             if (moment := timestamp(message)) and (moment >= now["moment"] or not now["last_time"]):
                 now["moment"], now["last_time"] = moment, message["time"]
                 now["first_time"] = now["first_time"] or message["time"]
+            if "edits" in message:
+                now["files"] = tuple(dict.fromkeys([*edits_of(message), *now["files"]]))[:_FILES]
             projects[now["project"]] = None
             stayed.add(stayed_local(message))
             now["messages"], now["stop"] = now["messages"] + 1, number + 1
@@ -78,6 +84,7 @@ class Audience:
     sees_local: bool = True  # sessions that were held only with models on this machine
     project: str = ""  # in which it is asked
     projects: Set[str] = frozenset()  # all of that project's ids
+    folder: str = ""  # the project's top, or outside any the folder in which it is asked
     reach: str = "all"  # or project, name or conversation
     source: str = ""  # only this assistant's sessions
     session: str = ""  # the one that asks, if any; another assistant's is not recalled to itself
@@ -99,12 +106,18 @@ class Audience:
 
     def recalls(self, session: Session) -> bool:
         """Whether it may see the session, and has asked to look that far."""
-        is_in_project = self.reach == "project" and not self.projects.isdisjoint(session.projects)
+        is_in_project = self.reach == "project" and self._is_here(session)
         return (
             (self.reach == "all" or is_in_project or self.is_at_home(session.address))
             and self.source in ("", session.source or OURS)
             and self.may_see(session)
         )
+
+    def _is_here(self, session: Session) -> bool:
+        """A session of no project is placed by its folder, which may have become a repository since."""
+        if session.projects or not self.folder:
+            return not self.projects.isdisjoint(session.projects)
+        return within(session.cwd, self.folder) if self.project else session.cwd in ("", self.folder)
 
     def is_at_home(self, address: Address) -> bool:
         """Whether that is the asking conversation, or the same name in another mode if the reach allows."""

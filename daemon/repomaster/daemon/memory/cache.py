@@ -20,7 +20,7 @@ P = ParamSpec("P")
 T = TypeVar("T")
 
 _PREFIX = "index-"  # the first release named a file for each conversation by a hash alone
-_FORMAT = 2  # change it when passages, terms or vectors change, and the index is built anew
+_FORMAT = 3  # change it when passages, terms or vectors change, and the index is built anew
 _MAX_FAILURES = 2  # damage is cured by one rebuild; a second failure means a full or read-only disk
 _BUSY_SECONDS = 0.2
 _UNCOMMITTED_SECONDS = 1.0

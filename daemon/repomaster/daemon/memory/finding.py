@@ -69,6 +69,8 @@ class Finder:
         """With the conversations that it quotes. `indexed` is how much of the asking one can be found."""
         query = Query.of(question.text, embedding, zone_of(question.settings.zone))
         scope = self._scope(query, question, audience, outdated)
+        if budget.judges:
+            return Recalled(verdict=retrieval.judge(self._index, query, scope)), set()
         if budget.hits:
             scored = retrieval.search(self._index, query, scope, budget.hits)
             found = self._identify([excerpt for excerpt, _ in scored], [score for _, score in scored])

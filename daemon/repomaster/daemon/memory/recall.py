@@ -52,7 +52,7 @@ class Memory:
         if not self._finder or self._finder.passages is not passages:
             self._finder = Finder(passages)
         finder = self._finder
-        if reporter and budget.hits:
+        if reporter and (budget.hits or budget.judges):
             await indexer.follow_all(passages, reporter)
         if reporter:
             await indexer.load_vectors(passages, question.settings, reporter)

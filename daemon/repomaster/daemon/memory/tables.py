@@ -87,8 +87,10 @@ class Tables:
             key, address, stamp, *rest, outdated = json.loads(text)
             self._hold(Listing._make([key, Address(*address), stamp and Stamp(*stamp), *rest, (*outdated,)]))
         for (text,) in db.execute("SELECT row FROM sessions"):
-            id, address, *rest, projects, local, hosted = json.loads(text)
-            self._hold_session(Session._make([id, Address(*address), *rest, (*projects,), local, hosted]))
+            id, address, *rest, files, projects, local, hosted = json.loads(text)
+            self._hold_session(
+                Session._make([id, Address(*address), *rest, (*files,), (*projects,), local, hosted])
+            )
         keys = (key for each in self.listings.values() for key in (each.key, *each.outdated))
         self.last_key = max([0, *keys, *self.sessions])
         self.has_index = bool(db.execute("SELECT 1 FROM sqlite_master WHERE name = 'vectors'").fetchone())

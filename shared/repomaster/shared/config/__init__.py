@@ -91,6 +91,11 @@ def load_settings(
     )
 
 
+def settings_without_model(paths: Paths, env: Mapping[str, str] = os.environ) -> Settings:
+    """For a request that asks no language model, so that none has to be set up."""
+    return load_settings(paths, ModelChoice("local", "none"), env)
+
+
 def load_providers(paths: Paths, env: Mapping[str, str] = os.environ) -> Providers:
     env = {name: value.strip() for name, value in env.items() if value.strip()}
     return Providers(env, config_of(paths), read_keys(paths))

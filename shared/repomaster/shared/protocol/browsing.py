@@ -10,6 +10,8 @@ class ListSessions(NamedTuple):
 
     user_id: str
     folder: str = ""  # only those of its project; outside a repository, those of no project
+    shareable_only: bool = False  # leaves out the private ones, and the local-only ones unless `share_local`
+    share_local: bool = False
 
 
 class ListedSession(TypedDict):

@@ -15,6 +15,13 @@ STEM_CHARS = 5
 _PLAINLY_GENERAL = -2.0  # log odds
 _READ_WORDS = 40
 _WORD = re.compile(r"[^\W_]+|[?]")
+_ASKING = re.compile(r"\A(?:how|what|why|which|when|who|explain|describe|tell|show)\b|\A[^\n]*\?\s*\Z", re.I)
+# A verb of changing what exists, a definite thing, or a name from code.
+_WORK_HERE = re.compile(
+    r"\A(?:please )?(?:fix|add|refactor|rename|update|upgrade|remove|delete|move|change|run|review|debug)\b"
+    r"|\b(?:the|this|these|our)\b|\w\w[/_]\w|[`#@\n]",
+    re.I,
+)
 
 
 @functools.cache
@@ -57,6 +64,13 @@ def is_plainly_general(question: str) -> bool:
         and weighed(weights()["wording"], wording(text)) < _PLAINLY_GENERAL
         and not asks_where_work_stands(text)
     )
+
+
+def is_worded_generally(prompt: str) -> bool:
+    """As a question that anyone might ask. A task in a project is not, however plainly it is put."""
+    text = gist(prompt)
+    is_task = not _ASKING.search(text) and _WORK_HERE.search(text)
+    return not is_task and bool(weighed(weights()["wording"], wording(text)) < 0)
 
 
 def asks_where_work_stands(text: str) -> bool:

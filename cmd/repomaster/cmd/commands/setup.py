@@ -1,0 +1,194 @@
+"""`repomaster setup`."""
+
+import contextlib
+import functools
+import os
+import shlex
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import click
+
+from repomaster.cmd import render, service
+from repomaster.cmd.commands import options
+from repomaster.cmd.render.streams import is_terminal
+from repomaster.shared.config import settings_without_model
+from repomaster.shared.errors import EXIT_FAILED, RepoMasterError, UsageError
+from repomaster.shared.identity import current_user_id
+from repomaster.shared.naming import SOURCE_KINDS, current_folder, project_root
+from repomaster.shared.paths import Paths, locate
+from repomaster.shared.protocol.brief import WarmUp
+from repomaster.shared.protocol.browsing import ListSessions
+from repomaster.shared.protocol.sources import AddSource, ListSources, RemoveSource, SyncSources
+
+_SEARCH_WORDS = 8
+_WHY_A_SERVICE = (
+    "Claude Code and Gemini CLI delete transcripts after 30 days, and only a running daemon copies them."
+)
+_PRIVACY = (
+    "Copies have keys and tokens masked. Passages of them go to the providers of these assistants and of "
+    "repomaster, unless you keep them out with `repomaster history private`."
+)
+
+
+class _Change(NamedTuple):
+    description: str
+    make: Callable[[], object]
+
+
+@click.command()
+@click.argument("kinds", nargs=-1, metavar="[KIND]...", type=click.Choice(SOURCE_KINDS, case_sensitive=False))
+@click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
+@click.option("--remove", is_flag=True, help="Take out what setup put in. The copies stay.")
+@click.pass_context
+def setup(ctx: click.Context, kinds: tuple[str, ...], yes: bool, remove: bool) -> None:
+    """Give the other assistants on this machine one memory.
+
+    It follows their transcripts, and registers the MCP server and the hooks with Claude Code, Codex, Gemini
+    CLI and opencode. Each change is shown first. No key and no language model is needed.
+    """
+    plan = _Plan(locate(), remove)
+    found = [kind for kind in dict.fromkeys(kinds or SOURCE_KINDS) if plan.include(kind, bool(kinds))]
+    if plan.changes:
+        _confirm(yes, remove)
+        for change in plan.changes:
+            with plan.reporting():
+                change.make()
+    if remove:
+        render.echo("Removed. The copies stay." if plan.changes else "There is nothing to remove.")
+    elif found:
+        with plan.reporting():
+            _show_history(plan.paths)
+        for advice in plan.left_to_user:
+            render.echo(advice)
+        _offer_service(ctx, plan.paths, may_ask=not yes and is_terminal(sys.stdin))
+    else:
+        render.echo(f"Found no other assistant. To name one: repomaster setup {'|'.join(SOURCE_KINDS)}")
+    ctx.exit(EXIT_FAILED if plan.problems else 0)
+
+
+class _Plan:
+    def __init__(self, paths: Paths, remove: bool) -> None:
+        # Not at the top, since `repomaster --help` imports every command.
+        from repomaster.cmd.wiring import assistants, changes, launcher
+
+        self.paths = paths
+        self.changes: list[_Change] = []
+        self.problems: set[str] = set()
+        self.left_to_user: list[str] = []
+        self._assistants, self._created = assistants.assistants(), changes.Created(paths)
+        self._launcher = None if remove else launcher.this_installation()
+        has_data = os.path.isdir(paths.data)  # else asking would start a daemon before the user has agreed
+        self._followed = (
+            {(each["kind"], each["path"]) for each in options.send(ListSources())} if has_data else set()
+        )
+
+    def include(self, kind: str, is_named: bool) -> bool:
+        """Show and add the changes for one kind. False if it is not on this machine."""
+        from repomaster.shared.transfer.transcripts import READERS
+
+        reader, assistant = READERS[kind], self._assistants.get(kind)
+        # aider's lie in each repository, so outside one the path is not absolute.
+        place = reader.default_path(os.environ, project_root(current_folder()) or "")
+        place = os.path.realpath(place) if os.path.isabs(place) else ""
+        has_transcripts = False
+        with contextlib.suppress(OSError):
+            has_transcripts = bool(place) and (os.path.isfile(place) or any(reader.find(place)))
+        if not (is_named or has_transcripts or (assistant and os.path.isdir(assistant.folder))):
+            return False
+        changes = [*self._following(kind, place), *self._wiring(kind)]
+        if changes or self._launcher:
+            lines = [change.description for change in changes] or ["nothing to change"]
+            render.echo("\n  ".join([reader.NAME, *lines]))
+        self.changes += changes
+        if assistant and assistant.left_to_user:
+            self.left_to_user.append(assistant.left_to_user)
+        return True
+
+    @contextlib.contextmanager
+    def reporting(self) -> Iterator[None]:
+        """One file that cannot be changed does not stop the others."""
+        try:
+            yield
+        except (RepoMasterError, OSError) as error:
+            if str(error) not in self.problems:
+                render.echo(f"repomaster: {error}", err=True)
+            self.problems.add(str(error))
+
+    def _following(self, kind: str, place: str) -> Iterator[_Change]:
+        created, mark = self._created, f"source {kind} {place}"
+
+        def follow() -> None:
+            if kind in self._assistants:  # one that has had no session yet
+                created.make_folder(place)
+            options.send(AddSource(kind, place, current_user_id()))
+            created.replace(mark, {()})
+
+        def stop_following() -> None:
+            options.send(RemoveSource(kind, place))
+            created.replace(mark, set())
+            created.remove_folder(place)
+
+        is_followed = (kind, place) in self._followed
+        if self._launcher and place and not is_followed:
+            yield _Change(f"follow the transcripts in {place}", follow)
+        elif not self._launcher and is_followed and created.within(mark):
+            yield _Change(f"stop following the transcripts in {place}", stop_following)
+
+    def _wiring(self, kind: str) -> Iterator[_Change]:
+        from repomaster.cmd.wiring.changes import change, would_change
+
+        launcher = self._launcher
+        for part in self._assistants[kind].parts if kind in self._assistants else ():
+            with self.reporting():
+                if would_change(part, launcher):
+                    description = f"take the {part.name} out of {part.file}"
+                    if launcher:
+                        description = (
+                            f"put the {part.name} into {part.file}, to run: {part.command(launcher)}"
+                        )
+                    yield _Change(description, functools.partial(change, part, launcher, self._created))
+
+
+def _confirm(yes: bool, remove: bool) -> None:
+    if not remove:
+        render.echo(_PRIVACY)
+    if not yes and not is_terminal(sys.stdin):
+        raise UsageError("Nothing was changed. There is no terminal to ask on; pass --yes.")
+    if not yes and not click.confirm("Make these changes?", err=True):
+        raise RepoMasterError("Nothing was changed.")
+
+
+def _show_history(paths: Paths) -> None:
+    synced = options.send(SyncSources())
+    options.send(WarmUp(settings_without_model(paths)))
+    if any(source["problems"] for source in synced["sources"]):
+        render.echo("Some transcripts could not be copied; `repomaster sources list` names them.", err=True)
+    sessions = [each for each in options.send(ListSessions(current_user_id())) if each["source"]]
+    if not sessions:
+        render.echo("\nThere are no sessions yet; new ones will be copied.")
+        return
+    projects = options.count(len({each["project"] or each["cwd"] for each in sessions}), "project")
+    oldest = min((each["first"][:10] for each in sessions if each["first"]), default="an unknown date")
+    render.echo(f"\nFound {options.count(len(sessions), 'session')} of {projects}, the oldest from {oldest}.")
+    render.echo(f"Try: repomaster memory search {shlex.quote(_search_worth_trying(sessions))}")
+
+
+def _search_worth_trying(sessions: Sequence[dict[str, Any]]) -> str:
+    """The plain words of the latest title that has enough of them."""
+    titles = ([word for word in each["title"].split() if word.isalnum()][:_SEARCH_WORDS] for each in sessions)
+    return " ".join(max(titles, key=lambda words: min(len(words), _SEARCH_WORDS // 2)))
+
+
+def _offer_service(ctx: click.Context, paths: Paths, may_ask: bool) -> None:
+    from repomaster.cmd.commands.daemon import install
+
+    if service.owns(paths):
+        return
+    if not (may_ask and service.has_manager()):
+        render.echo(
+            f"{_WHY_A_SERVICE} The hooks start it; with systemd, `repomaster daemon install` looks after it."
+        )
+    elif click.confirm(f"{_WHY_A_SERVICE} Install its systemd user units?", err=True):
+        ctx.invoke(install)

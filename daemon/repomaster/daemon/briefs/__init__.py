@@ -1,0 +1,1 @@
+"""What other assistants are told of the past. See docs/assistants.md."""

@@ -1,0 +1,207 @@
+"""From a prompt to a brief. A hook says little, once; saying nothing is the normal case."""
+
+import asyncio
+import contextlib
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from repomaster.daemon.briefs import sections
+from repomaster.daemon.briefs.choosing import SESSIONS, choose, words_of
+from repomaster.daemon.briefs.handover import handover
+from repomaster.daemon.briefs.quotations import laid_out
+from repomaster.daemon.briefs.sections import Earlier, Passage, Quotations
+from repomaster.daemon.memory import Audience, Budget, Memory, Question, Recalled, Session
+from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.messages import clip
+from repomaster.shared.projects import branch_of
+from repomaster.shared.protocol.memory import Hit
+from repomaster.shared.quoting import PLACEHOLDER
+from repomaster.shared.recall.intent import asks_where_work_stands, has_subject, is_worded_generally
+from repomaster.shared.report import Reporter
+from repomaster.shared.settings import Settings
+
+if TYPE_CHECKING:
+    from repomaster.shared.recall.relevance import Verdict
+
+_HITS = 20
+_CLOSE_SECOND = 0.8  # of the best score
+_CONSIDERED = 300  # of the latest sessions, beside those that match
+_SIDE_QUESTIONS = 5  # in a row, at most, are passed over
+# Front ends put their own instructions before what the user typed.
+_PREAMBLE = re.compile(r"\A\s*(?:<([a-z]+[_-][\w-]+)>.*?</\1>\s*)+(?=\S)", re.DOTALL)
+
+
+class Briefing:
+    """One request. After `deadline`, on the event loop's clock, it goes on with what is indexed."""
+
+    def __init__(
+        self,
+        memory: Memory,
+        audience: Audience,
+        settings: Settings,
+        reporter: Reporter,
+        deadline: float | None = None,
+    ) -> None:
+        self._memory, self._catalog, self._settings = memory, memory.catalog, settings
+        self._reporter, self._deadline = reporter, deadline
+        self._anywhere, self._here = audience, replace(audience, reach="project")
+        self._all: list[Session] | None = None
+        self._has_waited = False
+
+    async def first(self, prompt: str, chars: int) -> Quotations:
+        """For a session's first prompt: up to three sessions, unless it is a general question."""
+        if not (prompt := _typed(prompt)):
+            return Quotations()
+        if _asks_only_where_work_stands(prompt):
+            return await self.handover(chars)
+        verdict = await self._judge(prompt, self._anywhere)
+        related, is_general = bool(verdict and verdict.related), is_worded_generally(prompt)
+        if is_general and not related:
+            return Quotations()
+        looks_back = bool(verdict and related and (verdict.about_past or verdict.exact_error))
+        hits = await self._search(prompt, self._anywhere if looks_back else self._here)
+        # The best match may be the answer, whichever files its session changed.
+        first = await self._sessions_of(_leading(hits, _CLOSE_SECOND if looks_back else 1) if related else ())
+        chosen = first if is_general or (looks_back and first) else await self._choose(prompt, hits, first)
+        return await self._quote(chosen, prompt, hits, chars)
+
+    async def later(self, prompt: str, told: Sequence[str], chars: int) -> Quotations:
+        """Only for an error or a rare name that was met before, or a question about the past."""
+        # In the middle of a session, "What is left to do?" is about that session.
+        if not (prompt := _typed(prompt)) or _asks_only_where_work_stands(prompt):
+            return Quotations()
+        verdict = await self._judge(prompt, audience := self._anywhere)
+        if verdict and verdict.strong and not (verdict.about_past or verdict.exact_error):
+            verdict = await self._judge(prompt, audience := self._here)
+        if not verdict or not verdict.strong:
+            return Quotations()
+        hits = _leading(await self._search(prompt, audience), _CLOSE_SECOND)
+        # Otherwise the same prompt would bring the next best each time.
+        if any(hit["id"] in told for hit in _leading(hits, 1)[-1:]):
+            return Quotations()
+        hits = [hit for hit in hits if hit["id"] not in told]
+        return await self._quote(await self._sessions_of(hits), prompt, hits, chars, told)
+
+    async def again(self, told: Sequence[str], chars: int) -> Quotations:
+        """After a compaction: the sessions that it was told of, or else those that bear on what it is doing."""
+        own = await self._catalog.session(self._anywhere.session)
+        requests = (await self._read(own)).requests if own else []
+        prompt = "\n".join(each["content"] for each in [*requests[:1], *requests[1:][-2:]])
+        visible = {each.id: each for each in await self._sessions(self._anywhere)}
+        first = [visible[id] for id in dict.fromkeys(told) if id in visible]
+        hits = await self._search(prompt, self._anywhere if first else self._here) if prompt.strip() else []
+        chosen = first[:SESSIONS] or await self._choose(prompt, hits, ())
+        read = [(await self._read(session, hits)).with_passage_among(told) for session in chosen]
+        return sections.summaries(read, prompt, chars)
+
+    async def handover(self, chars: int, session_id: str = "", question: str = "") -> Quotations:
+        """Of that session, or of the latest here in which work was done."""
+        sessions = await self._sessions(self._anywhere if session_id else self._here)
+        if session_id:
+            earlier, others = await self._read(_named(session_id, sessions)), []
+        elif sessions:
+            earlier = await self._latest_work(sessions)
+            others = [each for each in sessions if each != earlier.session][: SESSIONS - 1]
+        else:
+            return Quotations()
+        if question.strip():
+            earlier = await self._read(earlier.session, await self._search(question, self._anywhere))
+        root = self._here.folder if self._here.recalls(earlier.session) else earlier.session.cwd
+        lines = await asyncio.to_thread(handover, earlier, root, chars)
+        # One that began with a handover has its goal from the session before.
+        weight = 4 if any(PLACEHOLDER in each["content"] for each in earlier.requests[:1]) else 0.7
+        for session in others:
+            requests = (await self._read(session)).requests[:1]
+            lines += [
+                sections.heading(session),
+                *(sections.quoted("Request:", each, weight) for each in requests),
+            ]
+        ids = [each.id for each in (earlier.session, *others)]
+        return Quotations(laid_out(lines, chars, words_of(question)), ids)
+
+    async def _latest_work(self, sessions: Sequence[Session]) -> Earlier:
+        """A single question that was asked on the side is not where the work stands."""
+        for session in sessions[:_SIDE_QUESTIONS]:
+            earlier = await self._read(session)
+            if session.messages != 2 or any("actions" in each for each in earlier.messages):
+                return earlier
+        return await self._read(sessions[0])
+
+    async def _choose(self, prompt: str, hits: Sequence[Hit], first: Sequence[Session]) -> list[Session]:
+        matches = {hit["session"]: hit["score"] for hit in reversed(hits)}
+        sessions = await self._sessions(self._here)
+        considered = [
+            each
+            for age, each in enumerate(sessions)
+            if each.id in matches or (age < _CONSIDERED and (each.project or each.cwd))
+        ]
+        return choose(considered, prompt, branch_of(self._here.folder), matches, first)
+
+    async def _quote(
+        self,
+        chosen: Sequence[Session],
+        prompt: str,
+        hits: Sequence[Hit],
+        chars: int,
+        told: Sequence[str] = (),
+    ) -> Quotations:
+        read = [await self._read(session, hits) for session in chosen[:SESSIONS]]
+        return sections.summaries(read, prompt, chars, told)
+
+    async def _read(self, session: Session, hits: Sequence[Hit] = ()) -> Earlier:
+        messages = [message for _, message in await self._catalog.messages(session)]
+        hit = next((hit for hit in hits if hit["session"] == session.id), None)
+        return Earlier(session, messages, hit and Passage(hit["id"], hit["text"], hit["time"] or ""))
+
+    async def _sessions(self, audience: Audience) -> list[Session]:
+        """The latest first."""
+        if self._all is None:
+            self._all = await self._catalog.sessions(audience.user_id, self._reporter)
+        return [each for each in self._all if each.id != audience.session and audience.recalls(each)]
+
+    async def _sessions_of(self, hits: Sequence[Hit]) -> list[Session]:
+        by_id = {each.id: each for each in await self._sessions(self._anywhere)} if hits else {}
+        return [by_id[id] for id in dict.fromkeys(hit["session"] for hit in hits) if id in by_id]
+
+    async def _search(self, prompt: str, audience: Audience) -> Sequence[Hit]:
+        return (await self._recall(prompt, audience, Budget(hits=_HITS))).hits
+
+    async def _judge(self, prompt: str, audience: Audience) -> "Verdict | None":
+        return (await self._recall(prompt, audience, Budget(judges=True))).verdict
+
+    async def _recall(self, prompt: str, audience: Audience, budget: Budget) -> Recalled:
+        question = Question(prompt, self._settings)
+        if not self._has_waited:
+            self._has_waited = True
+            with contextlib.suppress(TimeoutError):
+                async with asyncio.timeout_at(self._deadline):
+                    return await self._memory.recall(question, audience, budget, self._reporter)
+        return await self._memory.recall(question, audience, budget)
+
+
+def _typed(prompt: str) -> str:
+    return _PREAMBLE.sub("", prompt).strip()
+
+
+def _asks_only_where_work_stands(prompt: str) -> bool:
+    return asks_where_work_stands(prompt) and not has_subject(prompt)
+
+
+def _leading(hits: Sequence[Hit], share: float) -> list[Hit]:
+    """Those with this share of the best score. A correction has the score of what it corrects."""
+    return [hit for hit in hits if hit["score"] >= share * hits[0]["score"]]
+
+
+def _named(typed: str, sessions: Sequence[Session]) -> Session:
+    found = [each for each in sessions if each.id == typed] or [
+        each for each in sessions if each.id.startswith(typed)
+    ]
+    if not found:
+        raise RepoMasterError(
+            f"No session that may be shared has the id {clip(typed, 60)!r}; see `repomaster sessions`."
+        )
+    if len({each.id for each in found}) > 1:
+        raise RepoMasterError(f"Several sessions' ids begin with {typed!r}; give more of it.")
+    return found[0]

@@ -1,0 +1,95 @@
+"""Where one session's work stands, for whoever goes on with it."""
+
+import os
+from collections.abc import Iterator, Sequence
+
+from repomaster.daemon.briefs.quotations import Line
+from repomaster.daemon.briefs.sections import Earlier, heading, passage_line, quoted
+from repomaster.daemon.memory.blame import after_asides
+from repomaster.shared.messages import Message, clip
+from repomaster.shared.textfile import read_start
+from repomaster.shared.transfer.turns import NO_REPLY
+from repomaster.shared.work import edits_of, line_hash, steps_of
+
+# How many characters of room there must be for each line of the kind.
+_CHARS_A_REMARK, _CHARS_A_FILE, _CHARS_A_COMMAND = 400, 600, 800
+_PATH_CHARS = 100
+_READ_CHARS = 2_000_000
+_CLOCK_SLACK_SECONDS = 2
+_OUTCOMES = {
+    "ok": "succeeded",
+    "failed": "failed",
+    "refused": "refused by the user",
+    "unknown": "outcome unknown",
+}
+
+
+def handover(earlier: Earlier, root: str, chars: int) -> list[Line]:
+    """It looks at the files under `root`, so run it in a thread."""
+    requests = earlier.requests
+    lines = [heading(earlier.session), *(quoted("Goal:", request, 4) for request in requests[:1])]
+    lines += [passage_line(earlier.passage, 1)] if earlier.passage else []
+    lines += _under("The user then said, in this order:", _remarks(requests[1:], chars // _CHARS_A_REMARK))
+    lines += _under("Files changed:", _files(earlier, root, chars // _CHARS_A_FILE))
+    lines += _under("Last commands:", _commands(earlier.messages, chars // _CHARS_A_COMMAND))
+    return [*lines, *_open(earlier)]
+
+
+def _under(title: str, lines: Iterator[Line]) -> list[Line]:
+    found = list(lines)
+    return [Line(title), *found] if found else []
+
+
+def _remarks(said: Sequence[Message], most: int) -> Iterator[Line]:
+    """Answers and refusals are decisions, so they stay first. A "yes" or "go on" says least."""
+
+    def worth(at: int) -> tuple[bool, bool, int]:
+        return "during" in said[at] or at == len(said) - 1, len(said[at]["content"].split()) > 3, at
+
+    for at in sorted(sorted(range(len(said)), key=worth)[-most:]):
+        yield quoted("- during a turn:" if "during" in said[at] else "-", said[at], 1.5)
+    if len(said) > most:
+        yield Line(f"- ({len(said) - most} more are left out)")
+
+
+def _files(earlier: Earlier, root: str, most: int) -> Iterator[Line]:
+    last_edits: dict[str, tuple[Message, list[str]]] = {}
+    for message in reversed(earlier.messages):
+        for path, hashes in edits_of(message).items():
+            last_edits.setdefault(path, (message, hashes))
+    for path, (_, hashes) in list(last_edits.items())[:most]:
+        state = _state(os.path.join(root, path), earlier.session.moment, hashes)
+        yield Line(f"- {clip(path, _PATH_CHARS)}: {state}")
+    if rest := list(last_edits)[most:]:
+        yield Line(f"- and {len(rest)} more:", ", ".join(rest))
+
+
+def _state(path: str, ended: float, added: Sequence[str]) -> str:
+    try:
+        is_later = os.stat(path).st_mtime > ended + _CLOCK_SLACK_SECONDS
+    except (OSError, ValueError):
+        return "missing now"
+    # Another checkout's file, or one that was restored, can be older and still lack the edit.
+    present = set(map(line_hash, read_start(path, _READ_CHARS, lambda _: None).split("\n")))
+    kept = len(present.intersection(added))
+    if not is_later and (kept or not added):
+        return "unchanged since"
+    return "changed since" + f"; {kept} of the {len(added)} lines last added are there" * bool(added)
+
+
+def _commands(messages: Sequence[Message], most: int) -> Iterator[Line]:
+    steps = [step for message in messages for step in steps_of(message) if step.command]
+    for step in steps[-most:]:
+        yield Line(f"- {_OUTCOMES[step.outcome]}:", step.command)
+        if step.errors:
+            yield Line("  its errors:", "\n".join(step.errors))
+
+
+def _open(earlier: Earlier) -> Iterator[Line]:
+    last = earlier.messages[-1]
+    if reply := earlier.last_reply:
+        yield quoted("Last reply, with whatever it left open:", reply, 6)
+    if last["role"] == "user" and "command" not in last:
+        yield Line("Still open: the user's last message has no reply.")
+    elif "status" in last or "wordless" in last or after_asides(last) in ("", NO_REPLY):
+        yield Line("Still open: the last turn stopped before it was finished.")

@@ -1,0 +1,119 @@
+"""What a brief says of one session."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from repomaster.daemon.briefs.choosing import words_of
+from repomaster.daemon.briefs.quotations import Line, laid_out, one_line
+from repomaster.daemon.memory.audience import OURS, Session
+from repomaster.shared.messages import Message, clip
+from repomaster.shared.projects import project_label
+from repomaster.shared.transfer.turns import NO_REPLY
+from repomaster.shared.work import aside_spans
+
+_WEIGHTS = (1.6, 1.0, 1.0)  # of the sessions' shares of the room
+_SPEAKERS = {"user", "assistant"}  # a passage's own labels
+_NAME_CHARS = 60
+_FILES_CHARS = 150
+
+
+class Quotations(NamedTuple):
+    lines: Sequence[str] = ()
+    sessions: Sequence[str] = ()  # their ids, best first
+    messages: Sequence[str] = ()  # the ids of those that need not be quoted again
+
+
+class Passage(NamedTuple):
+    message: str  # its id
+    text: str
+    time: str
+
+
+class Earlier(NamedTuple):
+    session: Session
+    messages: Sequence[Message]
+    passage: Passage | None = None  # the one that best matches the prompt
+
+    @property
+    def requests(self) -> list[Message]:
+        return [each for each in self.messages if each["role"] == "user" and "command" not in each]
+
+    @property
+    def last_reply(self) -> Message | None:
+        return next(
+            (
+                each
+                for each in reversed(self.messages)
+                if each["role"] != "user" and each["content"] != NO_REPLY
+            ),
+            None,
+        )
+
+    def with_passage_among(self, ids: Sequence[str]) -> "Earlier":
+        """With one of these messages as its passage, if it holds any."""
+        among = [
+            each
+            for each in self.messages
+            if each["id"] in ids and each not in (*self.requests[:1], self.last_reply)
+        ]
+        if not among or (self.passage and self.passage.message in ids):
+            return self
+        return self._replace(
+            passage=Passage(among[-1]["id"], among[-1]["content"], among[-1].get("time", ""))
+        )
+
+
+def summaries(read: Sequence[Earlier], prompt: str, chars: int, told: Sequence[str] = ()) -> Quotations:
+    """Each session's request, outcome and files, unless it is `told`, and its passage if that adds to them."""
+    asked, blocks = words_of(prompt), []
+    for earlier, weight in zip(read, _WEIGHTS, strict=False):
+        block = [heading(earlier.session), *(() if earlier.session.id in told else _summary(earlier, weight))]
+        alone = " ".join(laid_out(block, int(chars * weight / sum(_WEIGHTS[: len(read)])), asked))
+        if earlier.passage and words_of(earlier.passage.text) - words_of(alone) - _SPEAKERS:
+            block.append(passage_line(earlier.passage, weight))
+        blocks.append(block)
+    lines = [line for block in blocks for line in block]
+    texts = laid_out(lines, chars, asked)
+    whole = [
+        line.message for line, text in zip(lines, texts, strict=True) if one_line(line.quotation) in text
+    ]
+    messages = [*filter(None, whole), *(each.passage.message for each in read if each.passage)]
+    return Quotations(texts, [each.session.id for each in read], messages)
+
+
+def heading(session: Session) -> Line:
+    details = [
+        session.last_time[:10] or "undated",
+        session.source or OURS,
+        session.project and f"project {project_label(session.project)}",
+        session.branch and f"branch {session.branch}",
+        f"session {session.id}",
+    ]
+    return Line(f"## {', '.join(clip(each, _NAME_CHARS) for each in details if each)}")
+
+
+def _summary(earlier: Earlier, weight: float) -> list[Line]:
+    lines = [quoted("Request:", request, weight) for request in earlier.requests[:1]]
+    if reply := earlier.last_reply:
+        lines.append(quoted("Outcome:", reply, 1.5 * weight))
+    if files := earlier.session.files:
+        shown = [path for at, path in enumerate(files) if len(", ".join(files[: at + 1])) <= _FILES_CHARS]
+        more = f" and {len(files) - len(shown)} more" * (len(shown) < len(files))
+        lines.append(
+            Line(f"Files: {', '.join(shown) or clip(files[0], _FILES_CHARS)}{more if shown else ''}")
+        )
+    return lines
+
+
+def passage_line(passage: Passage, weight: float) -> Line:
+    return Line(f"Passage of {passage.time[:10]}:" if passage.time else "Passage:", passage.text, 3 * weight)
+
+
+def quoted(label: str, message: Message, weight: float) -> Line:
+    """Without the asides, unless there is nothing else."""
+    text = message["content"]
+    for start, end in reversed(aside_spans(message)):
+        text = text[:start] + text[end:]
+    return Line(
+        label, text.strip() or message["content"], weight, "" if "actions" in message else message["id"]
+    )

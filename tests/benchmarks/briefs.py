@@ -1,0 +1,92 @@
+"""How often one of a brief's three sessions edited a file that the new session goes on to edit.
+
+python tests/benchmarks/briefs.py SESSIONS [--projects NAME ...] [--embeddings]
+
+SESSIONS holds `projects` and `labels.jsonl`. Each session's first prompt goes to the daemon as a hook sends
+it, on the session's branch, when only the earlier ones have been copied. The mix was tuned on evaluator and chkit.
+"""
+
+import argparse
+import json
+import sys
+import tempfile
+from pathlib import Path
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from repomaster.shared.config import settings_without_model
+from repomaster.shared.protocol.brief import HookBrief
+from repomaster.shared.protocol.memory import ReindexAll
+from repomaster.shared.protocol.sources import SyncSources
+from support.environment import hub_network, share_models
+from support.product import USER_ID, Product
+from support.projects import make_repository
+
+GENERAL = Path(__file__).with_name("recall_questions") / "general.txt"
+
+
+def first_prompt(transcript):
+    """With its branch. Claude Code's own commands, such as /clear, run no prompt hook."""
+    for record in map(json.loads, transcript.splitlines()):
+        if record.get("type") != "user" or record.get("isMeta") or record.get("isCompactSummary"):
+            continue
+        content = record["message"]["content"]
+        text = content if isinstance(content, str) else "\n".join(block.get("text", "") for block in content)
+        if text.strip() and not text.startswith(("<command-name>", "<local-command", "[Request interrupted")):
+            return text, record.get("gitBranch") or "main"
+    return "", "main"
+
+
+def measure(app, data, project, labels):
+    """The share with a related session, with no session at all, and of general questions with any."""
+    folder, followed = make_repository(app.work / project), app.root / "transcripts"
+    (followed / project).mkdir(parents=True)
+    app.run("sources", "add", "claude-code", followed)
+    settings = settings_without_model(app.paths, app.env)
+
+    def briefed(prompt):
+        brief = app.request(HookBrief(USER_ID, str(folder), settings, "new", "first prompt", prompt))
+        assert len(brief["text"]) <= 2500, brief
+        return brief["sessions"]
+
+    related, silent = [], 0
+    for label in labels:
+        [file] = data.glob(f"projects/*/{label['session']}.jsonl")
+        transcript = file.read_text().replace(f"/srv/{project}", str(folder))
+        if label["sessions"]:
+            prompt, branch = first_prompt(transcript)
+            (folder / ".git/HEAD").write_text(f"ref: refs/heads/{branch}\n")
+            sessions = briefed(prompt)
+            related.append(not set(sessions).isdisjoint(label["sessions"]))
+            silent += not sessions
+        (followed / project / file.name).write_text(transcript)
+        app.request(SyncSources())
+        if settings.embeddings:
+            app.request(ReindexAll(settings))
+    general = [line for line in GENERAL.read_text().splitlines() if line and line[0] != "#"][2::3]
+    return sum(related), silent, len(related), sum(bool(briefed(each)) for each in general), len(general)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--projects", nargs="+", default=["evaluator", "chkit", "cipherbox"])
+    parser.add_argument("--embeddings", action="store_true")
+    arguments = parser.parse_args()
+    labels = list(map(json.loads, (arguments.data / "labels.jsonl").read_text().splitlines()))
+    env = {"REPOMASTER_EMBEDDINGS": "on" if arguments.embeddings else "off", **hub_network()}
+    for project in arguments.projects:
+        own = [label for label in labels if label["kind"] == "related" and label["project"] == project]
+        with tempfile.TemporaryDirectory() as scratch, Product(scratch, **env) as app:
+            if arguments.embeddings:
+                share_models(app.paths.cache)
+            related, silent, asked, spoke, general = measure(app, arguments.data, project, own)
+        print(
+            f"{project}: related in {related} of {asked} ({related / asked:.0%}), no session in {silent}; "
+            f"sessions for {spoke} of {general} general questions",
+            flush=True,
+        )
+
+
+if __name__ == "__main__":
+    main()
