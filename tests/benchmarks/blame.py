@@ -75,14 +75,18 @@ def rebuild(folder):
     return files, holders
 
 
+def squeezed_lines(text):
+    return {"".join(row.split()) for row in str(text).split("\n")}
+
+
 def ever_added(folder):
     """Every line that any call set out to add, a sub-agent's too, without its white space."""
     added = set()
 
     def note(value):
         if "file_path" in value:
-            new, old = (str(value.get(a) or value.get(b, "")) for a, b in (("new_string", "content"), ("old_string", "")))
-            added.update({"".join(row.split()) for row in new.split("\n")} - {"".join(row.split()) for row in old.split("\n")})
+            new, old = value.get("new_string") or value.get("content", ""), value.get("old_string", "")
+            added.update(squeezed_lines(new) - squeezed_lines(old))
         return value
 
     for file in folder.rglob("*.jsonl"):

@@ -1,11 +1,13 @@
 """`history list` and `search` in a large store, beside `grep` on the same files.
 
-python tests/benchmarks/history.py FOLDER [--conversations N] [--messages N]
+python tests/benchmarks/history.py FOLDER [--conversations N] [--messages N] [--older EXECUTABLE]
 
-FOLDER keeps the store, which takes a minute to write.
+FOLDER keeps the store, which takes a minute to write. With --older, a tenth of as many messages are imported, by
+this release and by that one.
 """
 
 import argparse
+import json
 import os
 import pickle
 import pydoc_data.topics
@@ -14,6 +16,7 @@ import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -56,11 +59,21 @@ def seconds(work):
     return time.perf_counter() - start
 
 
+def time_import(messages, executable=None):
+    """Into an empty home with a running daemon."""
+    with tempfile.TemporaryDirectory() as root, Product(root, "http://127.0.0.1:9/v1") as app:
+        app.executable = executable or app.executable
+        (app.work / "in.jsonl").write_text("".join(f"{json.dumps(each)}\n" for each in messages))
+        app.run("daemon", "start")
+        return seconds(lambda: app.run("history", "import", "in.jsonl"))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder")
     parser.add_argument("--conversations", type=int, default=10_000)
     parser.add_argument("--messages", type=int, default=1_000_000)
+    parser.add_argument("--older", help="the `repomaster` of an earlier release")
     arguments = parser.parse_args()
     with Product(os.path.abspath(arguments.folder), "http://127.0.0.1:9/v1") as app:
         if not os.path.isdir(app.paths.conversations):
@@ -85,6 +98,15 @@ def main():
                 f"| `{name}` | {times[0][name]:.2f} | {median:.2f} | {median / medians['grep -rilF']:.1f} |"
             )
         print(f"The daemon then takes {app.json('daemon', 'status', '--json')['memory_bytes'] / 1e6:.0f} MB.")
+        files = (app.file(f"c{number}") for number in range(arguments.conversations // 10))
+        stored = (each for file in files for each in pickle.loads(file.read_bytes()))
+        messages = [{key: each[key] for key in ("role", "content", "time")} for each in stored]
+    if arguments.older:
+        times = [(time_import(messages), time_import(messages, arguments.older)) for _ in range(3)]
+        ours, older = map(statistics.median, zip(*times, strict=True))
+        print(
+            f"Importing {len(messages):,} messages takes {ours:.2f} s, and {older:.2f} s with the older release."
+        )
 
 
 if __name__ == "__main__":

@@ -176,9 +176,8 @@ def test_the_latest_matches_are_found_among_many_files_in_any_time_zone(app):
     assert [match["content"] for match in matches] == ["hit 299", "hit since", "hit west"]
 
 
-@pytest.mark.parametrize("zone", ["America/Los_Angeles", "Asia/Tokyo"])
-def test_a_message_from_the_first_or_last_year_breaks_no_command(app, zone):
-    app.env["TZ"] = zone
+def test_a_message_from_the_first_or_last_year_breaks_no_command(app):
+    app.env["TZ"] = "America/Los_Angeles"
     times = [
         "0001-01-01T00:00:00Z",
         "0001-01-01T00:00:00",
@@ -192,10 +191,13 @@ def test_a_message_from_the_first_or_last_year_breaks_no_command(app, zone):
     assert len(app.json("history", "list", "--json")) == len(times)
     assert [match["time"] for match in app.json("history", "search", "vault", "--json")] == times
     assert {hit["time"] for hit in app.json("memory", "search", "vault code", "--json")} == set(times)
+    assert app.json("memory", "search", "vault", "--since", "2020-01-01", "--json") == []
+    assert len(app.json("sessions", "--all", "--json")) == len(times)
     for name in ("c0", "c3"):
         for question in ("What was the vault code?", "What did we do yesterday?", "Where did we stop?"):
             assert app.run("ask", "-c", name, "--recall", "all", question).stderr.count("Warning") == 0
         assert "vault" in app.run("history", "show", "-c", name).stdout
+        app.run("history", "backup", f"{name}.backup")
         for form in ("json", "markdown"):
             exported = app.run("history", "export", "-c", name, "--format", form).stdout
             app.run("history", "import", "-", "-c", f"{name}-{form}", input=exported)

@@ -42,12 +42,9 @@ async def list_conversations(request: ListConversations, call: Call, services: S
     listed, problems = await catalog.conversations(call)
     _warn(problems, call)
     privacy, rows = services.marks.privacy(), []
-    sessions = await catalog.sessions(request.user_id)
-    titles = {each.address: each.title for each in reversed(sessions)}
-    public = {each.address for each in sessions if not privacy.covers(each.address, each.id, each.project)}
-    for listing, latest in listed:
+    for listing, sessions, latest in listed:
         if (address := listing.address).user_id == request.user_id and listing.messages:
-            used = latest or catalog.modified(address)
+            used, source = latest or catalog.modified(address), source_of(address.name)
             row = {
                 "name": address.name,
                 "mode": address.mode,
@@ -55,9 +52,9 @@ async def list_conversations(request: ListConversations, call: Call, services: S
                 "bytes": (listing.stamp or NO_FILE).size,
                 "last_used": datetime.fromtimestamp(used).astimezone().isoformat(timespec="seconds"),
                 "file": catalog.files.path(address),
-                "private": bool(privacy.keys) and address not in public,
-                "source": source_of(address.name) or None,
-                "title": titles.get(address) if source_of(address.name) else None,
+                "private": all(privacy.covers(address, each.id, each.project) for each in sessions),
+                "source": source or None,
+                "title": max(sessions, key=lambda each: each.moment).title if source else None,
             }
             rows.append((used, row))
     others = sorted(address for address in catalog.files.stamps if address.user_id != request.user_id)

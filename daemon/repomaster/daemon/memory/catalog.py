@@ -26,6 +26,7 @@ _SEARCHED_AT_ONCE = 250  # conversations
 
 class Listed(NamedTuple):
     listing: Listing
+    sessions: list[Session]
     latest: float  # the time of its latest message, or 0
 
 
@@ -50,7 +51,7 @@ class Catalog:
             await self.follow(tables, address, again=True)  # the cause may have gone without a change
         await self.follow_all(tables, reporter)
         listed = await self.cache.run(tables, _listed, tables)
-        return listed, [*self.files.problems, *(each.problem for each, _ in listed if each.problem)]
+        return listed, [*self.files.problems, *(each.problem for each, _, _ in listed if each.problem)]
 
     @restarting
     async def search(self, request: Search, reporter: Reporter) -> tuple[list[dict[str, Any]], list[str]]:
@@ -59,7 +60,7 @@ class Catalog:
         listed, problems = await self.conversations(reporter)
         wanted = [
             (each, latest or -math.inf)
-            for each, latest in listed
+            for each, _, latest in listed
             if each.address.user_id == request.user_id
             and request.mode in (None, each.address.mode)
             and request.name in (None, each.address.name)
@@ -244,7 +245,9 @@ def _listed(tables: Tables) -> list[Listed]:
     every = (
         (each, [*tables.in_conversation.get(each.address, {}).values()]) for each in tables.listings.values()
     )
-    return [Listed(each, max([s.moment for s in held if s.moment], default=0.0)) for each, held in every]
+    return [
+        Listed(each, held, max([s.moment for s in held if s.moment], default=0.0)) for each, held in every
+    ]
 
 
 def _order(match: Any) -> tuple[float, str, str, int]:
