@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from repomaster.cmd import render, service
+from repomaster.cmd import hook, render, service
 from repomaster.cmd.commands import options
 from repomaster.cmd.render.streams import is_terminal
 from repomaster.shared.config import settings_without_model
@@ -22,6 +22,7 @@ from repomaster.shared.protocol.brief import WarmUp
 from repomaster.shared.protocol.browsing import ListSessions
 from repomaster.shared.protocol.sources import AddSource, ListSources, RemoveSource, SyncSources
 
+_KINDS = tuple(dict.fromkeys((*hook.KINDS, *SOURCE_KINDS)))
 _SEARCH_WORDS = 8
 _WHY_A_SERVICE = (
     "Claude Code and Gemini CLI delete transcripts after 30 days, and only a running daemon copies them."
@@ -38,7 +39,7 @@ class _Change(NamedTuple):
 
 
 @click.command()
-@click.argument("kinds", nargs=-1, metavar="[KIND]...", type=click.Choice(SOURCE_KINDS, case_sensitive=False))
+@click.argument("kinds", nargs=-1, metavar="[KIND]...", type=click.Choice(_KINDS, case_sensitive=False))
 @click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
 @click.option("--remove", is_flag=True, help="Take out what setup put in. The copies stay.")
 @click.pass_context
@@ -49,7 +50,7 @@ def setup(ctx: click.Context, kinds: tuple[str, ...], yes: bool, remove: bool) -
     CLI and opencode. Each change is shown first. No key and no language model is needed.
     """
     plan = _Plan(locate(), remove)
-    found = [kind for kind in dict.fromkeys(kinds or SOURCE_KINDS) if plan.include(kind, bool(kinds))]
+    found = [kind for kind in dict.fromkeys(kinds or _KINDS) if plan.include(kind, bool(kinds))]
     if plan.changes:
         _confirm(yes, remove)
         for change in plan.changes:
@@ -64,7 +65,7 @@ def setup(ctx: click.Context, kinds: tuple[str, ...], yes: bool, remove: bool) -
             render.echo(advice)
         _offer_service(ctx, plan.paths, may_ask=not yes and is_terminal(sys.stdin))
     else:
-        render.echo(f"Found no other assistant. To name one: repomaster setup {'|'.join(SOURCE_KINDS)}")
+        render.echo(f"Found no other assistant. To name one: repomaster setup {'|'.join(_KINDS)}")
     ctx.exit(EXIT_FAILED if plan.problems else 0)
 
 
@@ -79,28 +80,24 @@ class _Plan:
         self.left_to_user: list[str] = []
         self._assistants, self._created = assistants.assistants(), changes.Created(paths)
         self._launcher = None if remove else launcher.this_installation()
-        has_data = os.path.isdir(paths.data)  # else asking would start a daemon before the user has agreed
-        self._followed = (
-            {(each["kind"], each["path"]) for each in options.send(ListSources())} if has_data else set()
-        )
+        self._followed: set[tuple[str, str]] = set()
+        with self.reporting():
+            if os.path.isdir(paths.data):  # else asking would start a daemon before the user has agreed
+                self._followed = {(each["kind"], each["path"]) for each in options.send(ListSources())}
 
     def include(self, kind: str, is_named: bool) -> bool:
         """Show and add the changes for one kind. False if it is not on this machine."""
-        from repomaster.shared.transfer.transcripts import READERS
-
-        reader, assistant = READERS[kind], self._assistants.get(kind)
-        # aider's lie in each repository, so outside one the path is not absolute.
-        place = reader.default_path(os.environ, project_root(current_folder()) or "")
-        place = os.path.realpath(place) if os.path.isabs(place) else ""
-        has_transcripts = False
-        with contextlib.suppress(OSError):
-            has_transcripts = bool(place) and (os.path.isfile(place) or any(reader.find(place)))
-        if not (is_named or has_transcripts or (assistant and os.path.isdir(assistant.folder))):
+        assistant, (name, place, has_transcripts) = self._assistants.get(kind), _transcripts(kind)
+        is_installed = has_transcripts or (assistant and os.path.isdir(assistant.folder))
+        if self._launcher and not (is_named or is_installed):
             return False
-        changes = [*self._following(kind, place), *self._wiring(kind)]
+        changes = [
+            *(self._follow(kind, place) if self._launcher else self._unfollow(kind)),
+            *self._wiring(kind),
+        ]
         if changes or self._launcher:
             lines = [change.description for change in changes] or ["nothing to change"]
-            render.echo("\n  ".join([reader.NAME, *lines]))
+            render.echo("\n  ".join([assistant.name if assistant else name, *lines]))
         self.changes += changes
         if assistant and assistant.left_to_user:
             self.left_to_user.append(assistant.left_to_user)
@@ -116,25 +113,29 @@ class _Plan:
                 render.echo(f"repomaster: {error}", err=True)
             self.problems.add(str(error))
 
-    def _following(self, kind: str, place: str) -> Iterator[_Change]:
-        created, mark = self._created, f"source {kind} {place}"
-
+    def _follow(self, kind: str, place: str) -> Iterator[_Change]:
         def follow() -> None:
-            if kind in self._assistants:  # one that has had no session yet
-                created.make_folder(place)
+            if kind in self._assistants:  # it may have had no session yet
+                self._created.make_folder(place)
             options.send(AddSource(kind, place, current_user_id()))
-            created.replace(mark, {()})
+            self._created.replace(f"{kind}:{place}", {()})
 
-        def stop_following() -> None:
-            options.send(RemoveSource(kind, place))
-            created.replace(mark, set())
-            created.remove_folder(place)
-
-        is_followed = (kind, place) in self._followed
-        if self._launcher and place and not is_followed:
+        if place and (kind, place) not in self._followed:
             yield _Change(f"follow the transcripts in {place}", follow)
-        elif not self._launcher and is_followed and created.within(mark):
-            yield _Change(f"stop following the transcripts in {place}", stop_following)
+
+    def _unfollow(self, kind: str) -> Iterator[_Change]:
+        """A source that the user added stays."""
+
+        def unfollow(place: str) -> None:
+            options.send(RemoveSource(kind, place))
+            self._created.replace(f"{kind}:{place}", set())
+            self._created.remove_folder(place)
+
+        for followed_kind, place in sorted(self._followed):
+            if followed_kind == kind and self._created.within(f"{kind}:{place}"):
+                yield _Change(
+                    f"stop following the transcripts in {place}", functools.partial(unfollow, place)
+                )
 
     def _wiring(self, kind: str) -> Iterator[_Change]:
         from repomaster.cmd.wiring.changes import change, would_change
@@ -149,6 +150,22 @@ class _Plan:
                             f"put the {part.name} into {part.file}, to run: {part.command(launcher)}"
                         )
                     yield _Change(description, functools.partial(change, part, launcher, self._created))
+
+
+def _transcripts(kind: str) -> tuple[str, str, bool]:
+    """The assistant's name, the usual place of its transcripts if it has one here, and whether any are there."""
+    from repomaster.shared.transfer.transcripts import READERS
+
+    if not (reader := READERS.get(kind)):
+        return kind, "", False
+    # aider's lie in each repository, so outside one the path is not absolute.
+    place = reader.default_path(os.environ, project_root(current_folder()) or "")
+    if not os.path.isabs(place):
+        return reader.NAME, "", False
+    try:
+        return reader.NAME, os.path.realpath(place), os.path.isfile(place) or any(reader.find(place))
+    except OSError:
+        return reader.NAME, os.path.realpath(place), False
 
 
 def _confirm(yes: bool, remove: bool) -> None:

@@ -62,7 +62,7 @@ class Document:
         if not container and len(above) == 1 and above[0] not in self._syntax.parse(text):
             del expected[above[0]]  # a table of TOML's that only its members' names implied
         self._accept(text, expected)
-        if above in self.created and self.children(above) == [] and self.get(above) is not None:
+        if above and above in self.created and self.get(above) in ({}, []):
             self.delete(above)
 
     def _copy_with(self, keys: Keys) -> tuple[Any, Any]:

@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from repomaster.daemon.memory.audience import Session
+from repomaster.shared.recall.terms import is_stop_word
 
 SESSIONS = 3
 # Against 1 for the session whose files' names have most of the prompt's words.
@@ -41,7 +42,7 @@ def choose(
 
 
 def words_of(text: str) -> set[str]:
-    return set(map(str.lower, _WORD.findall(text)))
+    return {word for word in set(map(str.lower, _WORD.findall(text))) if not is_stop_word(word)}
 
 
 def _named_by(prompt: str, sessions: Sequence[Session]) -> list[float]:

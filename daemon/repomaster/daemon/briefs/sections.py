@@ -12,7 +12,6 @@ from repomaster.shared.transfer.turns import NO_REPLY
 from repomaster.shared.work import aside_spans
 
 _WEIGHTS = (1.6, 1.0, 1.0)  # of the sessions' shares of the room
-_SPEAKERS = {"user", "assistant"}  # a passage's own labels
 _NAME_CHARS = 60
 _FILES_CHARS = 150
 
@@ -49,13 +48,15 @@ class Earlier(NamedTuple):
             None,
         )
 
+    @property
+    def ends(self) -> list[str]:
+        """The ids of its first request and its last reply."""
+        return [each["id"] for each in (*self.requests[:1], self.last_reply) if each]
+
     def with_passage_among(self, ids: Sequence[str]) -> "Earlier":
         """With one of these messages as its passage, if it holds any."""
-        among = [
-            each
-            for each in self.messages
-            if each["id"] in ids and each not in (*self.requests[:1], self.last_reply)
-        ]
+        wanted = set(ids).difference(self.ends)
+        among = [each for each in self.messages if each["id"] in wanted]
         if not among or (self.passage and self.passage.message in ids):
             return self
         return self._replace(
@@ -69,7 +70,8 @@ def summaries(read: Sequence[Earlier], prompt: str, chars: int, told: Sequence[s
     for earlier, weight in zip(read, _WEIGHTS, strict=False):
         block = [heading(earlier.session), *(() if earlier.session.id in told else _summary(earlier, weight))]
         alone = " ".join(laid_out(block, int(chars * weight / sum(_WEIGHTS[: len(read)])), asked))
-        if earlier.passage and words_of(earlier.passage.text) - words_of(alone) - _SPEAKERS:
+        is_summed_up = len(block) > 1 and earlier.passage and earlier.passage.message in earlier.ends
+        if earlier.passage and (not is_summed_up or asked & words_of(earlier.passage.text) - words_of(alone)):
             block.append(passage_line(earlier.passage, weight))
         blocks.append(block)
     lines = [line for block in blocks for line in block]
