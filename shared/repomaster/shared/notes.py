@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from repomaster.shared.disk import draft_of, locked, remove, replacing
 from repomaster.shared.errors import RepoMasterError, UsageError
+from repomaster.shared.marks import marks_of
 from repomaster.shared.messages import well_formed
 from repomaster.shared.paths import Paths, make_private
 from repomaster.shared.phrase import Phrase
@@ -44,7 +45,11 @@ def notes_file(paths: Paths) -> str:
 def notes_text(paths: Paths, project_id: str, warn: Callable[[str], None] = lambda _: None) -> str:
     """What the model reads with a question asked in this project; empty when there are no notes."""
     file = notes_file(paths)
-    notes = applying(_parse(read_start(file, MAX_FILE_CHARS, warn).split("\n")), project_id)
+    notes = _parse(read_start(file, MAX_FILE_CHARS, warn).split("\n"))
+    if project_id and any(note.project not in ("", project_id) for note in notes):
+        same = marks_of(paths).same_project  # a note from another machine can name the project by another id
+        notes = [n._replace(project=project_id) if same(n.project) == same(project_id) else n for n in notes]
+    notes = applying(notes, project_id)
     lines, room = [], MAX_SENT_CHARS
     for note in notes:
         if len(note.text) <= room:

@@ -3,6 +3,7 @@
 import functools
 import importlib.util
 import os
+import shlex
 import shutil
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -10,12 +11,12 @@ from typing import Any
 import click
 
 from repomaster.cmd import control, render, service
-from repomaster.cmd.commands import options
+from repomaster.cmd.commands import options, sync
 from repomaster.cmd.workspace import sandbox
 from repomaster.cmd.workspace.checkout import redact
 from repomaster.shared.config import config_of, load_settings
 from repomaster.shared.errors import EXIT_FAILED, RepoMasterError
-from repomaster.shared.identity import current_user_id
+from repomaster.shared.identity import current_user_id, earlier_ids_file
 from repomaster.shared.messages import clip
 from repomaster.shared.naming import stored_addresses
 from repomaster.shared.paths import Paths, locate, make_private
@@ -34,6 +35,7 @@ _LOW_SPACE_BYTES = 50e6
 def doctor(ctx: click.Context, model: str | None, as_json: bool) -> None:
     """Show what is configured, reachable and confined. Exits with 1 when something is wrong."""
     paths = locate()
+    current_user_id()  # so that the daemon takes over a copied data folder before it is checked
     rows: list[dict[str, Any]] = []
 
     def check(name: str, describe: Callable[[], str]) -> bool:
@@ -60,6 +62,7 @@ def doctor(ctx: click.Context, model: str | None, as_json: bool) -> None:
     for describe in _wiring(paths):
         check("Wiring", describe)
     check("Data", lambda: _data(paths))
+    check("Sync", sync.describe)
     check("Sandbox", sandbox.describe)
     if as_json:
         options.print_json(rows)
@@ -132,5 +135,11 @@ def _data(paths: Paths) -> str:
         raise RepoMasterError(f"{folder} is not writable, so new messages are not saved.")
     if free < _LOW_SPACE_BYTES:
         raise RepoMasterError(f"{folder} has only {options.byte_size(free)} free.")
-    files = options.count(len(stored_addresses(folder)), "conversation")
-    return f"{folder}: {files}, {free / 1e9:,.1f} GB free, user id {current_user_id()}"
+    addresses, user_id = stored_addresses(folder), current_user_id()
+    if others := sorted({address.user_id for address in addresses} - {user_id}):
+        raise RepoMasterError(
+            f"{folder} has conversations of the user id {others[0]}, which nothing finds under yours. "
+            f"To take them over, run: echo {shlex.quote(others[0])} >> {shlex.quote(earlier_ids_file(paths))}"
+        )
+    files = options.count(len(addresses), "conversation")
+    return f"{folder}: {files}, {free / 1e9:,.1f} GB free, user id {user_id}"
