@@ -123,7 +123,7 @@ def test_show_renders_answers_and_pages_only_what_is_long(app):
         "content": f"# Plan\n\nUse **jitter**.{ESCAPES[:-1]}\n\n- one",
         "actions": f"edited a.py{ESCAPES[:-1]}",
     }
-    app.seed(session("s", f"# my **own** text{ESCAPES[:-1]}", answer, "More", "line\n" * 50))
+    app.seed(session("s", f"# my **own** text{ESCAPES[:-1]}", answer, "line " * 500, "line\n" * 50))
     pager = app.root / "pager"
     pager.write_text(f"#!{sys.executable}\nimport sys\nprint('paged', sys.stdin.read().count('line'))\n")
     pager.chmod(0o755)
@@ -132,5 +132,6 @@ def test_show_renders_answers_and_pages_only_what_is_long(app):
     assert terminal.lines[1] == "# my **own** text"
     assert terminal.lines[4:] == ["  | edited a.py", "Plan", "", "Use jitter.", "", "• one"]
     assert terminal.cell("jitter").bold
-    assert shown(app, "history", "show", PAGER=str(pager)).text == "paged 50"
+    assert shown(app, "history", "show", "3", PAGER=str(pager)).text == "paged 500"
+    assert shown(app, "history", "show", "4", PAGER=str(pager)).text == "paged 50"
     assert "Use **jitter**." in app.run("history", "show", env={"PAGER": str(pager)}).stdout
