@@ -9,13 +9,14 @@ import snowballstemmer  # type: ignore[import-untyped]
 
 from repomaster.cmd.render.safety import one_line
 from repomaster.cmd.render.spans import REVERSE, YELLOW, Span, cells, fit_spans, fold
-from repomaster.shared.recall.terms import are_unspaced, question_terms
+from repomaster.shared.recall.terms import question_terms
 
 MARK = f"{REVERSE};{YELLOW}"
 
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W_A-Z]+")  # or one hump of a camelCase name
 _STEMMER = snowballstemmer.stemmer("porter")  # as the index does
 _SHORTEST_START = 3  # letters that are marked at the start of a longer word
+_UNSPACED_FROM = "\u0e00"  # Thai, and the East Asian scripts after it, have no word starts
 _EXCERPTED_CHARS = 3000
 _LEAD_CELLS = 16  # of what stands before the first match
 
@@ -33,7 +34,7 @@ class Marker:
         terms = sorted(set(question_terms(query)), key=len, reverse=True)
         self._stems = set(map(_stem, terms))
         typed = r"\s+".join(map(re.escape, query.split())) if len(query.strip()) >= _SHORTEST_START else ""
-        literals = [typed, *(re.escape(term) for term in terms if are_unspaced([term]))]
+        literals = [typed, *(re.escape(term) for term in terms if term >= _UNSPACED_FROM)]
         literals += (rf"\b{re.escape(term)}" for term in terms if len(term) >= _SHORTEST_START)
         self._literal = re.compile("|".join(filter(None, literals)) or "(?!)", re.IGNORECASE)
 
