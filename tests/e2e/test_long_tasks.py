@@ -176,6 +176,33 @@ def test_a_summary_serves_a_resume_and_goes_when_a_text_that_it_may_reword_is_fo
     assert app.run("resume").stdout == "ok\n"
 
 
+def test_a_summary_stands_after_all_that_it_tells_of_and_before_the_step_that_it_has_not_seen(app, model):
+    app.configure(SMALL_WINDOW)
+    play_long_task(model, 30, say("THE SUMMARY"))
+    app.request(app.question("Rename them"), obliging)
+    at = next(at for at, request in enumerate(model.requests) if asks_for_summary(request))
+    asked, after = model.requests[at].messages, model.requests[at + 1].messages
+    assert after[-3]["content"].endswith("THE SUMMARY") and after[-4]["content"] == asked[-2]["content"]
+
+
+def test_text_that_is_denser_than_assumed_still_leaves_room_for_the_reply(app, model):
+    tokens = []
+
+    def step(exchange):
+        tokens.append(len(whole(exchange.received)) * 10 // 26)
+        exchange.start_stream()
+        read = {"name": "read_file", "arguments": json.dumps({"path": "x" * 400})}
+        exchange.delta("tool_calls", tool_calls=[{"index": 0, "id": f"c{len(tokens)}", "function": read}])
+        exchange.event({"choices": [], "usage": {"prompt_tokens": tokens[-1], "completion_tokens": 1}})
+        exchange.write(b"data: [DONE]\n\n")
+        exchange.write(b"")
+
+    app.configure(SMALL_WINDOW)
+    model.script(*[step] * 60)
+    assert app.request(app.question("q"), obliging)["status"] == "complete"
+    assert 11_000 < max(tokens) < 14_000
+
+
 def test_tokens_add_up_over_a_session(app, model):
     app.configure(SMALL_WINDOW)
     app.run("ask", "one")

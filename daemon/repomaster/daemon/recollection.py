@@ -71,15 +71,13 @@ class Recollection:
         if question:
             self._announce(earlier, alone, reporter)
         start, whole = layout.start(earlier)
-        if whole and not start and alone and not conversation.has_session_other_than(self._session):
+        if whole and alone and not conversation.has_session_other_than(self._session):
             return Context("", layout.recent(earlier, start, whole, ()), "")
 
         recent, recalled = layout.recent(earlier, start, whole, question_terms(question)), Recalled()
         try:
             is_summarized = settings.summaries and not whole
-            stored = (
-                await conversation.summarizer.stored(self._session, earlier) if is_summarized else Summary()
-            )
+            stored = await conversation.summarizer.stored(self._session) if is_summarized else Summary()
             summary = conversation.summarizer.for_prompt(self._session, stored, layout, start)
             if question and (room := layout.room_for_recall(summary, recent)) > 0:
                 asked = Question(
@@ -133,7 +131,7 @@ class Recollection:
         conversation, layout, indexer = self._conversation, self._layout, self._memory.indexer
         if conversation is None or layout is None:
             return
-        whole, stamp = layout.whole_topic(messages) is not None, conversation.snapshot.stamp
+        whole, stamp = layout.fits_whole(messages), conversation.snapshot.stamp
         is_all = whole and layout.alone and not conversation.has_session_other_than(self._session)
         indexer.index_in_background(self._request.settings, reporter, begin=not is_all)
 

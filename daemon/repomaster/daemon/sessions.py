@@ -4,9 +4,10 @@ from array import array
 from collections.abc import Sequence
 from typing import overload
 
+from repomaster.daemon.journal import Journal, Journals
 from repomaster.daemon.memory import Snapshot
 from repomaster.shared.exchange import is_unfinished
-from repomaster.shared.ids import latest_session
+from repomaster.shared.ids import derived_id, latest_session
 from repomaster.shared.messages import Message
 from repomaster.shared.naming import Address
 
@@ -114,3 +115,8 @@ class Sessions:
                 asked_in = self._by_terminal.setdefault(message["terminal"], [session])
                 asked_in += [session] * (asked_in[-1] != session)
         self.latest = session
+
+
+async def open_session_journal(journals: Journals, address: Address, session: str) -> Journal:
+    """It is named for no turn, so erasing any message of the conversation removes it."""
+    return await journals.open(address, derived_id("session", session))

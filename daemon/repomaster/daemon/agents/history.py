@@ -43,13 +43,11 @@ def with_pointers(question: Message) -> str:
 
 
 def follow_up_range(earlier: Sequence[Message]) -> Sequence[Message]:
-    """The last few turns of the current topic."""
+    """The last few turns."""
     start, questions = len(earlier), 0
     while start > max(len(earlier) - 4 * _FOLLOW_UP_TURNS, 0) and questions < _FOLLOW_UP_TURNS:
         start -= 1
         questions += earlier[start]["role"] == "user"
-        if "topic" in earlier[start]:
-            break
     return earlier[start:]
 
 

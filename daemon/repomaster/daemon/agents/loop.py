@@ -11,6 +11,7 @@ from repomaster.daemon.agents.limits import LAST_STEP, Allowance
 from repomaster.daemon.agents.prompting import Prompter, SummaryRequest
 from repomaster.daemon.agents.refusals import Refusals
 from repomaster.daemon.agents.speech import Speech
+from repomaster.daemon.agents.usage import Meter
 from repomaster.daemon.journal import progress
 from repomaster.daemon.journal.events import Call, Noted, Replied, Summarized
 from repomaster.daemon.models.formats.reasoning_tags import after_unopened_block
@@ -24,9 +25,7 @@ from repomaster.daemon.models.protocol import (
     PromptRefused,
     Reply,
     ToolsRefused,
-    Usage,
 )
-from repomaster.daemon.models.windows import CHARS_PER_TOKEN, prompt_size, window_of
 from repomaster.daemon.sessions import SessionMessages
 from repomaster.daemon.tools import Task, Tool, running
 from repomaster.shared.errors import RepoMasterError
@@ -50,8 +49,7 @@ class Agent:
         self._passages: list[dict[str, Any]] = []  # what a model without tools was given
         self._prompter: Prompter | None = None
         self._refusals = Refusals(task, task.settings.model.label)
-        self.usage = Usage()
-        self.window = {"used": 0, "size": 0}
+        self.meter = Meter()
         self.sources: list[dict[str, Any]] = []
         self.at_limit = False
 
@@ -90,9 +88,7 @@ class Agent:
             Summarized(text, last_message=self._earlier[-1]["id"], quotes=request.quotes)
         )
         self._speech.say(text)
-        self.window["used"] = int(
-            prompt_size(await self.first_prompt(model, further_tools)) / CHARS_PER_TOKEN
-        )
+        self.meter.estimate(await self.first_prompt(model, further_tools))
 
     async def read_ahead(self, model: Model, messages: SessionMessages) -> None:
         """After `run`: have a slow model read the start of the next prompt, while the user reads the answer."""
@@ -160,7 +156,7 @@ class Agent:
 
     async def _summarize_if_due(self, model: Model) -> None:
         assert self._prompter
-        if not (request := await self._prompter.steps_summary(model.prompt_chars)):
+        if not (request := await self._prompter.steps_summary(self.meter.room(model))):
             return
         try:
             text = await self._summary(model, request)
@@ -237,7 +233,7 @@ class Agent:
     async def _complete(
         self, model: Model, ending: Sequence[ChatMessage], must_answer: bool = False
     ) -> ChatMessage:
-        task, room, refused = self._task, model.prompt_chars, None
+        task, room, refused = self._task, self.meter.room(model), None
         streamed: list[str] = []
 
         def show(chunk: str) -> None:
@@ -256,7 +252,9 @@ class Agent:
                 )
             prompt = replace(prompt, must_answer=must_answer, schema=self._request.schema)
             task.client.progress(
-                f"Thinking ({describe_window(self.window)})" if self.window["used"] else "Thinking"
+                f"Thinking ({describe_window(self.meter.window)})"
+                if self.meter.window["used"]
+                else "Thinking"
             )
             try:
                 with self._cut_reasoning_dropped(streamed):
@@ -292,9 +290,7 @@ class Agent:
                 reply = await model.complete(prompt, show, self._task.client)
         except TimeoutError:
             raise ModelError(f"The answer did not end within {seconds:g} s (limits.seconds).") from None
-        self.usage += reply.usage
-        used = reply.usage.input_tokens or int(prompt_size(prompt) / CHARS_PER_TOKEN)
-        self.window = {"used": used + reply.usage.output_tokens, "size": window_of(model.prompt_chars)}
+        self.meter.count(model, prompt, reply.usage)
         return reply
 
     @contextlib.contextmanager

@@ -24,6 +24,7 @@ from repomaster.shared.report import Reporter, Silent
 
 _MAX_STEPS_CHARS = 200_000  # of the running turn, however large the window
 _MAX_CARRIED_CHARS = 120_000  # of earlier turns' steps
+_CARRIED_UNIT = 2000
 _SLOW_MODEL_RULES_CHARS = 1000
 _GAP_SEARCH = 40  # messages
 _SHORT_ENDING_CHARS = 1000  # it fits in the room kept for the answer, so nothing is trimmed for it
@@ -278,7 +279,9 @@ class Prompter:
     def _carried_chars(self, room: int) -> int:
         if not self._carries_steps:
             return min(self._shared_room(room), self._model.history_chars) // 5
-        return min(self._shared_room(room) // 2, _MAX_CARRIED_CHARS)
+        half = self._shared_room(room) // 2
+        # In round amounts, or each question's length would trim the same steps differently.
+        return min(half - half % _CARRIED_UNIT if half > 4 * _CARRIED_UNIT else half, _MAX_CARRIED_CHARS)
 
     async def _lay_out(self, context: Context, room: int) -> list[ChatMessage]:
         task = self._task

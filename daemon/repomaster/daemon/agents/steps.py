@@ -50,8 +50,11 @@ def step_messages(journal: Journal, stale: Stale) -> list[ChatMessage]:
     printed = progress.outputs(journal)
     plans = {planned.call: planned.text for planned in journal.of(Planned)}
     messages: list[ChatMessage] = []
+    summary, seen = None, 0
     for event in journal.events:
-        if isinstance(event, Noted):
+        if isinstance(event, Summarized) and event.text:
+            summary, seen = event, len(without_latest_step(messages))
+        elif isinstance(event, Noted):
             messages.append(ChatMessage("user", well_formed(event.text)))
         elif isinstance(event, Replied):
             calls = tuple(ToolCall(call.id, call.name, call.arguments, call.echo) for call in event.calls)
@@ -62,8 +65,7 @@ def step_messages(journal: Journal, stale: Stale) -> list[ChatMessage]:
                 result = results.get(call.number) or Finished(call.number, so_far + why, ok=False)
                 output = _output(journal, call, result, stale.get((journal.turn, call.number), []))
                 messages.append(replace(output, plan=plans[call.number]) if call.number in plans else output)
-    summary = next((each for each in reversed(journal.of(Summarized)) if each.text), None)
-    return _summarized(messages, summary) if summary else messages
+    return _summarized(messages, summary, seen) if summary else messages
 
 
 def with_images(
@@ -83,7 +85,7 @@ def with_images(
 
 
 def plan_note(plan: str) -> list[ChatMessage]:
-    return [_Plan("user", f"[Your plan, as you last wrote it:]\n{well_formed(plan)}")] if plan else []
+    return [_Plan("user", f"[Your plan, as it stood at this point:]\n{well_formed(plan)}")] if plan else []
 
 
 def shows_plan(messages: Iterable[ChatMessage], plan: str) -> bool:
@@ -190,11 +192,12 @@ def _drop_oldest(messages: list[ChatMessage], room: int) -> list[ChatMessage]:
     return [*_condensed(messages[:cut], room // 8), *messages[cut:]]
 
 
-def _summarized(messages: list[ChatMessage], summary: Summarized) -> list[ChatMessage]:
+def _summarized(messages: list[ChatMessage], summary: Summarized, seen: int) -> list[ChatMessage]:
+    """It was written from the first `seen` messages, and stands after them: it tells of the kept ones too."""
     later = (at for at in _step_starts(messages) if first_call(messages[at + 1 : at + 2]) > summary.last_call)
-    cut = next(later, len(messages))
+    cut = min(next(later, seen), seen)
     note = ChatMessage("user", f"[Your own summary of the work so far:]\n{well_formed(summary.text)}")
-    return [note, *_condensed(messages[:cut], _SUMMARY_DIGEST_CHARS), *messages[cut:]]
+    return [*_condensed(messages[:cut], _SUMMARY_DIGEST_CHARS), *messages[cut:seen], note, *messages[seen:]]
 
 
 def _condensed(messages: Sequence[ChatMessage], digest_chars: int) -> list[ChatMessage]:

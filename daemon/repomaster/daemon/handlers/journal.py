@@ -10,9 +10,9 @@ from repomaster.daemon.call import Call
 from repomaster.daemon.conversations import Conversation
 from repomaster.daemon.journal import progress
 from repomaster.daemon.journal.events import Changed, Ended, Finished, Noted
+from repomaster.daemon.running_turn import reply_message
 from repomaster.daemon.services import Services
 from repomaster.daemon.sessions import SessionMessages
-from repomaster.daemon.turn import reply_message
 from repomaster.shared.exchange import next_order, now
 from repomaster.shared.ids import new_id
 from repomaster.shared.messages import Message, check_size

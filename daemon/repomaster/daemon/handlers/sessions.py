@@ -5,9 +5,10 @@ from dataclasses import asdict
 from repomaster.daemon.agents import usage
 from repomaster.daemon.call import Call
 from repomaster.daemon.journal import progress
+from repomaster.daemon.journal.events import Ended, Summarized
 from repomaster.daemon.memory.audience import Session
 from repomaster.daemon.services import Services
-from repomaster.daemon.turn import open_session_journal
+from repomaster.daemon.sessions import open_session_journal
 from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.exchange import typed_text
 from repomaster.shared.messages import clip
@@ -33,6 +34,8 @@ async def find(request: FindSession, call: Call, services: Services) -> Recap | 
     journal = (await services.journals.find(address, [last])).get(last.get("turn", ""))
     is_unfinished = messages.is_unfinished or bool(journal and progress.ended_at_limit(journal))
     total, window = usage.so_far(messages)
+    if any(summary.last_message == last.get("id") for summary in own.of(Summarized)):
+        window = next((ending.window for ending in reversed(own.of(Ended))), window)
     return Recap(
         session=session,
         conversation=address.name,

@@ -153,6 +153,7 @@ class Ended(_Event, frozen=True):
     status: str
     usage: dict[str, int] = {}
     at_limit: bool = False
+    window: dict[str, int] = {}  # after a `/compact`
 
 
 Event = (

@@ -10,6 +10,7 @@ from repomaster.shared.messages import Message, with_history
 from repomaster.shared.recall.passages import beginning
 from repomaster.shared.recall.window import (
     exchange_chars,
+    fits,
     recent_turns,
     size,
     window_chars,
@@ -38,24 +39,16 @@ class Layout:
     alone: bool  # no other conversation is in scope
 
     def start(self, messages: Sequence[Message]) -> tuple[int, bool]:
-        """Where the recent turns begin, and whether they are the whole of the current topic."""
-        if (topic := self.whole_topic(messages)) is not None:
-            return topic, True
+        """Where the recent turns begin, and whether they are the whole session."""
+        if self.fits_whole(messages):
+            return 0, True
         # A slow model reads the window anew after each step, so its window grows longer and falls further.
         most = self._long_window if self.keep_prefix else window_chars(self.budget)
-        start = window_start(messages, most, most // (8 if self.keep_prefix else 3))
-        return topic_start(messages, start) or start, False
+        return window_start(messages, most, most // (8 if self.keep_prefix else 3)), False
 
-    def whole_topic(self, messages: Sequence[Message]) -> int | None:
-        """Where the current topic begins, if all of it fits."""
-        most = room = self.budget if self.alone else self._long_window
-        for number in reversed(range(len(messages))):
-            room -= size([message := messages[number]])
-            if room < 0:
-                return None
-            if number == 0 or "topic" in message:
-                return number if _chars(_dated(messages[number:])) <= most else None
-        return 0
+    def fits_whole(self, messages: Sequence[Message]) -> bool:
+        most = self.budget if self.alone else self._long_window
+        return fits(messages, most) and _chars(_dated(messages)) <= most
 
     def recent(
         self, messages: Sequence[Message], start: int, whole: bool, terms: Sequence[str]
@@ -74,8 +67,7 @@ class Layout:
         most = min(self.budget // 2, _USEFUL_WINDOW)
         if self.keep_prefix or most <= window_chars(self.budget):
             return recent
-        start = window_start(messages, most, most)
-        wider = _dated(messages[topic_start(messages, start) or start :])
+        wider = _dated(messages[window_start(messages, most, most) :])
         return wider if len(wider) > len(recent) and _chars(wider) + len(summary) <= self.budget else recent
 
     def room_for_recall(self, summary: str, recent: Sequence[Message]) -> int:
@@ -89,11 +81,6 @@ class Layout:
 def summary_chars(budget: int) -> int:
     """The summary's share of a budget, with its label."""
     return min(budget // 8, _LONGEST_SUMMARY) if budget // 8 >= _SHORTEST_SUMMARY else 0
-
-
-def topic_start(messages: Sequence[Message], earliest: int) -> int:
-    """The latest message from `earliest` on that was asked with --new, or 0."""
-    return next((at for at in reversed(range(earliest, len(messages))) if "topic" in messages[at]), 0)
 
 
 def _with_answer_cut(turns: Sequence[Message], chars: int) -> list[Message]:

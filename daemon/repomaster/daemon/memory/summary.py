@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from repomaster.daemon.memory.cache import restarting
 from repomaster.daemon.memory.catalog import Catalog
-from repomaster.daemon.memory.context import Layout, summary_chars, topic_start
+from repomaster.daemon.memory.context import Layout, summary_chars
 from repomaster.daemon.memory.files import Stamp
 from repomaster.daemon.memory.tables import Summary
 from repomaster.daemon.models.protocol import ChatMessage, Model, ModelError, Prompt
@@ -19,7 +19,6 @@ from repomaster.shared.report import Silent
 
 _LABEL = "Summary of the earlier conversation:\n"
 _RETRY_SECONDS = 300.0
-_TOPIC_SEARCH = 2000  # messages; more than one step's backlog can hold
 _STEP_CHARS = 24_000
 _BACKLOG_STEPS = 3  # after an import, whatever is older than this is left to recall
 _REASONING_TOKENS = 4000
@@ -47,15 +46,13 @@ class Summarizer:
         self._retry_at = 0.0
 
     @restarting
-    async def stored(self, session: str, messages: Sequence[Message]) -> Summary:
-        """A new topic starts with none."""
+    async def stored(self, session: str) -> Summary:
         catalog, summary = self._catalog, Summary()
         if catalog.cache.exists:
             tables = await catalog.open()
             if not catalog.is_outdated(tables, self._address):
                 summary = await catalog.cache.run(tables, tables.summary, self._address, session)
-        topic = topic_start(messages, max(summary.stop, len(messages) - _TOPIC_SEARCH))
-        return Summary(topic) if topic else summary
+        return summary
 
     def for_prompt(self, session: str, summary: Summary, layout: Layout, start: int) -> str:
         """With its label. For a slow model a new one waits for the window's step, which voids the prefix too."""
@@ -88,7 +85,7 @@ class Summarizer:
         if layout.keep_prefix and self._shown.get(session, (None, ""))[0] != start:
             return  # the window is about to step, and llama.cpp can reuse only the prompt that it holds now
         await catalog.follow(tables := await catalog.open(), address)
-        previous = await self.stored(session, messages)
+        previous = await self.stored(session)
         if not (step := next_step(messages, previous.stop, start, layout.budget, model.prompt_chars)):
             return
         try:
