@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from typing import BinaryIO, Protocol
 
 from repomaster.shared.transfer.collector import Collector
-from repomaster.shared.transfer.transcripts import aider, claude_code, codex, opencode
+from repomaster.shared.transfer.transcripts import aider, claude_code, codex, gemini, opencode
 from repomaster.shared.transfer.transcripts.json_lines import Cursor
 
 
@@ -29,5 +29,5 @@ class Reader(Protocol):
         """
 
 
-_ALL: tuple[Reader, ...] = (claude_code, codex, opencode, aider)
+_ALL: tuple[Reader, ...] = (claude_code, codex, gemini, opencode, aider)
 READERS = {reader.KIND: reader for reader in _ALL}
