@@ -1,4 +1,6 @@
 import asyncio
+import gc
+import weakref
 
 from repomaster.daemon import conversations
 from repomaster.daemon.memory import Catalog
@@ -21,3 +23,23 @@ def test_an_idle_conversation_leaves_memory_but_one_in_use_stays(monkeypatch):
         assert await held.peek(conversation.address).read(Silent()) == [{"role": "user", "content": "kept"}]
 
     asyncio.run(scenario())
+
+
+def test_an_evicted_conversation_is_freed_without_the_collector(monkeypatch):
+    async def scenario():
+        held = conversations.Conversations(locate(), Catalog(locate()))
+        async with held.writing(Address("u", "unified", "idle"), Silent()) as conversation:
+            await conversation.append([{"role": "user", "content": "kept"}], Silent())
+            await conversation.sessions(Silent())
+        messages = weakref.ref(conversation.snapshot)
+        del conversation
+        monkeypatch.setattr(conversations, "IDLE_SECONDS", 0)
+        await held.sweep()
+        await asyncio.sleep(0.05)  # for the thread that did the work to let go of it
+        assert messages() is None
+
+    gc.disable()
+    try:
+        asyncio.run(scenario())
+    finally:
+        gc.enable()

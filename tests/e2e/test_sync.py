@@ -334,6 +334,8 @@ def test_through_rclone_to_s3(machine, tmp_path):
     )
     for each in (laptop, server):
         each.env["RCLONE_CONFIG"] = str(config)
+    if subprocess.run([need("rclone"), "serve", "s3", "--help"], capture_output=True).stdout.count(b"--auth-key") == 0:
+        pytest.skip("this rclone cannot serve S3")
     command = [need("rclone"), "serve", "s3", "--addr", address, "--auth-key", "made,up", disk]
     with subprocess.Popen(command, env=clean_environment(tmp_path), stderr=subprocess.PIPE) as s3:
         try:
@@ -351,3 +353,14 @@ def test_through_rclone_to_s3(machine, tmp_path):
     (problem,) = laptop.json("sync", "status", "--json")["problems"]
     assert problem.startswith("Cannot reach rclone:store:bucket/history") and "\n" not in problem
     assert "rclone is not installed" in laptop.run("sync", "status", env={"PATH": str(tmp_path)}).stdout
+
+
+def test_a_machine_whose_own_files_are_damaged_sends_everything_again(pair, place):
+    laptop, server = pair
+    laptop.run("ask", "Keep this, but not damson55")
+    sync(laptop)
+    for path in Path(laptop.paths.data).rglob("*.segment"):
+        os.truncate(path, 20)
+    laptop.run("history", "forget", "damson55", "--yes")
+    sync(laptop, server, laptop)
+    assert said(server)[0] == "Keep this, but not […]" and b"damson55" not in carried(place, laptop)

@@ -15,7 +15,7 @@ from repomaster.daemon.sync import ledger as kinds
 from repomaster.daemon.sync.carriers import Carrier, Listed, Unreachable, carrier_for
 from repomaster.daemon.sync.ledger import Ledger, Machine, Membership, membership_file, read_membership
 from repomaster.daemon.sync.receiving import Receiver
-from repomaster.daemon.sync.sealing import Key, SegmentName, new_key, parse_name
+from repomaster.daemon.sync.sealing import Key, SegmentName, Unreadable, new_key, parse_name
 from repomaster.daemon.sync.segment import Segment
 from repomaster.daemon.sync.sending import Sender
 from repomaster.shared.errors import RepoMasterError, UsageError, did_you_mean
@@ -207,8 +207,11 @@ class Sync:
         self._problems = []
         sender, files_before = self._sender(ledger, reporter), len(ledger.facts(kinds.WRITTEN))
         # Own files are rid of what was erased even when the place is out of reach. A new machine listens first.
-        if files_before:
-            await sender.send()
+        try:
+            if files_before:
+                await sender.send()
+        except Unreadable:  # one of its own files, on this disk: it begins again as a new machine
+            await asyncio.to_thread(self._eraser.marks.add, RETIRED, [ledger.machine])
         listing = await self._list(ledger, may_be_empty)
         receiver = Receiver(
             self._eraser, ledger, self._carrier(ledger), self._user_id, reporter, self._unreadable
