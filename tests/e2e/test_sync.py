@@ -334,7 +334,12 @@ def test_through_rclone_to_s3(machine, tmp_path):
     )
     for each in (laptop, server):
         each.env["RCLONE_CONFIG"] = str(config)
-    if subprocess.run([need("rclone"), "serve", "s3", "--help"], capture_output=True).stdout.count(b"--auth-key") == 0:
+    if (
+        subprocess.run([need("rclone"), "serve", "s3", "--help"], capture_output=True).stdout.count(
+            b"--auth-key"
+        )
+        == 0
+    ):
         pytest.skip("this rclone cannot serve S3")
     command = [need("rclone"), "serve", "s3", "--addr", address, "--auth-key", "made,up", disk]
     with subprocess.Popen(command, env=clean_environment(tmp_path), stderr=subprocess.PIPE) as s3:

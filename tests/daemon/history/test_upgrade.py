@@ -90,6 +90,7 @@ def test_a_kill_at_any_step_loses_nothing_and_leaks_nothing(tmp_path):
 
 def test_a_later_format_is_not_written_to(app, capsys):
     app.run("ask", "Before")
+    app.run("daemon", "stop")
     Path(app.paths.data, "store_format").write_text("4\n")
     files = {path: path.read_bytes() for path in Path(app.paths.data).rglob("*") if path.is_file()}
     for command in (["ask", "After"], ["history", "clear", "--yes"], ["memory", "add", "A note"]):
