@@ -52,6 +52,7 @@ class Recollection:
         self._memory, self._marks, self._paths = memory, marks, paths
         self._layout: Layout | None = None  # the latest, which is the best guess at the next
         self._earlier = SessionMessages()  # those before this turn's question
+        self._branch = question.get("branch", "")
         self._has_told = False
         self.reach = request.recall
 
@@ -66,7 +67,7 @@ class Recollection:
             return Context("", [], "")
         await self._memory.catalog.files.refresh()
         audience = self.audience()
-        alone = not any(map(audience.may_reach, self._memory.catalog.files.stamps))
+        alone = audience.is_alone(self._memory.catalog.files.stamps)
         layout = self._layout = Layout(budget, model.policy.keep_prompt_prefix, alone)
         if question:
             self._announce(earlier, alone, reporter)
@@ -80,9 +81,7 @@ class Recollection:
             stored = await conversation.summarizer.stored(self._session) if is_summarized else Summary()
             summary = conversation.summarizer.for_prompt(self._session, stored, layout, start)
             if question and (room := layout.room_for_recall(summary, recent)) > 0:
-                asked = Question(
-                    question, settings, earlier=earlier, numbers=earlier.numbers, recent_start=start
-                )
+                asked = self._question(question, earlier, start)
                 # A question waits for nothing slow, but the next one will find it done.
                 waiting = reporter if request.dry_run else None
                 recalled = await self._memory.recall(
@@ -104,14 +103,7 @@ class Recollection:
         return Context(summary, recent, recalled.text, sources, recalled.quotes)
 
     async def search(self, query: str, chars: int, reporter: Reporter) -> Recalled:
-        earlier = self._earlier
-        asked = Question(
-            query,
-            self._request.settings,
-            earlier=earlier,
-            numbers=earlier.numbers,
-            recent_start=len(earlier),
-        )
+        asked = self._question(query, self._earlier, len(self._earlier))
         return await self._memory.recall(asked, self.audience(), Budget(chars, _HITS), reporter)
 
     async def read(self, address: Address, id: str, number: int, offset: int, chars: int) -> Page:
@@ -162,10 +154,21 @@ class Recollection:
             sees_local=settings.share_local or settings.model.is_local,
             project=self._project,
             projects=projects,
+            branch=self._branch,
             reach=self.reach,
             session=self._session,
             own=request.address,
             is_our_turn=True,
+        )
+
+    def _question(self, text: str, earlier: SessionMessages, recent_start: int) -> Question:
+        numbers = earlier.numbers
+        return Question(
+            text,
+            self._request.settings,
+            conversation=earlier.conversation,
+            recent=numbers[recent_start:],
+            turn_start=numbers[-1] + 1 if numbers else 0,
         )
 
     def _announce(self, earlier: Sequence[Message], alone: bool, reporter: Reporter) -> None:

@@ -19,7 +19,7 @@ class SessionMessages(Sequence[Message]):
         self, conversation: Sequence[Message] = (), numbers: Sequence[int] = (), count: int = 0
     ) -> None:
         """They are those with the first `count` of the numbers, which may have more added to them."""
-        self._conversation, self._numbers, self._places = conversation, numbers, range(count)
+        self.conversation, self._numbers, self._places = conversation, numbers, range(count)
 
     @property
     def numbers(self) -> Sequence[int]:
@@ -35,7 +35,7 @@ class SessionMessages(Sequence[Message]):
         return bool(self) and "turn" in self[-1] and is_unfinished(self[-1])
 
     def before(self, at: int) -> "SessionMessages":
-        return SessionMessages(self._conversation, self._numbers, at)
+        return SessionMessages(self.conversation, self._numbers, at)
 
     def __len__(self) -> int:
         return len(self._places)
@@ -46,8 +46,8 @@ class SessionMessages(Sequence[Message]):
     def __getitem__(self, at: slice) -> list[Message]: ...
     def __getitem__(self, at: int | slice) -> Message | list[Message]:
         if isinstance(at, slice):
-            return [self._conversation[self._numbers[place]] for place in self._places[at]]
-        return self._conversation[self._numbers[self._places[at]]]
+            return [self.conversation[self._numbers[place]] for place in self._places[at]]
+        return self.conversation[self._numbers[self._places[at]]]
 
 
 class _First(Sequence[int]):

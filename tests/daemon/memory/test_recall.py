@@ -4,6 +4,7 @@ from datetime import date, datetime, timedelta
 
 import pytest
 
+from repomaster.daemon.memory import indexer
 from repomaster.shared.ids import identified
 from repomaster.shared.naming import Address
 from support.histories import buried, chatter, exchange
@@ -133,3 +134,21 @@ def test_a_forks_recent_turns_are_not_recalled_from_its_origin(rig):
     shared = exchange("The vault code is 4711.")
     rig.write("origin", shared)
     assert rig.recalled("What is the vault code?", shared) == ""
+
+
+@pytest.mark.parametrize("is_indexed", [False, True])
+def test_a_local_session_stays_out_of_a_hosted_one_in_its_own_conversation(rig, monkeypatch, is_indexed):
+    if not is_indexed:
+        monkeypatch.setattr(indexer, "_AWAITED_BYTES", 0)
+        monkeypatch.setattr(indexer, "_AWAITED_AGAIN_BYTES", 0)
+    local = exchange("My vault code is zebra.", session="a", hosted="no")
+    hosted = exchange("My vault code was okapi.", session="b", hosted="yes")
+    recalled = rig.recalled("What is my vault code?", local + hosted, new_topic=True)
+    assert "okapi" in recalled and "zebra" not in recalled
+
+
+@pytest.mark.parametrize("zone", [("America/Los_Angeles", -25_200), ("PST8", -28_800), ("", -28_800)])
+def test_a_passage_is_dated_in_the_askers_zone(rig, zone):
+    rig.set(zone=zone)
+    rig.write("evening", exchange("Our invoice prefix is INV.", time="2025-03-05T02:00:00+00:00"))
+    assert rig.recalled("What is our invoice prefix?").startswith("[2025-03-04 in evening]")

@@ -8,8 +8,7 @@ from repomaster.daemon.memory.catalog import Catalog
 from repomaster.daemon.memory.context import Context
 from repomaster.daemon.memory.files import Snapshot
 from repomaster.daemon.memory.indexer import Indexer
-from repomaster.daemon.memory.question import Budget, Question, Recalled
-from repomaster.daemon.memory.recall import Memory
+from repomaster.daemon.memory.recall import Budget, Memory, Question, Recalled
 
 __all__ = [
     "Audience",

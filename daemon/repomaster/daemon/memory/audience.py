@@ -1,12 +1,12 @@
 """Sessions, and who may see which."""
 
-from collections.abc import Iterable, Set
+from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from repomaster.shared.hidden import within
 from repomaster.shared.marks import Marks, Privacy
-from repomaster.shared.messages import Message, fields_of, stayed_local, well_formed
+from repomaster.shared.messages import MODES, Message, fields_of, stayed_local, well_formed
 from repomaster.shared.naming import Address, source_of
 from repomaster.shared.timeline import timestamp
 from repomaster.shared.work import edits_of
@@ -84,6 +84,7 @@ class Audience:
     sees_local: bool = True  # sessions that were held only with models on this machine
     project: str = ""  # in which it is asked
     projects: Set[str] = frozenset()  # all of that project's ids
+    branch: str = ""
     folder: str = ""  # the project's top, or outside any the folder in which it is asked
     reach: str = "all"  # or project, name or conversation
     source: str = ""  # only this assistant's sessions
@@ -125,7 +126,13 @@ class Audience:
             return address == self.own
         return address.name == self.own.name and address.user_id == self.own.user_id
 
-    def may_reach(self, address: Address) -> bool:
+    def is_alone(self, addresses: Collection[Address]) -> bool:
+        """Whether none of these conversations but its own could be recalled from."""
+        if self.own and self.reach in ("name", "conversation"):  # they can be thousands
+            addresses = [each for mode in MODES if (each := self.own._replace(mode=mode)) in addresses]
+        return not any(map(self._may_reach, addresses))
+
+    def _may_reach(self, address: Address) -> bool:
         """Whether another conversation could be recalled from, as far as its address tells."""
         if address == self.own or address.user_id != self.user_id or self.privacy is None:
             return False

@@ -148,6 +148,8 @@ class Cache:
             is_ours = path.name.startswith(self._stem) or not path.name.startswith(_PREFIX)
             if is_ours and not (spare_current and path.name.startswith(self.file.name)):
                 path.unlink(missing_ok=True)
+        with contextlib.suppress(OSError):  # the second release's counts, which hold no words
+            self.file.parent.with_name("conversations.json").unlink()
 
     def _is_free(self) -> bool:
         if not self.file.exists():

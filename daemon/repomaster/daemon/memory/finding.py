@@ -2,11 +2,12 @@
 
 import contextlib
 import functools
+import heapq
 import itertools
 import re
 import sqlite3
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -14,7 +15,7 @@ import numpy as np
 
 from repomaster.daemon.memory.audience import Audience, Session
 from repomaster.daemon.memory.passages import Passages
-from repomaster.daemon.memory.question import Budget, Question, Recalled
+from repomaster.daemon.memory.recall import Budget, Question, Recalled
 from repomaster.shared.ids import identified
 from repomaster.shared.messages import MODES, Message, as_message, fields_of, well_formed
 from repomaster.shared.naming import COPIED_PREFIX, Address
@@ -33,10 +34,11 @@ from repomaster.shared.recall.transcript import date_line, transcript
 from repomaster.shared.timeline import zone_of
 
 # In log odds: what comes first among equals.
-_OWN_BONUS, _SAME_NAME_BONUS, _NAMED_BONUS = 0.8, 0.4, 1.5
+_OWN_BONUS, _SAME_NAME_BONUS, _BRANCH_BONUS, _NAMED_BONUS = 0.8, 0.4, 0.6, 1.5
 _HASH_SUFFIX = re.compile(r"-[0-9a-f]{6,}$")
 _REMEMBERED_AUDIENCES = 8
 _HIT_CHARS = 1500
+_JUDGED_AROUND = 30  # messages on each side, from which a skimmed one's session is judged
 _HERE = "this conversation"
 
 
@@ -74,16 +76,29 @@ class Finder:
         if budget.hits:
             scored = retrieval.search(self._index, query, scope, budget.hits)
             found = self._identify([excerpt for excerpt, _ in scored], [score for _, score in scored])
-            return self._as_hits(found, _note_hits(query, dict(question.notes)), budget), {
-                each.session.address for each in found
-            }
+            recalled = self._as_hits(found, _note_hits(query, dict(question.notes)), budget)
+        else:
+            found, recalled = self._needed(query, scope, question, audience, budget, indexed, alone)
+        return recalled, {each.session.address for each in found}
+
+    def _needed(
+        self,
+        query: Query,
+        scope: Scope,
+        question: Question,
+        audience: Audience,
+        budget: Budget,
+        indexed: int,
+        alone: bool,
+    ) -> tuple[list[_Found], Recalled]:
+        """What the question needs, as a transcript within the budget."""
 
         def choose(
             index: Index, scope: Scope, chars: int, where: Callable[[int], str]
         ) -> tuple[list[Excerpt], int]:
             heading_chars = functools.cache(lambda key: _heading_chars(where(key)))
             selection = Selection(index, chars, heading_chars, query.zone)
-            mid_topic = question.recent_start < len(question.earlier)
+            mid_topic = bool(question.recent)
             retrieval.recall(index, query, scope, selection, cautious=budget.cautious, mid_topic=mid_topic)
             return by_message(selection.excerpts()), chars - selection.room
 
@@ -101,7 +116,7 @@ class Finder:
             self._index, scope, budget.chars - used, lambda key: where(self._tables.sessions[key])
         )
         # A fork's recent turns are in the conversation that it came from too.
-        sent = {message["content"] for message in question.earlier[question.recent_start :]}
+        sent = {question.conversation[number]["content"] for number in question.recent}
         found += [
             each
             for each in self._identify(excerpts, itertools.repeat(0.0))
@@ -111,13 +126,13 @@ class Finder:
             found.pop()
         titles = (each.session.title_from for each in found if each.session.is_titled)
         quotes = tuple(dict.fromkeys([*(each.id for each in found), *titles]))
-        return Recalled(text, list(map(_hit, ordered)), quotes), {each.session.address for each in found}
+        return found, Recalled(text, list(map(_hit, ordered)), quotes)
 
     def _scope(
         self, query: Query, question: Question, audience: Audience, outdated: Iterable[Address]
     ) -> Scope:
         tables, columns, own = self._tables, self._index.columns, audience.own
-        visible, favoured = self._visible(audience), {}
+        visible, favoured = self._visible(audience), dict.fromkeys(self._on_branch(audience), _BRANCH_BONUS)
         for address in (own._replace(mode=mode) for mode in MODES) if own else ():
             for session in tables.in_conversation.get(address, {}).values():
                 visible[session.key] = audience.recalls(session)
@@ -150,10 +165,7 @@ class Finder:
 
         own_sessions = tables.in_conversation.get(own, {}) if own else {}
         # Of the recent turns, only the later parts of a huge message are not being sent anyway.
-        recent, stop = (
-            question.numbers[question.recent_start :],
-            question.numbers[-1] + 1 if question.numbers else 0,
-        )
+        recent, stop = question.recent, question.turn_start
         first = recent[0] if recent else stop
         for session in (each for each in own_sessions.values() if each.stop > first):
             ids = columns.in_conversation(session.key, first)
@@ -178,16 +190,30 @@ class Finder:
             del self._verdicts[next(iter(self._verdicts))]
         return visible.copy()
 
-    def _sessions_called(self, word: str) -> Iterable[int]:
-        """What a question would call a session: `ledger` for one in `@codex-ledger-3f2a9c1e`."""
+    def _on_branch(self, audience: Audience) -> Set[int]:
+        """None where most of the project's work is done, since that tells nothing."""
+        same = {
+            key
+            for project in audience.projects
+            for key in self._sessions_called(f"{project} {audience.branch}")
+        }
+        every = self._sessions_called(project_label(audience.project).lower())
+        return same if audience.branch and 2 * len(same) < len(every) else set()
+
+    def _sessions_called(self, word: str) -> Set[int]:
+        """By what they are called: `ledger` for one in `@codex-ledger-3f2a9c1e`, or a project and branch."""
         for session in self._tables.saved_since(self._named_until):
             name = _HASH_SUFFIX.sub(
                 "", session.address.name.removeprefix(f"{COPIED_PREFIX}{session.source}-")
             )
-            for each in {name.lower(), project_label(session.project).lower()} - {""}:
+            for each in {
+                name.lower(),
+                project_label(session.project).lower(),
+                f"{session.project} {session.branch}",
+            } - {""}:
                 self._called[each].add(session.key)
         self._named_until = self._tables.saves
-        return self._called.get(word, ())
+        return self._called.get(word, frozenset())
 
     def _identify(self, excerpts: Iterable[Excerpt], scores: Iterable[float]) -> list[_Found]:
         found = []
@@ -197,7 +223,7 @@ class Finder:
         return found
 
     def _as_hits(self, found: list[_Found], notes: list[Hit], budget: Budget) -> Recalled:
-        hits = sorted([*notes, *map(_hit, found)], key=lambda hit: -hit["score"])[: budget.hits]
+        hits = list(heapq.merge(sorted(notes, key=_rank), map(_hit, found), key=_rank))[: budget.hits]
         hits = within(hits, budget.chars) if budget.chars else hits
         quotes, shown = [], {hit["id"] for hit in hits}
         for session, id, excerpt, _ in (each for each in found if each.id in shown):
@@ -244,23 +270,24 @@ def _skim(
     query: Query, question: Question, audience: Audience, indexed: int
 ) -> tuple[list[Entry], dict[int, tuple[Session, str]]]:
     """The likeliest of the asking conversation's entries that are not indexed yet, and whose they are."""
-    earlier, numbers, own = question.earlier, question.numbers, audience.own
-    unindexed = itertools.takewhile(lambda at: numbers[at] >= indexed, reversed(range(len(earlier))))
-    unsent = (
-        e for e in entries_of(earlier, unindexed) if e.number < question.recent_start or e.traits & CUT_BEFORE
-    )
+    messages, own, recent = question.conversation, audience.own, set(question.recent)
+    unindexed = itertools.takewhile(lambda number: number >= indexed, question.recallable(audience.session))
+    unsent = (e for e in entries_of(messages, unindexed) if e.number not in recent or e.traits & CUT_BEFORE)
     if not own or not (entries := skim_entries(unsent, query.terms)):
         return [], {}
-    if not all("id" in earlier[each.number] and "session" in earlier[each.number] for each in entries):
-        earlier = list(itertools.islice(identified(earlier, own), entries[-1].number + 1))
-    kept, origins = [], {}
-    for entry in entries:
-        message, number = earlier[entry.number], numbers[entry.number]
-        session = Session(message["session"], own, project=entry.project).having([(number, message)])
-        if audience.recalls(session):  # judged by this message alone, which errs towards hiding
-            kept.append(entry._replace(number=number))
-            origins[number] = session._replace(title="", is_titled=False), message["id"]
-    return kept, origins
+    if not all("id" in messages[each.number] and "session" in messages[each.number] for each in entries):
+        messages = list(itertools.islice(identified(messages, own), entries[-1].number + _JUDGED_AROUND))
+    origins = {}
+    for number in (entry.number for entry in entries):
+        session = Session(messages[number]["session"], own)
+        # The catalog may not know its session yet.
+        near = enumerate(
+            messages[(first := max(number - _JUDGED_AROUND, 0)) : number + _JUDGED_AROUND], first
+        )
+        session = session.having(pair for pair in near if pair[1].get("session", session.id) == session.id)
+        if audience.recalls(session):
+            origins[number] = session, messages[number]["id"]
+    return [entry for entry in entries if entry.number in origins], origins
 
 
 def _hit(found: _Found) -> Hit:
@@ -276,6 +303,10 @@ def _hit(found: _Found) -> Hit:
         session=session.id,
         title=session.title,
     )
+
+
+def _rank(hit: Hit) -> float:
+    return -hit["score"]
 
 
 def _where(session: Session) -> str:

@@ -51,10 +51,6 @@ class Indexer:
         """How much background work is running."""
         return len(self._jobs) + len(self.model_jobs)
 
-    def make_way(self) -> None:
-        """A question is coming."""
-        self.catalog.make_way()
-
     async def open(self) -> "Passages":
         """The index as it is, which may be behind the files."""
         tables = await self.catalog.open()

@@ -1,13 +1,15 @@
 """`recall`: the one way from a question to passages of the history, for `ask`, `memory search`, MCP and hooks."""
 
 import functools
-from typing import TYPE_CHECKING
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 from repomaster.daemon.memory.audience import Audience
 from repomaster.daemon.memory.cache import restarting
 from repomaster.daemon.memory.indexer import Indexer
-from repomaster.daemon.memory.question import Budget, Question, Recalled
 from repomaster.shared.errors import UsageError
+from repomaster.shared.messages import Message
+from repomaster.shared.protocol.memory import Hit
 from repomaster.shared.recall.entries import ENTRY_CHARS
 from repomaster.shared.recall.intent import is_plainly_general
 from repomaster.shared.recall.terms import is_latin
@@ -16,8 +18,49 @@ from repomaster.shared.settings import Settings
 
 if TYPE_CHECKING:
     from repomaster.daemon.memory.finding import Finder
+    from repomaster.shared.recall.relevance import Verdict
 
 _ATTEMPTS = 3
+
+
+class Question(NamedTuple):
+    text: str
+    settings: Settings
+    since: float | None = None  # seconds since the epoch
+    until: float | None = None
+    left_out: Sequence[str] = ()  # the ids of messages that are no answer to it
+    notes: Sequence[tuple[int, str]] = ()  # that a search may find too, with their numbers
+    # Of one of our own turns.
+    conversation: Sequence[Message] = ()  # with all its sessions
+    recent: Sequence[int] = ()  # the numbers of the messages that are in the prompt already
+    turn_start: int = 0  # the asking session's messages from this number on are this turn's
+
+    def recallable(self, session: str) -> Iterator[int]:
+        """The numbers of the conversation's messages that recall has to cover, the latest first.
+
+        A huge recent one is among them, since it is sent cut.
+        """
+        sent = {number for number in self.recent if len(self.conversation[number]["content"]) <= ENTRY_CHARS}
+        for number in reversed(range(len(self.conversation))):
+            is_this_turn = number >= self.turn_start and self.conversation[number].get("session") == session
+            if number not in sent and not is_this_turn:
+                yield number
+
+
+class Budget(NamedTuple):
+    """With `hits` it is a search, which always looks. Otherwise only what the question needs is recalled."""
+
+    chars: int = 0  # 0 is no limit to a search
+    hits: int = 0
+    cautious: bool = False  # only a few clear matches, for a slow or small model
+    judges: bool = False  # nothing is quoted, and only the verdict is wanted
+
+
+class Recalled(NamedTuple):
+    text: str = ""  # for a model, within the budget
+    hits: Sequence[Hit] = ()  # in the order of the text; those of a search best first
+    quotes: tuple[str, ...] = ()  # the ids of all the messages that the text has words of
+    verdict: "Verdict | None" = None  # None for a plainly general question, and when nothing is stored
 
 
 class Memory:
@@ -27,7 +70,7 @@ class Memory:
 
     def expect(self, question: str, settings: Settings) -> None:
         """Embedding is the slowest part of recall, so it begins while the question is being stored."""
-        if self._embeds(question, settings):
+        if self._embeds(question, settings) and not is_plainly_general(question):
             self.indexer.encoder.encode_ahead(question)
 
     @restarting
@@ -40,8 +83,9 @@ class Memory:
             raise UsageError("Give something to search for.")
         if not budget.hits and is_plainly_general(question.text):
             return Recalled()
-        indexer.make_way()
-        await files.refresh()
+        catalog.make_way()
+        if budget.hits or not audience.is_our_turn:  # a turn has just looked, to lay out its context
+            await files.refresh()
         if not (files.stamps or question.notes):
             return Recalled()
 
@@ -61,10 +105,10 @@ class Memory:
 
         for attempt in range(_ATTEMPTS + 1):
             if attempt < _ATTEMPTS:  # after that, a file that keeps changing is left out
-                await indexer.follow_some(passages, own, _needed(question))
+                await indexer.follow_some(passages, own, next(question.recallable(audience.session), -1) + 1)
             outdated = [address for address in files.changed if catalog.is_outdated(tables, address)]
             indexed = indexer.indexed(tables, own) if own else 0
-            alone = not any(map(audience.may_reach, files.stamps))
+            alone = audience.is_alone(files.stamps)
             find = functools.partial(
                 finder.find, question, audience, budget, embedding, outdated, indexed, alone
             )
@@ -80,12 +124,3 @@ class Memory:
 
     def _embeds(self, question: str, settings: Settings) -> bool:
         return settings.embeddings and self.indexer.encoder.ready and is_latin(question)
-
-
-def _needed(question: Question) -> int:
-    """How many of the asking conversation's messages should be indexed first. A huge recent one is sent cut."""
-    is_cut = any(
-        len(message["content"]) > ENTRY_CHARS for message in question.earlier[question.recent_start :]
-    )
-    stop = len(question.earlier) if is_cut else question.recent_start
-    return question.numbers[stop - 1] + 1 if stop else 0
