@@ -32,11 +32,12 @@ def wanted(records):
     calls, was_refused = {}, False
     for record in records:
         content, details = record.get("message", {}).get("content"), record.get("toolUseResult")
-        if record.get("operation") == "enqueue" and re.match(r"[^<{/]", record.get("content") or ""):
+        if record.get("operation") == "enqueue" and re.match(r"\s*+[^<{/]", record.get("content") or ""):
             yield "typed into the queue", record["content"]
         if plan := record.get("planContent"):
             yield "approved plans", plan
-        if record["type"] == "user" and was_refused and re.match(r"[^<\[\n]", text_of(content)):
+        is_prompt = record["type"] == "user" and not record.get("isMeta")
+        if is_prompt and was_refused and re.match(r"[^<\[\n]", text_of(content)):
             was_refused = False
             yield "reasons in the prompt after a refusal", text_of(content)
         for block in content if isinstance(content, list) else []:
@@ -74,7 +75,8 @@ def main():
         app.run("sources", "sync", timeout=600)
         copies = map(joblib.load, Path(app.paths.conversations).glob("@*/*.pkl"))
         stored = {
-            copy[0]["session"]: plain(" ".join(f"{m['content']} {m.get('actions', '')}" for m in copy)) for copy in copies
+            copy[0]["session"]: plain(" ".join(f"{m['content']} {m.get('actions', '')}" for m in copy))
+            for copy in copies
         }
     found, total = Counter(), Counter()
     for file in folder.glob("projects/*/*.jsonl"):

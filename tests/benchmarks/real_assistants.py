@@ -1,25 +1,30 @@
-"""Runs the real Codex and opencode on a scripted model, follows what they write, and lets them search it.
+"""Runs the real assistants on a scripted model, follows what they write, and lets two of them search it.
 
-npm install --prefix FOLDER @openai/codex opencode-ai
-bwrap --unshare-net --unshare-pid --dev-bind / / --proc /proc \
-    python tests/benchmarks/real_assistants.py --codex FOLDER/.../codex --opencode FOLDER/.../opencode
+npm install --prefix FOLDER @anthropic-ai/claude-code @openai/codex opencode-ai; pip install aider-chat
+bwrap --unshare-net --unshare-pid --dev-bind / / --proc /proc python tests/benchmarks/real_assistants.py \\
+    --claude-code PROGRAM --codex PROGRAM --opencode PROGRAM --aider PROGRAM
 """
 
 import argparse
+import itertools
 import json
+import re
 import socket
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from repomaster.shared.work import edits_of, line_hash, steps_of
 from support.product import Product
-from support.scripted import ScriptedModel, call, calls
+from support.scripted import ScriptedModel, call, calls, say
 from support.transcripts import github_token
 
-COMMAND = "cat output.txt"
+COMMAND, FAILING, REFUSED = "cat output.txt", "cat missing.txt", "rm -r ledger"
+ERROR = "cat: missing.txt: No such file or directory"
 LEFT_OUT = ("TOOL OUTPUT", "INJECTED", "REASONING", "repomaster_data", github_token())
 SEARCH = {"query": "Which port does the staging database use?"}
 
@@ -52,13 +57,17 @@ def function(name, arguments, call_id, **more):
 
 
 class Assistant:
+    searches = True  # through our MCP server
+    outcomes = (("ok", []), ("failed", [ERROR]), ("ok", []))  # of COMMAND, FAILING and an edit
+    said = ()  # while the turn ran
+
     def __init__(self, program, app, model):
         self.program, self.app, self.model = program, app, model
         self.env = {name: value for name, value in app.env.items() if not name.startswith("OPENAI")}
         self.set_up(Path(app.env["HOME"]))
 
-    def run(self, *arguments):
-        options = {"env": self.env, "cwd": self.app.work, "stdin": subprocess.DEVNULL, "timeout": 300}
+    def run(self, *arguments, typed=""):
+        options = {"env": self.env, "cwd": self.app.work, "input": typed, "timeout": 300}
         result = subprocess.run([self.program, *arguments], capture_output=True, text=True, **options)
         assert result.returncode == 0 and not self.model.steps, result
         return result.stdout.strip()
@@ -84,6 +93,7 @@ class Codex(Assistant):
         )
         self.model.script(
             respond(thought, message("Looking."), function("exec_command", {"cmd": COMMAND}, "1")),
+            respond(function("exec_command", {"cmd": FAILING}, "f")),
             respond(function("exec_command", {"cmd": patch}, "2")),
             respond(message(answer)),
         )
@@ -131,6 +141,7 @@ class Opencode(Assistant):
 
         self.model.script(
             calls(("bash", json.dumps({"command": COMMAND, "description": "Read"})), text="Looking."),
+            call("bash", command=FAILING, description="Read"),
             call("write", filePath=str(self.app.work / "opencode.txt"), content="TOOL OUTPUT"),
             think_and_say,
         )
@@ -140,6 +151,95 @@ class Opencode(Assistant):
         self.model.script(call("repomaster_search_memory", **SEARCH), answer)
         self.run("run", "--continue", *question.split())
         return self.model.requests[-1].body["messages"][-1]["content"]
+
+
+class ClaudeCode(Assistant):
+    """Driven through its SDK's protocol, which lets us refuse a step, answer, and type while a turn runs."""
+
+    kind, searches = "claude-code", False
+    outcomes = (*Assistant.outcomes, ("refused", []))
+    said = ("Also check the logs", "Keep the ledger", "> Which queue?\nDramatiq")
+
+    def set_up(self, home):
+        self.env |= {"ANTHROPIC_BASE_URL": self.model.root, "ANTHROPIC_API_KEY": "made-up"}
+        self.env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
+        hooks = {"UserPromptSubmit": [{"hooks": [{"type": "command", "command": "echo INJECTED"}]}]}
+        (home / ".claude").mkdir()
+        (home / ".claude/settings.json").write_text(json.dumps({"hooks": hooks}))
+
+    def work(self, question, answer):
+        numbers = itertools.count()
+
+        def use(name, text="", **arguments):
+            def step(exchange):
+                exchange.path = exchange.received.path = exchange.path.partition("?")[0]
+                exchange.start_stream()
+                exchange.delta(content=text)
+                called = {"name": name, "arguments": json.dumps(arguments)}
+                if name:
+                    exchange.delta(
+                        tool_calls=[{"index": 0, "id": f"toolu_{next(numbers)}", "function": called}]
+                    )
+                exchange.finish("tool_calls" if name else "stop")
+
+            return step
+
+        options = [{"label": label, "description": label} for label in ("Celery", "Dramatiq")]
+        asked = {"question": "Which queue?", "header": "Queue", "multiSelect": False, "options": options}
+        self.model.script(
+            use("Bash", "Looking.", command=COMMAND),
+            use("Bash", command=FAILING),
+            use("Write", file_path=str(self.app.work / "claude-code.txt"), content="TOOL OUTPUT"),
+            use("Bash", command=REFUSED),
+            use("AskUserQuestion", questions=[asked]),
+            use("Agent", description="Find", prompt="Find it", run_in_background=False),
+            use("Write", file_path=str(self.app.work / "agent.txt"), content="TOOL OUTPUT"),
+            use("", "The report."),
+            use("", answer),
+        )
+        flags = "-p --verbose --input-format stream-json --output-format stream-json --permission-prompt-tool stdio"
+        command = [self.program, *flags.split(), "--permission-mode", "default", "--name", "Ports"]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, env=self.env, cwd=self.app.work, **pipes) as process:
+
+            def send(**fields):
+                print(json.dumps(fields), file=process.stdin, flush=True)
+
+            send(type="user", message={"role": "user", "content": question})
+            for event in itertools.takewhile(
+                lambda each: each["type"] != "result", map(json.loads, process.stdout)
+            ):
+                if event["type"] == "control_request":
+                    given = event["request"]["input"]
+                    decision = {"behavior": "allow", "updatedInput": given}
+                    if given.get("command") == REFUSED:
+                        decision = {"behavior": "deny", "message": self.said[1]}
+                    elif "questions" in given:
+                        given["answers"] = {"Which queue?": "Dramatiq"}
+                    elif given.get("file_path", "").endswith("claude-code.txt"):
+                        send(type="user", message={"role": "user", "content": self.said[0]})
+                        time.sleep(1)
+                    response = {"subtype": "success", "request_id": event["request_id"], "response": decision}
+                    send(type="control_response", response=response)
+            process.communicate(timeout=60)
+        assert not self.model.steps
+
+
+class Aider(Assistant):
+    kind, searches = "aider", False
+    outcomes = (("ok", []), ("refused", []))
+
+    def set_up(self, home):
+        self.env |= {"OPENAI_API_BASE": self.model.url, "OPENAI_API_KEY": "made-up"}
+        self.env["LITELLM_LOCAL_MODEL_COST_MAP"] = "True"
+
+    def work(self, question, answer):
+        edit = "aider.txt\n```\n<<<<<<< SEARCH\n=======\nport = 1\n>>>>>>> REPLACE\n```"
+        self.model.script(say(f"Looking.\n\n{edit}\n\n```bash\n{REFUSED}\n```\n\n{answer}"))
+        (self.app.work / "aider.txt").touch()
+        off = "show-model-warnings check-update analytics git show-release-notes fancy-input pretty"
+        flags = ["--model=openai/scripted", "--edit-format=diff", *(f"--no-{each}" for each in off.split())]
+        self.run(*flags, "aider.txt", typed=f"{question}\nn\n/exit\n")
 
 
 def copy_of(app, kind):
@@ -156,14 +256,22 @@ def check(app, assistants):
     for assistant, port in ports.items():
         assistant.work(f"Move staging with {github_token()}", f"The staging database uses port {port}.")
         app.run("sources", "add", assistant.kind)
-        question, answer = copy_of(app, assistant.kind)
+        question, *rest = copy_of(app, assistant.kind)
         assert question["content"] == "Move staging with [masked]", question
         assert question["cwd"] == str(app.work) and question["project"] and question["time"], question
-        assert answer["content"] == f"Looking.\n\nThe staging database uses port {port}.", answer
-        assert answer["actions"] == f"ran {COMMAND}\nedited {app.work}/{assistant.kind}.txt", answer
-        assert answer["model"] == "lab:scripted", answer
+        assert tuple(each["content"] for each in rest if each["role"] == "user") == assistant.said, rest
+        words = "\n".join(each["content"] for each in rest)
+        assert re.fullmatch(rf"(?s)Looking\.\n.*The staging database uses port {port}\.", words), words
+        outcomes = tuple((step.outcome, step.errors) for each in rest for step in steps_of(each))
+        edits = {path: added for each in rest for path, added in edits_of(each).items()}
+        if assistant.kind == "claude-code":
+            assert "The report." in words and edits.pop("agent.txt"), rest
+            outcomes = outcomes[:-1]
+        assert outcomes == assistant.outcomes, rest
+        line = "port = 1" if assistant.kind == "aider" else "TOOL OUTPUT"
+        assert edits == {f"{assistant.kind}.txt": [line_hash(line)]}, edits
         print(f"{assistant.kind} {assistant.run('--version')}: its transcript was copied")
-    for assistant in assistants:
+    for assistant in (each for each in assistants if each.searches):
         found = assistant.search("Search your memory", "Found it.")
         assert all(f"port {port}" in found for port in ports.values()), found
         later = [each["content"] for each in copy_of(app, assistant.kind)[2:]]
@@ -174,13 +282,11 @@ def check(app, assistants):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    for kind in (Codex, Opencode):
+    parser, kinds = argparse.ArgumentParser(description=__doc__), (ClaudeCode, Codex, Opencode, Aider)
+    for kind in kinds:
         parser.add_argument(f"--{kind.kind}", metavar="PROGRAM")
     programs = {
-        kind: path
-        for kind, path in zip((Codex, Opencode), vars(parser.parse_args()).values(), strict=True)
-        if path
+        kind: path for kind, path in zip(kinds, vars(parser.parse_args()).values(), strict=True) if path
     }
     if not programs:
         parser.error("name at least one program")

@@ -275,6 +275,10 @@ def test_aider_gives_nothing_twice_and_none_of_its_own_output(read):
     assert (question["content"], reply["content"]) == ("Add b", f"The plan:\n\n1. Add b after a.\n\n{edit}")
     assert reply["actions"] == "edited a.py\nrefused to let it run `rm -r ledger`"
     assert edits_of(reply) == {"a.py": [line_hash("b = 2")]} and "asides" not in reply
+    undone = (
+        read("\n".join([*history, "#### /undo  \n> Removed: ad650cb Add b  \n"])).conversations[0].messages[1]
+    )
+    assert undone["actions"].startswith("edited a.py: undone") and not edits_of(undone)
 
 
 WRONG = st.sampled_from(

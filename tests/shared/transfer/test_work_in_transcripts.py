@@ -129,6 +129,12 @@ def test_claude_code_gives_each_step_its_outcome_and_only_real_edits(messages):
     assert [m["content"][a:b] for m in replies for a, b in aside_spans(m)] == ["Let me check."]
 
 
+def test_a_prompt_that_set_off_a_compaction_is_taken_from_the_queue(messages):
+    s = ClaudeSession()
+    records = [*s.turns("a", "b"), queue("enqueue", content="Lost"), queue("dequeue")]
+    assert said(messages([*records, s.ask("SUMMARY", isCompactSummary=True), s.say("c")])) == ["a", "~Lost"]
+
+
 def test_a_sub_agents_edits_count_as_its_sessions(tmp_path):
     s, agent = ClaudeSession(), ClaudeSession(isSidechain=True)
     append(tmp_path / "one/subagents/agent-a1.jsonl", agent.use("Write", file_path="a.py", content="a = 1"))
@@ -178,7 +184,11 @@ def test_a_slash_command_is_a_question_only_if_it_goes_to_the_model(messages):
         s.say("Wrote it."),
         s.ask("<command-name>/plan</command-name>\n<command-args>split the parser in two</command-args>"),
     ]
-    assert [m["content"] for m in messages(records)] == ["/init", "Wrote it.", "/plan split the parser in two"]
+    assert [m["content"] for m in messages(records)] == [
+        "/init",
+        "Wrote it.",
+        "/plan split the parser in two",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import codecs
 import contextlib
 import io
+import itertools
 import os
 import re
 import zlib
@@ -125,6 +126,9 @@ class _Chat:
         self._echo = ""  # a question that aider is about to write again
         self._reply: list[str] = []  # the paragraphs of the latest
         self._is_thinking = False
+        self._numbers = itertools.count()
+        self._uncommitted: list[str] = []  # edits, by their calls
+        self._commits: dict[str, list[str]] = {}
 
     def read(self, lines: list[str]) -> None:
         before = ""
@@ -170,7 +174,12 @@ class _Chat:
         for before, line in zip(["", *lines], lines, strict=False):
             if line.startswith("Applied edit to "):
                 path = line.removeprefix("Applied edit to ")
-                self._did(Action(path=path, added=self._added_to(path)), "ok")
+                self._uncommitted.append(self._did(Action(path=path, added=self._added_to(path)), "ok"))
+            elif line.startswith("Commit "):
+                self._commits[line.split()[1]], self._uncommitted = self._uncommitted, []
+            elif line.startswith("Removed: "):  # by /undo
+                for call in self._commits.pop(line.split()[1], []):
+                    self._turns.finish(call, "undone")
             elif found := _NOT_APPLIED.match(line):
                 self._did(Action(path=found[1]), "failed")
             elif line.startswith("Running "):
@@ -182,10 +191,11 @@ class _Chat:
             elif found := _MODEL.match(line):
                 self._turns.model = found[1].replace("/", ":", 1).replace("_chat:", ":")
 
-    def _did(self, action: Action, outcome: Outcome, output: str = "") -> None:
+    def _did(self, action: Action, outcome: Outcome, output: str = "") -> str:
         self._turns.pause()  # aider acts after the reply, which is therefore no aside
-        self._turns.call("", [action])
-        self._turns.finish("", outcome, output)
+        self._turns.call(call := str(next(self._numbers)), [action])
+        self._turns.finish(call, outcome, output)
+        return call
 
     def _added_to(self, path: str) -> list[str]:
         added = []

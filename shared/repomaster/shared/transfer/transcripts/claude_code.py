@@ -119,7 +119,7 @@ class _Session:
         self._path = path
         self._tools = Tools(turns, path.removesuffix(".jsonl"))
         self._turn_of: dict[str, Turn | None] = {}  # by record; None for a turn before the cursor
-        self._latest = turns.turn
+        self._latest, self._follows_summary = turns.turn, False
         self._own_turn: Turn | None = None  # of the record at hand
         self._interjected: Counter[tuple[Turn, str, str]] = Counter()
         if "folder" in self._state:
@@ -191,6 +191,9 @@ class _Session:
             skipped[collector.DAMAGED] += 1
             return
         is_own = not any(map(record.get, _NOT_TYPED)) and message.get("model") != "<synthetic>"
+        if record["type"] == "assistant" and self._follows_summary:
+            self._take_in_queue()  # a prompt that sets off a compaction gets no record of its own
+        self._follows_summary = bool(record.get("isCompactSummary"))
         texts = []
         for block in blocks_of(message["content"]):
             kind = text_at(block, "type")
@@ -250,12 +253,15 @@ class _Session:
         if operation == "enqueue" and text:
             self._queue[self._lines.start] = text
         elif operation == "remove" and not text:
-            for waiting in self._queue.values():
-                self._mid_turn(waiting, "queue", {})
-            self._queue.clear()
+            self._take_in_queue()
         elif operation == "popAll":  # back into the editor
             self._queue.clear()
         self._dequeue("" if operation == "enqueue" else text)
+
+    def _take_in_queue(self) -> None:
+        waiting, self._queue, self._state["queue"] = self._queue, {}, []
+        for text in waiting.values():
+            self._mid_turn(text, "queue", {})
 
     def _dequeue(self, delivered: str) -> None:
         if delivered := delivered.strip():
