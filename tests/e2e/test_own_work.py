@@ -57,7 +57,7 @@ def test_what_undo_took_back_is_not_recalled_or_blamed_as_done_until_redo(app, m
         ("cache", "ok"),
     ]
     assert list(edits_of(undone)) == ["cache"]
-    assert "undone" in app.run("history", "search", "created pool").stdout
+    assert "undone" in app.run("memory", "search", "raised the timeouts").stdout
     (app.work / "pool").write_text("pool_timeout = 90\n")
     assert not app.json("blame", "pool:1", "--json", status=None)
 

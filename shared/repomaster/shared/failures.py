@@ -9,7 +9,7 @@ MAX_LINES = 40
 _SHORT_OUTPUT_LINES = 10
 _FIRST_LINES, _LAST_LINES = 2, 3
 _SCANNED_CHARS = 30_000  # at each end
-_SCANNED_LINE_CHARS = 500
+_SCANNED_LINE_CHARS, _SCANNED_COMMAND_CHARS = 500, 5000
 
 _ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\))?")
 # In the output of a command that failed, a line with one of these is worth keeping.
@@ -126,7 +126,7 @@ def judged(command: str, outcome: Outcome, errors: list[str]) -> Outcome:
     """Success beside error lines says nothing where the status is the last part's alone, as after a pipe."""
     if outcome != "ok" or not errors:
         return outcome
-    return "ok" if set(_SEPARATOR.findall(_QUOTED.sub("", command.strip()))) <= {"&&"} else "unknown"
+    return "ok" if set(_SEPARATOR.findall(_unquoted(command))) <= {"&&"} else "unknown"
 
 
 def _lines_with_clues(text: str) -> list[str]:
@@ -147,8 +147,12 @@ def _is_diagnostic(line: str) -> bool:
     return not line.endswith(_ENDS_LIKE_CODE) and _DIAGNOSTIC.search(line, 0, _SCANNED_LINE_CHARS) is not None
 
 
+def _unquoted(command: str) -> str:
+    return _QUOTED.sub("", command[:_SCANNED_COMMAND_CHARS].strip())
+
+
 def _only_views(command: str) -> bool:
-    programs = [words for part in _SEPARATOR.split(_QUOTED.sub("", command)) if (words := part.split()[:2])]
+    programs = [words for part in _SEPARATOR.split(_unquoted(command)) if (words := part.split()[:2])]
     return bool(programs) and all(
         os.path.basename(words[0]) in _VIEWERS or " ".join(words) in _VIEWERS for words in programs
     )

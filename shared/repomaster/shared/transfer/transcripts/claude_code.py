@@ -69,7 +69,7 @@ _ADDED_TO_PROMPT = re.compile(
 _NOTICES = ("Caveat: The messages below were generated", "[Request interrupted by user")
 _COMMAND_PART = re.compile(r"<(command-name|command-args|bash-input)>((?:(?!<\1>).)*?)</\1>", re.DOTALL)
 _FROM_AGENT = re.compile(
-    r'\s*(?:[^<\n]*:\s*)?<(?:task-notification|(?:teammate|cross-session)-message)\b|\{"task_id":'
+    r'\s*+(?:Another Claude session sent a message:\s*+)?<(?:task-notification|(?:teammate|cross-session)-message)\b|\{"task_id":'
 )
 _MAX_SETTING_WORDS = 4  # more after a command, as after /plan, is something that the user said
 _AGENT_ORIGINS = ("task-notification", "peer", "coordinator")
@@ -121,6 +121,7 @@ class _Session:
         self._turn_of: dict[str, Turn | None] = {}  # by record; None for a turn before the cursor
         self._latest, self._follows_summary = turns.turn, False
         self._own_turn: Turn | None = None  # of the record at hand
+        self._before: dict[Turn, Turn] = {}
         self._interjected: Counter[tuple[Turn, str, str]] = Counter()
         if "folder" in self._state:
             turns.folder = text_at(lines.record_at(self._state["folder"]), "cwd")
@@ -150,7 +151,9 @@ class _Session:
         unknown = self._latest if self._lines.from_start or not parent else None
         self._own_turn = self._turn_of.get(parent, unknown)
         turns.turn, turns.time = self._own_turn or self._latest, record.get("timestamp")
-        if kind in ("user", "assistant"):
+        if turns.turn.needs_reply and len(turns.turn.parts) == 1 and _is_local_output(record):
+            self._own_turn = self._latest = self._before[turns.turn]  # the program has answered it
+        elif kind in ("user", "assistant"):
             self._place(record)
             self._message(record)
         elif kind == "queue-operation":
@@ -238,12 +241,14 @@ class _Session:
         if any(block.get("type") == "tool_result" for block in blocks_of(record["message"]["content"])):
             self._turns.interject(shown)  # a note that came with an approval
             return True
-        self._lines.mark_turn()
-        self._state["asked"] = True
         # Commands that the program carries out itself put their name first, and have no reply.
         is_local = texts[0].lstrip().startswith("<command-name>") and len(shown.split()) <= _MAX_SETTING_WORDS
+        if not is_local:  # a title that follows /rename needs the turn before it
+            self._lines.mark_turn()
+        self._state["asked"] = True
         key = f"{text_at(record, 'uuid')} {text_at(record, 'timestamp')}"
         self._turns.ask(typed, key, shown, needs_reply=is_local)
+        self._before[self._turns.turn] = self._own_turn or self._latest
         self._own_turn = self._latest = self._turns.turn
         self._tools.own_command = typed[1:] if texts[0].lstrip().startswith("<bash-input>") else ""
         return True
@@ -283,8 +288,14 @@ class _Session:
                 self._turns.interject(shown)
 
 
+def _is_local_output(record: Record) -> bool:
+    texts = texts_of(record.get("content") or object_at(record, "message").get("content"))
+    return any(text.startswith("<local-command-std") for text in texts)
+
+
 def _is_from_agent(text: str, record: Record) -> bool:
-    return text_at(record, "origin", "kind") in _AGENT_ORIGINS or _FROM_AGENT.match(text) is not None
+    origin = text_at(record, "origin", "kind")
+    return origin in _AGENT_ORIGINS or (origin != "human" and _FROM_AGENT.match(text) is not None)
 
 
 def _typed(text: str) -> str:
