@@ -85,7 +85,7 @@ class Sources:
         return {"added": self._copier.added - before, "sources": await self._describe(found)}
 
     async def catch_up(self, seconds: float, but: str = "") -> None:
-        """Copy what has changed, waiting no longer than this. It passes over a file whose name has `but`."""
+        """Copy what has changed, waiting no longer than this. It passes over the file of the session `but`."""
         if not self._is_busy:
             self._background = asyncio.create_task(self._follow(but))
         if self._background:
@@ -114,7 +114,7 @@ class Sources:
                 if not but:
                     self._next_look = time.monotonic() + min(seconds / _IDLE_SHARE, _MAX_PAUSE_SECONDS)
                 changed = filter(self._is_due, await self._changed(found))
-                due = [each for each in changed if not (but and but in os.path.basename(each.path))]
+                due = [each for each in changed if not _is_named_after(each, but)]
                 await self._copy(due, Silent())
             if due:
                 await self._index_copies(Silent())
@@ -209,6 +209,12 @@ class Sources:
         ]
         conversations, messages = len({each.address for each in held}), sum(each.messages for each in held)
         return {"conversations": conversations, "messages": messages, "skipped": skipped}
+
+
+def _is_named_after(transcript: Transcript, session: str) -> bool:
+    """Gemini CLI's names end with the start of the id."""
+    name = os.path.splitext(os.path.basename(transcript.path))[0]
+    return bool(session) and (session in name or name.endswith(f"-{session[:8]}"))
 
 
 def _timed(work: Callable[[], T]) -> tuple[T, float]:

@@ -59,7 +59,7 @@ def transcripts(source: Source) -> list[Transcript]:
         with contextlib.suppress(FileNotFoundError):
             info = os.stat(path)
             stamp = f"{info.st_ino} {info.st_size} {info.st_mtime_ns} {info.st_ctime_ns}"
-            if source.kind == "opencode":
+            if path.endswith("db"):
                 stamp += _log_stamp(path)
             found.append(Transcript(source, path, info.st_size, stamp))
     return found

@@ -69,7 +69,8 @@ _ADDED_TO_PROMPT = re.compile(
 _NOTICES = ("Caveat: The messages below were generated", "[Request interrupted by user")
 _COMMAND_PART = re.compile(r"<(command-name|command-args|bash-input)>((?:(?!<\1>).)*?)</\1>", re.DOTALL)
 _FROM_AGENT = re.compile(
-    r'\s*+(?:Another Claude session sent a message:\s*+)?<(?:task-notification|(?:teammate|cross-session)-message)\b|\{"task_id":'
+    r"\s*+(?:Another Claude session sent a message:\s*+)?"
+    r'<(?:task-notification|(?:teammate|cross-session)-message)\b|\{"task_id":'
 )
 _MAX_SETTING_WORDS = 4  # more after a command, as after /plan, is something that the user said
 _AGENT_ORIGINS = ("task-notification", "peer", "coordinator")
