@@ -67,14 +67,14 @@ class Catalog:
         ]
         if limit:  # the newest first, so that most of the others need not be read
             wanted.sort(key=lambda pair: -pair[1])
-        found: list[dict[str, Any]] = []
+        if not wanted:
+            return [], problems
+        tables, found = await self.open(), list[dict[str, Any]]()
         for start in range(0, len(wanted), _SEARCHED_AT_ONCE):
             if 0 < limit <= len(found) and wanted[start][1] < _order(found[0])[0]:
                 break
-            tables, some = (
-                await self._current(),
-                [each for each, _ in wanted[start : start + _SEARCHED_AT_ONCE]],
-            )
+            self.make_way()
+            some = [each for each, _ in wanted[start : start + _SEARCHED_AT_ONCE]]
             found += [
                 {**message, "conversation": address.name, "mode": address.mode, "number": number + 1}
                 for address, number, message in await self.cache.run(tables, tables.find, phrase, some)
