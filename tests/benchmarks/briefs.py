@@ -10,6 +10,7 @@ import argparse
 import json
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
@@ -25,46 +26,49 @@ from support.projects import make_repository
 GENERAL = Path(__file__).with_name("recall_questions") / "general.txt"
 
 
-def first_prompt(transcript):
-    """With its branch. Claude Code's own commands, such as /clear, run no prompt hook."""
+def prompts_of(transcript):
+    """Each with its branch. Claude Code's own commands, such as /clear, run no prompt hook."""
     for record in map(json.loads, transcript.splitlines()):
         if record.get("type") != "user" or record.get("isMeta") or record.get("isCompactSummary"):
             continue
         content = record["message"]["content"]
         text = content if isinstance(content, str) else "\n".join(block.get("text", "") for block in content)
-        if text.strip() and not text.startswith(("<command-name>", "<local-command", "[Request interrupted")):
-            return text, record.get("gitBranch") or "main"
-    return "", "main"
+        if text.strip() and not text.startswith(
+            ("<task-notification", "<command-name>", "<local-command", "[Request interrupted")
+        ):
+            yield text, record.get("gitBranch") or "main"
 
 
 def measure(app, data, project, labels):
-    """The share with a related session, with no session at all, and of general questions with any."""
+    """For each measure, whether it held of each case."""
     folder, followed = make_repository(app.work / project), app.root / "transcripts"
     (followed / project).mkdir(parents=True)
     app.run("sources", "add", "claude-code", followed)
-    settings = settings_without_model(app.paths, app.env)
+    settings, results = settings_without_model(app.paths, app.env), defaultdict(list)
 
-    def briefed(prompt):
-        brief = app.request(HookBrief(USER_ID, str(folder), settings, "new", "first prompt", prompt))
+    def briefed(prompt, told, occasion="first prompt"):
+        brief = app.request(HookBrief(USER_ID, str(folder), settings, "new", occasion, prompt, tuple(told)))
         assert len(brief["text"]) <= 2500, brief
-        return brief["sessions"]
+        told += brief["told"]
+        return set(brief["sessions"])
 
-    related, silent = [], 0
     for label in labels:
         [file] = data.glob(f"projects/*/{label['session']}.jsonl")
         transcript = file.read_text().replace(f"/srv/{project}", str(folder))
         if label["sessions"]:
-            prompt, branch = first_prompt(transcript)
+            ((prompt, branch), *later), told = list(prompts_of(transcript)) or [("", "main")], []
             (folder / ".git/HEAD").write_text(f"ref: refs/heads/{branch}\n")
-            sessions = briefed(prompt)
-            related.append(not set(sessions).isdisjoint(label["sessions"]))
-            silent += not sessions
+            results["related"].append(briefed(prompt, told) & {*label["sessions"]})
+            results["later prompts that got something"] += (
+                briefed(each, told, "later prompt") for each, _ in later
+            )
         (followed / project / file.name).write_text(transcript)
         app.request(SyncSources())
         if settings.embeddings:
             app.request(ReindexAll(settings))
     general = [line for line in GENERAL.read_text().splitlines() if line and line[0] != "#"][2::3]
-    return sum(related), silent, len(related), sum(bool(briefed(each)) for each in general), len(general)
+    results["general questions that got sessions"] = [briefed(each, []) for each in general]
+    return results
 
 
 def main():
@@ -80,12 +84,9 @@ def main():
         with tempfile.TemporaryDirectory() as scratch, Product(scratch, **env) as app:
             if arguments.embeddings:
                 share_models(app.paths.cache)
-            related, silent, asked, spoke, general = measure(app, arguments.data, project, own)
-        print(
-            f"{project}: related in {related} of {asked} ({related / asked:.0%}), no session in {silent}; "
-            f"sessions for {spoke} of {general} general questions",
-            flush=True,
-        )
+            for name, cases in measure(app, arguments.data, project, own).items():
+                count = sum(map(bool, cases))
+                print(f"{project}, {name}: {count} of {len(cases)} ({count / len(cases):.0%})", flush=True)
 
 
 if __name__ == "__main__":

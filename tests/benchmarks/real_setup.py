@@ -17,6 +17,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from benchmarks.real_assistants import message, respond
 from repomaster.shared.quoting import OUR_TAG
 from support.product import Product
 from support.projects import make_repository
@@ -34,6 +35,8 @@ FACTS = {
 
 def reply(exchange):
     """In whichever format it is asked, Gemini's too."""
+    if exchange.path.endswith("/responses"):
+        return respond(message(REPLY))(exchange)
     if "enerateContent" not in exchange.path:
         return say(REPLY)(exchange)
     content = {"role": "model", "parts": [{"text": REPLY}]}
@@ -78,6 +81,8 @@ class ClaudeCode(Assistant):
 
     def install(self):
         self.write(".claude/settings.json", '{\n  "theme": "dark"\n}\n')
+        trusted = {str(self.app.work): {"hasTrustDialogAccepted": True}}
+        self.write(".claude.json", json.dumps({"projects": trusted}, indent=2))
         self.env |= {"ANTHROPIC_BASE_URL": self.model.root, "ANTHROPIC_API_KEY": KEY}
         self.env["CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC"] = "1"
 

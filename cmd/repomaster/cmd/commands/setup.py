@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from repomaster.cmd import hook, render, service
+from repomaster.cmd import render, service
 from repomaster.cmd.commands import options
 from repomaster.cmd.render.streams import is_terminal
 from repomaster.shared.config import settings_without_model
@@ -22,7 +22,6 @@ from repomaster.shared.protocol.brief import WarmUp
 from repomaster.shared.protocol.browsing import ListSessions
 from repomaster.shared.protocol.sources import AddSource, ListSources, RemoveSource, SyncSources
 
-_KINDS = tuple(dict.fromkeys((*hook.KINDS, *SOURCE_KINDS)))
 _SEARCH_WORDS = 8
 _WHY_A_SERVICE = (
     "Claude Code and Gemini CLI delete transcripts after 30 days, and only a running daemon copies them."
@@ -39,7 +38,7 @@ class _Change(NamedTuple):
 
 
 @click.command()
-@click.argument("kinds", nargs=-1, metavar="[KIND]...", type=click.Choice(_KINDS, case_sensitive=False))
+@click.argument("kinds", nargs=-1, metavar="[KIND]...", type=click.Choice(SOURCE_KINDS, case_sensitive=False))
 @click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
 @click.option("--remove", is_flag=True, help="Take out what setup put in. The copies stay.")
 @click.pass_context
@@ -50,7 +49,7 @@ def setup(ctx: click.Context, kinds: tuple[str, ...], yes: bool, remove: bool) -
     CLI and opencode. Each change is shown first. No key and no language model is needed.
     """
     plan = _Plan(locate(), remove)
-    found = [kind for kind in dict.fromkeys(kinds or _KINDS) if plan.include(kind, bool(kinds))]
+    found = [kind for kind in dict.fromkeys(kinds or SOURCE_KINDS) if plan.include(kind, bool(kinds))]
     if plan.changes:
         _confirm(yes, remove)
         for change in plan.changes:
@@ -65,7 +64,7 @@ def setup(ctx: click.Context, kinds: tuple[str, ...], yes: bool, remove: bool) -
             render.echo(advice)
         _offer_service(ctx, plan.paths, may_ask=not yes and is_terminal(sys.stdin))
     else:
-        render.echo(f"Found no other assistant. To name one: repomaster setup {'|'.join(_KINDS)}")
+        render.echo(f"Found no other assistant. To name one: repomaster setup {'|'.join(SOURCE_KINDS)}")
     ctx.exit(EXIT_FAILED if plan.problems else 0)
 
 
@@ -97,7 +96,7 @@ class _Plan:
         ]
         if changes or self._launcher:
             lines = [change.description for change in changes] or ["nothing to change"]
-            render.echo("\n  ".join([assistant.name if assistant else name, *lines]))
+            render.echo("\n  ".join([name, *lines]))
         self.changes += changes
         if assistant and assistant.left_to_user:
             self.left_to_user.append(assistant.left_to_user)
@@ -156,8 +155,7 @@ def _transcripts(kind: str) -> tuple[str, str, bool]:
     """The assistant's name, the usual place of its transcripts if it has one here, and whether any are there."""
     from repomaster.shared.transfer.transcripts import READERS
 
-    if not (reader := READERS.get(kind)):
-        return kind, "", False
+    reader = READERS[kind]
     # aider's lie in each repository, so outside one the path is not absolute.
     place = reader.default_path(os.environ, project_root(current_folder()) or "")
     if not os.path.isabs(place):

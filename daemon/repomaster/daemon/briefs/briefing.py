@@ -2,15 +2,14 @@
 
 import asyncio
 import contextlib
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from repomaster.daemon.briefs import sections
+from repomaster.daemon.briefs import prompts, sections
 from repomaster.daemon.briefs.choosing import SESSIONS, choose, words_of
 from repomaster.daemon.briefs.handover import handover
-from repomaster.daemon.briefs.quotations import laid_out
+from repomaster.daemon.briefs.quotations import Line, laid_out
 from repomaster.daemon.briefs.sections import Earlier, Passage, Quotations
 from repomaster.daemon.memory import Audience, Budget, Memory, Question, Recalled, Session
 from repomaster.shared.errors import RepoMasterError
@@ -18,7 +17,6 @@ from repomaster.shared.messages import clip
 from repomaster.shared.projects import branch_of
 from repomaster.shared.protocol.memory import Hit
 from repomaster.shared.quoting import PLACEHOLDER
-from repomaster.shared.recall.intent import asks_where_work_stands, has_subject, is_worded_generally
 from repomaster.shared.report import Reporter
 from repomaster.shared.settings import Settings
 
@@ -29,8 +27,6 @@ _HITS = 20
 _CLOSE_SECOND = 0.8  # of the best score
 _CONSIDERED = 300  # of the latest sessions, beside those that match
 _SIDE_QUESTIONS = 5  # in a row, at most, are passed over
-# Front ends put their own instructions before what the user typed.
-_PREAMBLE = re.compile(r"\A\s*(?:<([a-z]+[_-][\w-]+)>.*?</\1>\s*)+(?=\S)", re.DOTALL)
 
 
 class Briefing:
@@ -52,31 +48,35 @@ class Briefing:
 
     async def first(self, prompt: str, chars: int) -> Quotations:
         """For a session's first prompt: up to three sessions, unless it is a general question."""
-        if not (prompt := _typed(prompt)):
+        if not (prompt := prompts.typed(prompt)):
             return Quotations()
-        if _asks_only_where_work_stands(prompt):
+        if prompts.asks_only_where_work_stands(prompt):
             return await self.handover(chars)
         verdict = await self._judge(prompt, self._anywhere)
-        related, is_general = bool(verdict and verdict.related), is_worded_generally(prompt)
-        if is_general and not related:
+        related, looks_back = bool(verdict and verdict.related), _looks_back(prompt, verdict)
+        if not (related or prompts.is_about_the_work(prompt)):
             return Quotations()
-        looks_back = bool(verdict and related and (verdict.about_past or verdict.exact_error))
         hits = await self._search(prompt, self._anywhere if looks_back else self._here)
         # The best match may be the answer, whichever files its session changed.
-        first = await self._sessions_of(_leading(hits, _CLOSE_SECOND if looks_back else 1) if related else ())
-        chosen = first if is_general or (looks_back and first) else await self._choose(prompt, hits, first)
+        leading = (
+            _leading(hits, _CLOSE_SECOND if looks_back else 1) if prompts.is_question(prompt) else hits[:1]
+        )
+        chosen = await self._sessions_of(leading if related else ())
+        if not (chosen and looks_back and prompts.is_question(prompt)):
+            chosen = await self._choose(prompt, hits, chosen)
         return await self._quote(chosen, prompt, hits, chars)
 
     async def later(self, prompt: str, told: Sequence[str], chars: int) -> Quotations:
         """Only for an error or a rare name that was met before, or a question about the past."""
         # In the middle of a session, "What is left to do?" is about that session.
-        if not (prompt := _typed(prompt)) or _asks_only_where_work_stands(prompt):
+        if not (prompt := prompts.typed(prompt)) or prompts.asks_only_where_work_stands(prompt):
             return Quotations()
         verdict = await self._judge(prompt, audience := self._anywhere)
-        if verdict and verdict.strong and not (verdict.about_past or verdict.exact_error):
-            verdict = await self._judge(prompt, audience := self._here)
-        if not verdict or not verdict.strong:
-            return Quotations()
+        if not _looks_back(prompt, verdict):
+            if verdict and verdict.strong:
+                verdict = await self._judge(prompt, audience := self._here)
+            if not (verdict and verdict.strong and verdict.rare_name):
+                return Quotations()
         hits = _leading(await self._search(prompt, audience), _CLOSE_SECOND)
         # Otherwise the same prompt would bring the next best each time.
         if any(hit["id"] in told for hit in _leading(hits, 1)[-1:]):
@@ -111,12 +111,12 @@ class Briefing:
         root = self._here.folder if self._here.recalls(earlier.session) else earlier.session.cwd
         lines = await asyncio.to_thread(handover, earlier, root, chars)
         # One that began with a handover has its goal from the session before.
-        weight = 4 if any(PLACEHOLDER in each["content"] for each in earlier.requests[:1]) else 0.7
+        is_continued = any(PLACEHOLDER in each["content"] for each in earlier.requests[:1])
         for session in others:
-            requests = (await self._read(session)).requests[:1]
-            lines += [
-                sections.heading(session),
-                *(sections.quoted("Request:", each, weight) for each in requests),
+            requests = (await self._read(session)).requests[:1] if is_continued else ()
+            lines.append(sections.heading(session))
+            lines += [sections.quoted("Goal:", each, 3) for each in requests] or [
+                Line("Title:", session.title)
             ]
         ids = [each.id for each in (earlier.session, *others)]
         return Quotations(laid_out(lines, chars, words_of(question)), ids)
@@ -181,12 +181,11 @@ class Briefing:
         return await self._memory.recall(question, audience, budget)
 
 
-def _typed(prompt: str) -> str:
-    return _PREAMBLE.sub("", prompt).strip()
-
-
-def _asks_only_where_work_stands(prompt: str) -> bool:
-    return asks_where_work_stands(prompt) and not has_subject(prompt)
+def _looks_back(prompt: str, verdict: "Verdict | None") -> bool:
+    """Whether it asks about the past or holds an error that was met before, in whichever project."""
+    if not (verdict and verdict.related):
+        return False
+    return verdict.exact_error or (verdict.about_past and prompts.is_short(prompt))
 
 
 def _leading(hits: Sequence[Hit], share: float) -> list[Hit]:

@@ -13,7 +13,7 @@ from repomaster.shared.work import edits_of, line_hash, steps_of
 
 # How many characters of room there must be for each line of the kind.
 _CHARS_A_REMARK, _CHARS_A_FILE, _CHARS_A_COMMAND = 400, 600, 800
-_PATH_CHARS = 100
+_PATH_CHARS, _COMMAND_CHARS = 100, 200
 _READ_CHARS = 2_000_000
 _CLOCK_SLACK_SECONDS = 2
 _OUTCOMES = {
@@ -80,8 +80,8 @@ def _state(path: str, ended: float, added: Sequence[str]) -> str:
 def _commands(messages: Sequence[Message], most: int) -> Iterator[Line]:
     steps = [step for message in messages for step in steps_of(message) if step.command]
     for step in steps[-most:]:
-        yield Line(f"- {_OUTCOMES[step.outcome]}:", step.command)
-        if step.errors:
+        yield Line(f"- {_OUTCOMES[step.outcome]}:", clip(step.command, _COMMAND_CHARS))
+        if step.errors and step.outcome != "ok":
             yield Line("  its errors:", "\n".join(step.errors))
 
 

@@ -20,10 +20,11 @@ class Line(NamedTuple):
     quotation: str = ""
     weight: float = 1.0
     message: str = ""  # the id of the message, if this is all that it has to say
+    is_match: bool = False  # it is there for the prompt's sake
 
 
 def laid_out(lines: Sequence[Line], chars: int, asked: Set[str] = frozenset()) -> list[str]:
-    """A text for each line. What has to be shortened keeps the sentences with the `asked` words."""
+    """A text for each line. A match that has to be shortened keeps the sentences with the `asked` words."""
     labels = [_UNPRINTABLE.sub(" ", well_formed(line.label)) for line in lines]
     whole = [one_line(line.quotation) for line in lines]
     room = chars - sum(len(label) + len(' ""\n') for label in labels)
@@ -31,7 +32,8 @@ def laid_out(lines: Sequence[Line], chars: int, asked: Set[str] = frozenset()) -
     # The short ones go first, and leave what they do not need to the others.
     for at in sorted(range(len(lines)), key=lambda at: len(whole[at]) / lines[at].weight):
         share = int(room * lines[at].weight / weights)
-        text = whole[at] if len(whole[at]) <= share else _shortened(lines[at].quotation, share, asked)
+        wanted = asked if lines[at].is_match else frozenset()
+        text = whole[at] if len(whole[at]) <= share else _shortened(lines[at].quotation, share, wanted)
         texts[at] += f' "{text}"' if text else ""
         room, weights = room - len(text), weights - lines[at].weight
     return texts

@@ -14,6 +14,7 @@ from repomaster.shared.work import aside_spans
 _WEIGHTS = (1.6, 1.0, 1.0)  # of the sessions' shares of the room
 _NAME_CHARS = 60
 _FILES_CHARS = 150
+_SIGN_OFF_CHARS = 200  # a last reply below this, such as "Committed.", does not say what was done
 
 
 class Quotations(NamedTuple):
@@ -69,10 +70,12 @@ def summaries(read: Sequence[Earlier], prompt: str, chars: int, told: Sequence[s
     asked, blocks = words_of(prompt), []
     for earlier, weight in zip(read, _WEIGHTS, strict=False):
         block = [heading(earlier.session), *(() if earlier.session.id in told else _summary(earlier, weight))]
-        alone = " ".join(laid_out(block, int(chars * weight / sum(_WEIGHTS[: len(read)])), asked))
-        is_summed_up = len(block) > 1 and earlier.passage and earlier.passage.message in earlier.ends
-        if earlier.passage and (not is_summed_up or asked & words_of(earlier.passage.text) - words_of(alone)):
-            block.append(passage_line(earlier.passage, weight))
+        if passage := earlier.passage:
+            alone = " ".join(laid_out(block, int(chars * weight / sum(_WEIGHTS[: len(read)]))))
+            is_said = len(block) > 1 and all(one_line(line.quotation) in alone for line in block)
+            adds_words = asked & words_of(passage.text) - words_of(alone)
+            if not (is_said and passage.message in earlier.ends) or adds_words:
+                block.append(passage_line(passage, weight))
         blocks.append(block)
     lines = [line for block in blocks for line in block]
     texts = laid_out(lines, chars, asked)
@@ -97,6 +100,13 @@ def heading(session: Session) -> Line:
 def _summary(earlier: Earlier, weight: float) -> list[Line]:
     lines = [quoted("Request:", request, weight) for request in earlier.requests[:1]]
     if reply := earlier.last_reply:
+        editing = next((each for each in reversed(earlier.messages) if "edits" in each), reply)
+        if (
+            editing is not reply
+            and len(reply["content"]) < _SIGN_OFF_CHARS
+            and editing["content"] != NO_REPLY
+        ):
+            lines.append(quoted("After its last edit:", editing, 1.5 * weight))
         lines.append(quoted("Outcome:", reply, 1.5 * weight))
     if files := earlier.session.files:
         shown = [path for at, path in enumerate(files) if len(", ".join(files[: at + 1])) <= _FILES_CHARS]
@@ -108,7 +118,8 @@ def _summary(earlier: Earlier, weight: float) -> list[Line]:
 
 
 def passage_line(passage: Passage, weight: float) -> Line:
-    return Line(f"Passage of {passage.time[:10]}:" if passage.time else "Passage:", passage.text, 3 * weight)
+    label = f"Passage of {passage.time[:10]}:" if passage.time else "Passage:"
+    return Line(label, passage.text, 3 * weight, is_match=True)
 
 
 def quoted(label: str, message: Message, weight: float) -> Line:

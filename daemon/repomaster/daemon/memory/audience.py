@@ -63,7 +63,9 @@ class Session(NamedTuple):
                 now["moment"], now["last_time"] = moment, message["time"]
                 now["first_time"] = now["first_time"] or message["time"]
             if "edits" in message:
-                now["files"] = tuple(dict.fromkeys([*edits_of(message), *now["files"]]))[:_FILES]
+                # An assistant keeps its plans and memories in its own hidden folder.
+                files = (path for path in edits_of(message) if not (path.startswith("/") and "/." in path))
+                now["files"] = tuple(dict.fromkeys([*files, *now["files"]]))[:_FILES]
             projects[now["project"]] = None
             stayed.add(stayed_local(message))
             now["messages"], now["stop"] = now["messages"] + 1, number + 1

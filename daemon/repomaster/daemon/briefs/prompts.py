@@ -1,0 +1,43 @@
+"""What kind of prompt it is. Whether a question needs the past is for `recall.relevance` to say."""
+
+import re
+
+from repomaster.shared.recall.intent import asks_where_work_stands, has_subject
+from repomaster.shared.recall.terms import gist
+
+# Front ends put their own instructions before what the user typed.
+_PREAMBLE = re.compile(r"<([a-z]+[_-][\w-]+)>.*?</\1>\s*", re.DOTALL)
+_QUESTION = re.compile(r"\A(?:how|what|why|which|when|who|explain|describe|tell|show)\b|\?\Z", re.I)
+_OF_THIS_PLACE = re.compile(r"\b(?:this|these|here|our)\b|\w\w[/_]\w|[`@\n]|#\d", re.I)
+_CHANGE = re.compile(
+    r"\A(?:please )?(?:fix|add|refactor|rename|update|upgrade|remove|delete|move|change|run|review|debug)\b"
+    r"|\bthe\b",
+    re.I,
+)
+_SHORT_CHARS = 300
+
+
+def typed(prompt: str) -> str:
+    text, start = prompt.strip(), 0
+    while (preamble := _PREAMBLE.match(text, start)) and preamble.end() < len(text):
+        start = preamble.end()
+    return text[start:]
+
+
+def is_about_the_work(prompt: str) -> bool:
+    """A task, or a question on this project, although it may have no word that was said before."""
+    text = gist(prompt)
+    return bool(_OF_THIS_PLACE.search(text) or (_CHANGE.search(text) and not is_question(text)))
+
+
+def is_question(prompt: str) -> bool:
+    return is_short(prompt) and bool(_QUESTION.search(prompt))
+
+
+def is_short(prompt: str) -> bool:
+    """In a pasted plan, "did we" or "remember" does not ask about the past."""
+    return len(prompt) <= _SHORT_CHARS
+
+
+def asks_only_where_work_stands(prompt: str) -> bool:
+    return asks_where_work_stands(prompt) and not has_subject(prompt)
