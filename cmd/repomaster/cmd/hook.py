@@ -13,7 +13,6 @@ from repomaster.shared.paths import Paths, locate, make_private, short_hash
 KINDS = ("claude-code", "codex", "gemini", "opencode")
 _PATIENCE_SECONDS = 4.7  # five with Python's own start
 _PROMPT_EVENTS = ("UserPromptSubmit", "BeforeAgent")
-_FIELDS = ("hook_event_name", "session_id", "transcript_path", "cwd", "source", "prompt")
 _PROMPT_CHARS = 50_000  # of a longer one, the start and the end are searched for
 _NOT_TYPED = "<task-notification>"  # Claude Code runs the hook for these too
 _KEPT_SECONDS = 60 * 86400
@@ -67,10 +66,7 @@ def _respond(arguments: list[str]) -> None:
     if len(prompt) > _PROMPT_CHARS:
         prompt = f"{prompt[: _PROMPT_CHARS // 2]}\n{prompt[-_PROMPT_CHARS // 2 :]}"
     folder, ids = os.path.abspath(given["cwd"]), tuple(told.ids or ())
-    transcript = os.path.basename(given["transcript_path"])
-    request = HookBrief(
-        current_user_id(), folder, settings, given["session_id"], occasion, prompt, ids, transcript
-    )
+    request = HookBrief(current_user_id(), folder, settings, given["session_id"], occasion, prompt, ids)
     brief = client.request(paths, request, Silent())
     signal.setitimer(signal.ITIMER_REAL, 0)  # half an answer would be worse than a late one
     if occasion != "later prompt" or brief["told"]:
@@ -87,7 +83,9 @@ def _read_input() -> dict[str, str]:
         raise _BadInput("stdin is not JSON") from None
     if not isinstance(given, dict):
         raise _BadInput("stdin is not a JSON object")
-    fields = {name: given.get(name) or "" for name in _FIELDS}
+    fields = {
+        name: given.get(name) or "" for name in ("hook_event_name", "session_id", "cwd", "source", "prompt")
+    }
     if not fields["session_id"] or not all(isinstance(value, str) for value in fields.values()):
         raise _BadInput("stdin has no session_id, or a field that is not text")
     return fields

@@ -46,9 +46,7 @@ async def hook(request: HookBrief, call: Call, services: Services) -> dict[str, 
     seconds = _LATER_WAIT_SECONDS if is_later else _FIRST_WAIT_SECONDS
     deadline = asyncio.get_running_loop().time() + seconds
     audience = replace(await _audience(request, services), session=request.session)
-    await services.sources.catch_up(
-        seconds, but="" if request.occasion == "compaction" else request.transcript or request.session
-    )
+    await services.sources.catch_up(seconds, but="" if request.occasion == "compaction" else request.session)
     briefing, notes = Briefing(services.memory, audience, request.settings, call, deadline), []
     if without_our_data(request.prompt) != request.prompt:  # the user has pasted a brief
         named = (each.id for each in await services.catalog.sessions(request.user_id))

@@ -86,10 +86,13 @@ class Sources:
 
     async def catch_up(self, seconds: float, but: str = "") -> None:
         """Copy what has changed, waiting no longer than this. It passes over the file of the session `but`."""
+        deadline = time.monotonic() + seconds
+        if self._background and not self._background.done():  # it may have looked before the latest change
+            await asyncio.wait([self._background], timeout=seconds)
         if not self._is_busy:
             self._background = asyncio.create_task(self._follow(but))
         if self._background:
-            await asyncio.wait([self._background], timeout=seconds)
+            await asyncio.wait([self._background], timeout=max(deadline - time.monotonic(), 0))
 
     async def sweep(self) -> None:
         if not self._is_busy:

@@ -28,7 +28,6 @@ class HookBrief(NamedTuple):
     occasion: Occasion
     prompt: str = ""
     told: tuple[str, ...] = ()  # the sessions and messages that it has been quoted
-    transcript: str = ""  # the name of its own file, which is not waited for
 
 
 class WarmUp(NamedTuple):
