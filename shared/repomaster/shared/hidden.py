@@ -17,7 +17,7 @@ _IN_HOME = """
     .kaggle .ollama/id_ed25519 .ollama/history .claude .codex .gemini .continue .cursor .openai .anthropic
     .local/share/opencode .local/share/keyrings .local/share/kwalletd .local/share/fish .local/share/atuin
     .mozilla .thunderbird .colima .lima .viminfo .lesshst .pam_environment .zsh_sessions .bash_sessions
-    Library/Keychains Library/Cookies
+    .copilot .pi Library/Keychains Library/Cookies
 """
 # Patterns for names directly in the home folder. People export their keys in shell start-up files.
 _PATTERNS_IN_HOME = """
@@ -28,12 +28,13 @@ _PATTERNS_IN_HOME = """
 _IN_CONFIG = """
     gh hub glab-cli gcloud doctl git/credentials op rclone sops containers/auth.json github-copilot aichat
     io.datasette.llm shell_gpt opencode openai anthropic pypoetry/auth.toml google-chrome chromium
-    BraveSoftware fish zsh nushell environment.d
+    BraveSoftware Cursor cursor fish zsh nushell environment.d
 """
 _OF_SYSTEM = "/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/ssh /etc/ssl/private"
 _VARIABLES = """
     SSH_AUTH_SOCK GNUPGHOME XAUTHORITY KUBECONFIG DOCKER_CONFIG DOCKER_HOST GOOGLE_APPLICATION_CREDENTIALS
     AWS_SHARED_CREDENTIALS_FILE DBUS_SESSION_BUS_ADDRESS NETRC HISTFILE CLAUDE_CONFIG_DIR CODEX_HOME
+    COPILOT_HOME PI_CODING_AGENT_DIR
 """
 LOCATION_VARIABLES = tuple(_VARIABLES.split())  # each says where a tool keeps its credentials or history
 

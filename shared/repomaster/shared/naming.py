@@ -11,7 +11,7 @@ from repomaster.shared.paths import short_hash
 
 SUFFIX = "_conversation.pkl"
 COPIED_PREFIX = "@"
-SOURCE_KINDS = ("claude-code", "codex", "opencode", "aider", "gemini")
+SOURCE_KINDS = ("claude-code", "codex", "opencode", "aider", "gemini", "pi", "copilot", "cursor")
 _MAX_NAME_BYTES = 120
 
 

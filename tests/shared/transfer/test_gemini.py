@@ -1,12 +1,12 @@
 import json
 
-from support.gemini import GeminiSession
+from support.more_transcripts import GeminiSession, contents
 from support.transcripts import lines
 
 
-def contents(imported):
+def said(imported):
     (thread,) = imported.conversations
-    return [("~" if "during" in each else "") + each["content"] for each in thread.messages]
+    return contents(thread.messages)
 
 
 def test_answers_plans_feedback_and_reports_are_kept(read):
@@ -30,7 +30,7 @@ def test_answers_plans_feedback_and_reports_are_kept(read):
         ),
         *s.use("invoke_agent", "Subagent 'x' finished.\nTermination Reason: GOAL\nResult:\nThe report."),
     ]
-    assert contents(read(lines(records))) == [
+    assert said(read(lines(records))) == [
         "Plan it",
         "~> Which?\nDramatiq",
         "(no reply)",
@@ -46,7 +46,7 @@ def test_compression_and_rewinding_neither_repeat_nor_remove_a_turn(read):
         s.header,
         *first,
         s.ask("unanswered"),
-        s.ask("<state_snapshot>SUMMARY</state_snapshot>"),
+        s.ask("REASONING <state_snapshot>SUMMARY</state_snapshot>"),
         s.replay("Got it. Thanks for the additional context!"),
         s.ask("go on"),
         s.replay("One."),
@@ -57,7 +57,7 @@ def test_compression_and_rewinding_neither_repeat_nor_remove_a_turn(read):
         s.say("Two."),
     ]
     imported = read(lines(records))
-    assert contents(imported) == ["go on", "One.", "unanswered", "go on", "Two."]
+    assert said(imported) == ["go on", "One.", "unanswered", "go on", "Two."]
     assert "records of unknown type" not in imported.skipped
 
 
@@ -65,13 +65,13 @@ def test_the_users_own_command_is_kept_without_its_output(read):
     s = GeminiSession()
     text = "I ran the following shell command:\n```sh\nls\n```\n\nThe result:\n```\nTOOL OUTPUT\n```"
     imported = read(lines([s.header, s.ask(text), s.ask("System: Please continue.")]))
-    assert contents(imported) == ["!ls", "(no reply)"] and "TOOL OUTPUT" not in str(imported)
+    assert said(imported) == ["!ls", "(no reply)"] and "TOOL OUTPUT" not in str(imported)
 
 
 def test_an_earlier_versions_single_object_gives_the_same_messages(read, refusal):
     s = GeminiSession()
     messages = [s.ask("Why?"), s.say("Because.")]
     whole = json.dumps(s.header | {"messages": messages}, indent=2)
-    assert contents(read(whole)) == ["Why?", "Because."]
+    assert said(read(whole)) == ["Why?", "Because."]
     assert read("\ufeff" + whole.replace("\n", "\r\n")) == read(lines([s.header, *messages]))
     assert "cut short" in refusal(whole[:-9])

@@ -1,6 +1,7 @@
 """Taking values out of records, and saying what is wrong with a file and where."""
 
 import contextlib
+import json
 import reprlib
 from collections.abc import Iterator
 from typing import Any
@@ -52,6 +53,14 @@ def object_at(value: object, *keys: str) -> Record:
     for key in keys:
         value = value.get(key) if isinstance(value, dict) else None
     return value if isinstance(value, dict) else {}
+
+
+def object_in(value: object) -> Record:
+    """An object, also one that is given as JSON text; an empty one for anything else."""
+    try:
+        return object_at(json.loads(value) if isinstance(value, str | bytes) else value)
+    except (ValueError, RecursionError):
+        return {}
 
 
 def text_at(value: object, *keys: str) -> str:

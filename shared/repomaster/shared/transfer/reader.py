@@ -11,7 +11,7 @@ from repomaster.shared.transfer.documents import documents
 from repomaster.shared.transfer.faults import Fault, Record, as_record, at
 from repomaster.shared.transfer.formats import FORMATS
 from repomaster.shared.transfer.syntax import UNKNOWN, Document, parse
-from repomaster.shared.transfer.transcripts import READERS
+from repomaster.shared.transfer.transcripts import READERS, databases
 from repomaster.shared.transfer.turns import set_projects
 
 _PROGRESS_STEP = 500
@@ -27,8 +27,13 @@ def read(path: str, reporter: Reporter | None = None) -> Imported:
         for member, data in documents(path):
             reporter.progress("Reading")
             with at(member):
-                if reader := next((each for each in READERS.values() if each.recognises(data)), None):
-                    on_disk = not member and path != "-" and os.path.isfile(path)
+                on_disk = not member and path != "-" and os.path.isfile(path)
+                sample = (
+                    data + databases.table_names(data, path)
+                    if on_disk and data.startswith(databases.HEADER)
+                    else data
+                )
+                if reader := next((each for each in READERS.values() if each.recognises(sample)), None):
                     reader.read(io.BytesIO(data), path if on_disk else "", None, collector)
                     format = reader.NAME
                 else:

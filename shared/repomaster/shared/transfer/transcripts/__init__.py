@@ -4,7 +4,16 @@ from collections.abc import Iterator, Mapping
 from typing import BinaryIO, Protocol
 
 from repomaster.shared.transfer.collector import Collector
-from repomaster.shared.transfer.transcripts import aider, claude_code, codex, gemini, opencode
+from repomaster.shared.transfer.transcripts import (
+    aider,
+    claude_code,
+    codex,
+    copilot,
+    cursor,
+    gemini,
+    opencode,
+    pi,
+)
 from repomaster.shared.transfer.transcripts.json_lines import Cursor
 
 
@@ -19,7 +28,7 @@ class Reader(Protocol):
         """The paths of the transcripts in a folder."""
 
     def recognises(self, data: bytes) -> bool:
-        """Whether a file with this content is such a transcript."""
+        """Whether a file with this content is such a transcript. Of a database: its header and tables' names."""
 
     def read(self, file: BinaryIO, path: str, cursor: Cursor | None, into: Collector) -> Cursor:
         """Collect, through `Turns`, each turn that has grown since the reading that returned `cursor`.
@@ -29,5 +38,6 @@ class Reader(Protocol):
         """
 
 
-_ALL: tuple[Reader, ...] = (claude_code, codex, gemini, opencode, aider)
+# An import asks them in this order, and opencode takes any database.
+_ALL: tuple[Reader, ...] = (claude_code, codex, gemini, pi, copilot, cursor, opencode, aider)
 READERS = {reader.KIND: reader for reader in _ALL}

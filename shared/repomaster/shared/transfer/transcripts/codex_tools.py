@@ -1,11 +1,10 @@
 """What Codex's tool calls did. A call and its output are items; an event may tell of them too, or alone."""
 
-import json
 import os
 import re
 import shlex
 
-from repomaster.shared.transfer.faults import Record, blocks_of, object_at, text_at, texts_of
+from repomaster.shared.transfer.faults import Record, blocks_of, object_at, object_in, text_at, texts_of
 from repomaster.shared.transfer.transcripts import patches
 from repomaster.shared.transfer.turns import Action, Turns
 from repomaster.shared.work import Outcome, added_lines
@@ -30,7 +29,7 @@ class Tools:
     def call(self, item: Record) -> None:
         name, call = text_at(item, "name"), text_at(item, "call_id")
         arguments = (
-            _parsed(text_at(item, "arguments")) or object_at(item, "action") or object_at(item, "arguments")
+            object_in(text_at(item, "arguments")) or object_at(item, "action") or object_at(item, "arguments")
         )
         actions = []
         if name == "apply_patch":
@@ -55,7 +54,7 @@ class Tools:
         if call in self._told:
             return
         if name == "request_user_input":
-            answers = object_at(_parsed(text), "answers")
+            answers = object_at(object_in(text), "answers")
             asked = blocks_of(arguments.get("questions"))
             self._answers([(each, object_at(answers, text_at(each, "id")).get("answers")) for each in asked])
         elif name in ("wait", "wait_agent"):
@@ -93,7 +92,7 @@ class Tools:
 
     def reports(self, text: str) -> None:
         """From JSON with the status of one sub-agent, or of several by their ids."""
-        status = object_at(_parsed(text), "status")
+        status = object_at(object_in(text), "status")
         for each in (status, *status.values()):
             self._turns.conclude(text_at(each, "completed"))
 
@@ -108,7 +107,7 @@ class Tools:
 
     def _finish(self, call: str, text: str) -> None:
         """Earlier versions give JSON, and later ones some lines of facts before the output."""
-        wrapped = _parsed(text)
+        wrapped = object_in(text)
         facts, found, output = text.partition("\nOutput:\n")
         if output.startswith("Exit code: ") and not _EXIT.search(
             facts
@@ -144,10 +143,3 @@ def _change(path: str, change: object) -> Action:
     whole = text_at(change, "content") if text_at(change, "type") == "add" else ""
     added = added_lines(whole) or patches.added_by_diff(text_at(change, "unified_diff"))
     return Action(path=text_at(change, "move_path") or path, added=added)
-
-
-def _parsed(text: str) -> Record:
-    try:
-        return object_at(json.loads(text)) if text.lstrip().startswith("{") else {}
-    except (ValueError, RecursionError):
-        return {}

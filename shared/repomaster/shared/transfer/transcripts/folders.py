@@ -8,6 +8,14 @@ def home(env: Mapping[str, str]) -> str:
     return env.get("HOME") or os.path.expanduser("~")
 
 
+def innermost(folder: str, *names: str) -> str:
+    """Goes down through those of the names that are there, since users also name an assistant's top folder."""
+    for name in names:
+        if os.path.isdir(inside := os.path.join(folder, name)):
+            folder = inside
+    return folder
+
+
 def files_under(folder: str, suffixes: tuple[str, ...], depth: int) -> Iterator[str]:
     """Goes so many folders down. Raises OSError for `folder` itself, and passes over those inside it."""
     with os.scandir(folder) as listing:

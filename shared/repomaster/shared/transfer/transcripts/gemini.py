@@ -3,7 +3,6 @@
 Rewinds and patches only change what its model is sent, so what they remove is kept.
 """
 
-import json
 import os
 import re
 from collections import Counter
@@ -13,7 +12,15 @@ from typing import BinaryIO
 from repomaster.shared.projects import first_line
 from repomaster.shared.transfer import collector
 from repomaster.shared.transfer.collector import Collector
-from repomaster.shared.transfer.faults import Fault, Record, blocks_of, object_at, text_at, texts_of
+from repomaster.shared.transfer.faults import (
+    Fault,
+    Record,
+    blocks_of,
+    object_at,
+    object_in,
+    text_at,
+    texts_of,
+)
 from repomaster.shared.transfer.transcripts import folders, patches
 from repomaster.shared.transfer.transcripts.json_lines import Cursor, JsonLines, first_records
 from repomaster.shared.transfer.turns import Action, Turns
@@ -24,6 +31,7 @@ KIND, NAME = "gemini", "Gemini CLI"
 _ONE_OBJECT = re.compile(rb"(?:\xef\xbb\xbf)?\s*\{\s*\n")  # as earlier versions wrote a session
 _HEAD_BYTES = 4096
 _NOTICES = ("info", "warning", "error")
+_AFTER_A_SUMMARY = "Got it. Thanks for the"
 _INJECTED = re.compile(
     r"<(hook_context|session_context|state_snapshot)>.*?(?:</\1>|\Z)|--- Content from referenced files ---.*",
     re.DOTALL,
@@ -59,13 +67,9 @@ def default_path(env: Mapping[str, str], project: str) -> str:
 
 def find(folder: str) -> Iterator[str]:
     """Sub-agents' files have other names, and the session holds their reports."""
-    inside = os.path.join(folder, "tmp")
-    files = folders.files_under(inside if os.path.isdir(inside) else folder, (".jsonl", ".json"), depth=2)
-    return (
-        path
-        for path in files
-        if os.path.basename(path).startswith("session-") and "/logs/" not in path[len(folder) :]
-    )
+    files = folders.files_under(folders.innermost(folder, "tmp"), (".jsonl", ".json"), depth=2)
+    sessions = (path for path in files if os.path.basename(path).startswith("session-"))
+    return (path for path in sessions if os.path.basename(os.path.dirname(path)) != "logs")
 
 
 def recognises(data: bytes) -> bool:
@@ -88,10 +92,9 @@ def read(file: BinaryIO, path: str, cursor: Cursor | None, into: Collector) -> C
 
 def _whole(file: BinaryIO) -> Record:
     file.seek(0)
-    try:
-        return object_at(json.loads(file.read().decode("utf-8-sig", "replace")))
-    except (ValueError, RecursionError):
-        raise Fault("its JSON is damaged or cut short") from None
+    if not (session := object_in(file.read().decode("utf-8-sig", "replace"))):
+        raise Fault("its JSON is damaged or cut short")
+    return session
 
 
 class _Session:
@@ -155,6 +158,8 @@ class _Session:
                 seen.add(text)
             elif message["type"] == "gemini":
                 is_replay = isinstance(message.get("content"), list) and not message.get("model")
+                if is_replay and _typed(message["content"]).startswith(_AFTER_A_SUMMARY):
+                    del waiting[-1:]
                 yield from (each for each, repeats in waiting if not (is_replay and repeats))
                 yield from () if is_replay else [message]
                 waiting.clear()
@@ -231,10 +236,7 @@ def _actions(tool: str, arguments: Record) -> list[Action]:
 
 
 def _answers(arguments: Record, output: str) -> str:
-    try:
-        answers = object_at(json.loads(output), "answers")
-    except (ValueError, RecursionError):
-        return ""
+    answers = object_at(object_in(output), "answers")
     questions = enumerate(blocks_of(arguments.get("questions")))
     pairs = ((text_at(asked, "question"), text_at(answers, str(number))) for number, asked in questions)
     return "\n\n".join(f"> {question}\n{answer}" for question, answer in pairs if answer)

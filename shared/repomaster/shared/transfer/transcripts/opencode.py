@@ -1,12 +1,10 @@
 """opencode: every session in one SQLite database. It holds credentials too, in tables that are never read."""
 
-import contextlib
 import json
 import os
 import re
 import sqlite3
 import time
-import urllib.parse
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import BinaryIO, NamedTuple
@@ -14,16 +12,14 @@ from typing import BinaryIO, NamedTuple
 from repomaster.shared.transfer import collector
 from repomaster.shared.transfer.collector import Collector
 from repomaster.shared.transfer.faults import Fault, Record, blocks_of, object_at, text_at, texts_of
-from repomaster.shared.transfer.transcripts import folders, patches
+from repomaster.shared.transfer.transcripts import databases, folders, patches
 from repomaster.shared.transfer.transcripts.json_lines import Cursor
 from repomaster.shared.transfer.turns import Action, Turns
 from repomaster.shared.work import added_lines
 
 KIND, NAME = "opencode", "opencode"
-_SQLITE_HEADER = b"SQLite format 3\0"
 
 _NOT_OURS = "it is no database of opencode's; for llm, import the output of `llm logs -n 0 --json`"
-_LOCK_WAIT_SECONDS = 1
 _ABANDONED_AFTER_MS = 10 * 60 * 1000  # a reply that is still unfinished then was cut off by a crash
 _SESSIONS_AT_ONCE = 200
 _BOOKKEEPING = frozenset(
@@ -72,26 +68,12 @@ def find(folder: str) -> Iterator[str]:
 
 
 def recognises(data: bytes) -> bool:
-    return data.startswith(_SQLITE_HEADER)
+    return data.startswith(databases.HEADER)
 
 
 def read(file: BinaryIO, path: str, cursor: Cursor | None, into: Collector) -> Cursor:
-    if not path:
-        raise Fault("a database cannot be read from a pipe or a zip; name its file")
-    path = os.path.realpath(path)
-    # Even a read-only connection would create the two files of write-ahead logging. Where they are
-    # missing nobody has the database open, and a writer that starts now writes to its log first.
-    closed = file.read(19)[18:] == b"\x02" and not os.path.exists(f"{path}-wal")
-    uri = f"file:{urllib.parse.quote(os.fsencode(path))}?mode=ro{'&immutable=1' if closed else ''}"
-    try:
-        with contextlib.closing(sqlite3.connect(uri, timeout=_LOCK_WAIT_SECONDS, uri=True)) as connection:
-            connection.text_factory = lambda raw: raw.decode("utf-8", "replace")
-            connection.execute("BEGIN")
-            return _Database(connection, into).read(cursor)
-    except sqlite3.Error as error:
-        if getattr(error, "sqlite_errorcode", 0) == sqlite3.SQLITE_NOTADB:
-            raise Fault(_NOT_OURS) from None
-        raise Fault(str(error)) from None
+    with databases.snapshot(file, path, _NOT_OURS) as connection:
+        return _Database(connection, into).read(cursor)
 
 
 class _Database:
