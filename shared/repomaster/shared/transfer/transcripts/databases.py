@@ -36,6 +36,7 @@ def snapshot(file: BinaryIO, path: str, not_a_database: str) -> Iterator[sqlite3
 
 
 def table_names(header: bytes, path: str) -> bytes:
-    """They tell whose it is, and may be in its log alone."""
-    with snapshot(io.BytesIO(header), path, "the database is damaged") as connection:
+    """They tell whose it is, and may be in its log alone. Empty at a fault, which a reader then meets and names."""
+    with contextlib.suppress(Fault), snapshot(io.BytesIO(header), path, "") as connection:
         return " ".join(name for (name,) in connection.execute("SELECT name FROM sqlite_master")).encode()
+    return b""
