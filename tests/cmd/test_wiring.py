@@ -103,7 +103,7 @@ def test_toml_in_every_layout_comes_back_as_it_was(text):
     assert added(document.text, TOML_SERVER).text == document.text
     assert "{" in text or document.text.startswith(text)
     TOML_SERVER.remove(document)
-    assert document.text.removesuffix("\n") == text.removesuffix("\n")
+    assert document.text == text
 
 
 def test_a_comment_below_our_table_belongs_to_the_next_one():

@@ -23,6 +23,8 @@ def parse(text: str) -> Any:
 
 def put(text: str, keys: Keys, value: Any) -> str:
     """Tables on the way are created."""
+    if text and not text.endswith("\n"):
+        return put(f"{text}\n", keys, value).removesuffix("\n")
     if isinstance(value, dict):
         nested = functools.reduce(lambda inner, key: {key: inner}, reversed(keys), value)
         with contextlib.suppress(ValueError):  # an inline table cannot be added to from outside
@@ -34,6 +36,8 @@ def put(text: str, keys: Keys, value: Any) -> str:
 
 
 def delete(text: str, keys: Keys) -> str:
+    if not text.endswith("\n"):
+        return delete(f"{text}\n", keys).removesuffix("\n")
     document = tomlkit.parse(text)
     item = _at(document, keys)
     if isinstance(item, dict):
