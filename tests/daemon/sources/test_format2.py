@@ -2,6 +2,7 @@
 
 The archive has its transcripts and its data folder. Each session has two turns, and is named for what was then
 done to its copy: renamed, made private, cleared (and private), its first question or reply deleted, and so on.
+"sibling" is a fork of the private one.
 """
 
 import itertools
@@ -52,10 +53,9 @@ def by_name(rig):
 
 
 def is_private(rig, text):
-    ((address, held),) = [
-        (at, held) for at, held in rig.stored().items() if any(m["content"] == text for m in held)
-    ]
-    return Marks(rig.paths).privacy().covers(address, held[-1]["session"])
+    holding = {at: held for at, held in rig.stored().items() if any(m["content"] == text for m in held)}
+    assert holding
+    return all(Marks(rig.paths).privacy().covers(at, held[-1]["session"]) for at, held in holding.items())
 
 
 def test_copies_gain_the_new_parts_where_they_are_and_what_was_erased_stays_out(unpack):
@@ -69,6 +69,8 @@ def test_copies_gain_the_new_parts_where_they_are_and_what_was_erased_stays_out(
         "plain": turn("plain", "one") + turn("plain", "two"),
         "kept": turn("renamed", "one") + turn("renamed", "two"),
         "private": turn("private", "one") + turn("private", "two"),
+        "sibling": [text for text in turn("private", "one") + turn("private", "two") if "Reason" not in text]
+        + ["Ask sibling"],
         "question": turn("question", "one")[1:] + turn("question", "two"),
         "reply": turn("reply", "one")[:1] + turn("reply", "two"),
         "forgot": [*turn("forgot", "one")[:3], "[…]", *turn("forgot", "two")],
@@ -78,7 +80,10 @@ def test_copies_gain_the_new_parts_where_they_are_and_what_was_erased_stays_out(
         "ledger": ["Ask opencode one", "Reply opencode one"],
         "aider": ["Ask aider one", "Reply aider one", "Ask aider two"],
     }
-    assert set(rig.stored()) == names and is_private(rig, "Ask private one")
+    assert (
+        set(rig.stored()) == names and is_private(rig, "Ask private one") and is_private(rig, "Ask sibling")
+    )
+    assert not is_private(rig, "Ask plain one")
     (plain,) = (held for address, held in rig.stored().items() if "plain" in address.name)
     assert "make: no rule" in plain[1]["actions"] and {m["session"] for m in plain} == {"plain"}
 
@@ -148,5 +153,5 @@ def test_a_kill_before_any_write_changes_nothing_in_the_end(unpack, monkeypatch)
             except Killed:
                 pass
         rig.sync()
-        assert rig.stored() == whole.stored() and is_private(rig, "Ask private one")
+        assert rig.stored() == whole.stored() and is_private(rig, "Reason private one")
     assert survived >= 8

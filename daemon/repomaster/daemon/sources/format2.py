@@ -83,7 +83,14 @@ class EarlierCopies:
         erased, replaced = _plan(old, thread.messages, entries, copy)
         await asyncio.to_thread(self._record_erased, erased, session)
         before, privacy = {message["session"] for message in old}, self._marks.privacy()
-        if privacy.covers(address) or any(map(privacy.covers_session, before)):
+        # Format 2 made a public copy of each fork, also of a private session's.
+        holders = (
+            await self._catalog.sessions_holding(each["id"] for each in thread.messages)
+            if privacy.keys
+            else {}
+        )
+        related = {(each.address, each.id) for found in holders.values() for each in found}
+        if any(privacy.covers(*each) for each in related | {(address, id) for id in (session, *before)}):
             await asyncio.to_thread(self._marks.add, PRIVATE, [session_key(session)])
         new = replace(thread, messages=[message for messages in replaced.values() for message in messages])
         (new,) = await asyncio.to_thread(self._intake.without_forgotten, [new])

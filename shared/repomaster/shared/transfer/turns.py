@@ -3,6 +3,7 @@
 A turn is a question and a reply. Whatever the user says while it runs is a message too, and parts the reply.
 """
 
+import functools
 import itertools
 import os
 from collections.abc import Iterable, Iterator
@@ -72,6 +73,7 @@ class Turns:
         self._calls: dict[str, list[_Part]] = {}
         self._last: _Part | None = None
         self._first_title = ""
+        self._clean_name = functools.cache(clean)  # folders, branches and models recur
 
     def ask(self, text: str, key: str, shown: str | None = None, needs_reply: bool = False) -> None:
         """Start a turn. `key` is the same wherever the record is repeated; `shown` replaces the text."""
@@ -176,7 +178,10 @@ class Turns:
             time = time_or_none(turn.original_time or parts[-1].ended or parts[-1].time)
             words = first.text if first.role == "user" else first.text.partition("\n")[0]
             previous = derived_id(self._kind, first.key or previous or time_or_none(first.time), words)
-            fields = {key: clean(value) for key, value in fields.items()}
+            fields = {
+                key: clean(value) if key == "content" else self._clean_name(value)
+                for key, value in fields.items()
+            }
             if first.role != "user":
                 fields |= self._reply(parts, turn.cwd)
             titles = min(sum(part.titles for part in parts), _REVISIONS_PER_CHANGE - 1)
