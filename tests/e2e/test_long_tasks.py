@@ -176,6 +176,23 @@ def test_a_summary_serves_a_resume_and_goes_when_a_text_that_it_may_reword_is_fo
     assert app.run("resume").stdout == "ok\n"
 
 
+@pytest.mark.parametrize("change", [("private",), ("clear", "--yes")], ids=lambda words: words[0])
+def test_a_tasks_summary_does_not_outlive_what_it_looked_up(app, model, change):
+    app.configure(f"{SMALL_WINDOW}\n[limits]\nsteps = 30")
+    app.seed(["The staging database is called marmalade.", "Noted."], name := f"old-{change[0]}")
+    model.script(call("search_memory", query="staging database"))
+    play_long_task(model, 29, say("The database is MARMALADE."))
+    app.request(app.question("Rename them"), obliging)
+    assert "MARMALADE" in model.requests[-1].text
+
+    app.run("history", *change, "-c", name)
+    model.script(fail(401, "no"))
+    app.run("resume", status=1)
+    assert "marmalade" not in whole(model.requests[-1]).lower()
+    kept = [path for path in app.home.rglob("*.steps") if b"marmalade" in path.read_bytes().lower()]
+    assert change[0] == "private" or not kept
+
+
 def test_a_summary_stands_after_all_that_it_tells_of_and_before_the_step_that_it_has_not_seen(app, model):
     app.configure(SMALL_WINDOW)
     play_long_task(model, 30, say("THE SUMMARY"))

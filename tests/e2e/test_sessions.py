@@ -10,9 +10,10 @@ from repomaster.daemon.memory.files import Stamp
 from repomaster.daemon.sessions import Sessions
 from repomaster.shared.ids import identified
 from repomaster.shared.naming import Address
-from support.product import wait_for
+from support.product import Product, wait_for
 from support.scripted import Hold, call, fail, tool_outputs
 from support.terminal import Chat, Terminal
+from support.transcripts import ClaudeSession, append
 
 
 @pytest.fixture
@@ -142,6 +143,28 @@ def test_a_session_from_another_machine_never_chooses_the_work_folder(app, model
     app.seed([message | {"machine": "elsewhere"} for message in app.stored("job")], "job")
     app.run(*command, "--yes", "--session", session)
     assert (app.work / "made").exists() and not os.listdir(theirs)
+
+
+def test_a_copy_goes_on_here_and_keeps_our_turns_when_its_transcript_grows(tmp_path, model):
+    with Product(tmp_path, model.url) as app:
+        (theirs := tmp_path / "theirs").mkdir()
+        transcript = tmp_path / "user/.claude/projects/ledger/session.jsonl"
+        append(transcript, (claude := ClaudeSession(str(theirs))).turns("Which port?", "Port 6543."))
+        app.run("sources", "add", "claude-code")
+        app.run("sources", "sync")
+        (copy,) = app.json("sessions", "--all", "--json")
+        named = ["--session", copy["session"][:4]]
+
+        model.script(call("write_file", path="port", content="6543"), "Written.")
+        app.run("ask", *named, "--yes", "Write it down")
+        assert history(model.requests[0])[0].endswith("Which port?")
+        assert (os.listdir(app.work), os.listdir(theirs)) == (["port"], [])
+
+        append(transcript, claude.turns("And the host?", "It is db1."))
+        app.run("sources", "sync")
+        app.run("ask", *named, "Sum up")
+        assert all(text in model.requests[-1].text for text in ("Port 6543.", "Written.", "It is db1."))
+        assert [each["messages"] for each in app.json("sessions", "--all", "--json")] == [8]
 
 
 def test_erasing_waits_for_every_session_and_holds_up_no_question(app, model):

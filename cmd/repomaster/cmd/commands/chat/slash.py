@@ -69,7 +69,7 @@ def _new(session: Session, message: str) -> None:
     if message:
         session.ask(message)
     else:
-        render.echo("The next message starts a fresh topic. Earlier turns can still be recalled.", err=True)
+        render.echo("The next message starts a new session. Earlier ones can still be recalled.", err=True)
 
 
 def _model(session: Session, name: str) -> None:
