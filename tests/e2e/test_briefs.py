@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.environment import need
-from support.histories import exchange
+from support.histories import chatter, exchange
 from support.product import Product
 from support.projects import make_repository
 from support.transcripts import START, ClaudeSession, append
@@ -150,6 +150,7 @@ def test_a_handover_is_enough_to_go_on_and_is_not_copied_back(app):
         'Last reply, with whatever it left open: "test_add still fails; the rounding is left to do."',
     ):
         assert line in brief["text"].split("\n")
+    assert "## 2026-03-05" in app.run("brief", "--session", "fr", env={"TZ": "Pacific/Honolulu"}).stdout
     assert "rounding" in hook(app, "standing", "Where was I?")
     assert app.json("brief", "--session", "else", "--json")["sessions"] == ["elsewhere"]
     assert "nothing" in app.run("brief", "--session", "nothing", status=1).stderr
@@ -168,6 +169,19 @@ def test_it_catches_up_first_and_never_quotes_the_session_that_asks(app):
     write(app, "cluster", said)
     assert "osprey-9" in hook(app, "fresh", "What did we call the cluster?")
     assert "osprey-9" not in hook(app, "cluster", "What did we call the cluster?")
+
+
+def test_a_long_session_is_handed_over_from_its_start_and_its_end(app):
+    app.seed(
+        [
+            *exchange("Port it to Rust.", session="long", time="2020-01-01T12:00:00Z"),
+            *chatter(400, session="long"),
+        ],
+        "long",
+    )
+    text = app.run("brief", "--session", "long").stdout
+    assert 'Goal: "Port it to Rust."' in text and "Q0x399" in text and len(text) <= 5001
+    app.run("history", "clear", "-c", "long", "--yes")
 
 
 def test_private_and_local_sessions_stay_out(tmp_path):

@@ -165,6 +165,9 @@ def test_doctor_notices_a_moved_executable_and_setup_mends_it(warm_app, home, tm
     assert not any(b"old place" in data for data in files(home).values() if data)
     assert len(settings(home / ".codex/hooks.json")["hooks"]["SessionStart"]) == 1
     (home / ".codex/hooks.json").write_text("{}")
+    claude = home / ".claude/settings.json"
+    claude.write_text(json.dumps(settings(claude) | {"disableAllHooks": True}))
     assert [detail for ok, detail in wiring_rows(app) if not ok] == [
-        f"Codex: {home}/.codex/hooks.json lacks our hooks; run `repomaster setup codex`."
+        f"Claude Code: disableAllHooks in {claude} turns every hook off, and so ours.",
+        f"Codex: {home}/.codex/hooks.json lacks our hooks; run `repomaster setup codex`.",
     ]

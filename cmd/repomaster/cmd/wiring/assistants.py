@@ -34,7 +34,13 @@ def assistants() -> dict[str, Assistant]:
             claude,
             (
                 Server(f"{place('CLAUDE_CONFIG_DIR', '~')}/.claude.json", "mcpServers"),
-                Hooks(f"{claude}/settings.json", "claude-code", _EVENTS, _TIMEOUT_SECONDS),
+                Hooks(
+                    f"{claude}/settings.json",
+                    "claude-code",
+                    _EVENTS,
+                    _TIMEOUT_SECONDS,
+                    (("disableAllHooks",), True),
+                ),
             ),
         ),
         "codex": Assistant(
@@ -51,7 +57,13 @@ def assistants() -> dict[str, Assistant]:
             gemini,
             (
                 Server(f"{gemini}/settings.json", "mcpServers"),
-                Hooks(f"{gemini}/settings.json", "gemini", _GEMINI_EVENTS, _TIMEOUT_SECONDS * 1000),
+                Hooks(
+                    f"{gemini}/settings.json",
+                    "gemini",
+                    _GEMINI_EVENTS,
+                    _TIMEOUT_SECONDS * 1000,
+                    (("hooksConfig", "enabled"), False),
+                ),
             ),
             "Gemini CLI starts MCP servers only in folders that you have trusted.",
         ),

@@ -10,7 +10,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from repomaster.cmd.wiring.document import Document
 from repomaster.cmd.wiring.launcher import Launcher
-from repomaster.cmd.wiring.parts import Part, Plugin
+from repomaster.cmd.wiring.parts import Hooks, Part, Plugin
 from repomaster.shared.disk import locked, remove, replacing
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.paths import Paths, make_private
@@ -55,6 +55,16 @@ class Created:
 def registered_programs(part: Part) -> list[str]:
     with _explained(part):
         return part.programs(Document(part.file, UserFile(part.file).text, set()))
+
+
+def turned_off_by(part: Part) -> str:
+    """The setting that keeps the part from running, if there is one."""
+    if not (isinstance(part, Hooks) and part.off_switch):
+        return ""
+    keys, value = part.off_switch
+    with _explained(part):
+        is_off = Document(part.file, UserFile(part.file).text, set()).get(keys) is value
+    return f"{'.'.join(map(str, keys))} in {part.file}" if is_off else ""
 
 
 def would_change(part: Part, launcher: Launcher | None) -> bool:

@@ -3,7 +3,7 @@
 import shutil
 
 from repomaster.cmd.wiring.assistants import Assistant
-from repomaster.cmd.wiring.changes import Created, registered_programs, would_change
+from repomaster.cmd.wiring.changes import Created, registered_programs, turned_off_by, would_change
 from repomaster.cmd.wiring.launcher import this_installation
 from repomaster.cmd.wiring.parts import Server
 from repomaster.shared.errors import RepoMasterError
@@ -33,5 +33,7 @@ def describe(kind: str, assistant: Assistant, created: Created, is_followed: boo
         else:
             continue
         raise RepoMasterError(f"{assistant.name}: {part.file} {problem}; run {command}.")
+    if switch := next(filter(None, map(turned_off_by, assistant.parts)), ""):
+        raise RepoMasterError(f"{assistant.name}: {switch} turns every hook off, and so ours.")
     following = "its transcripts are followed" if is_followed else "its transcripts are not followed"
     return f"{assistant.name} has the {' and the '.join(part.name for part in assistant.parts)}; {following}"

@@ -90,6 +90,7 @@ class Hooks(NamedTuple):
     kind: str
     events: Mapping[str, str]  # each with its matcher
     timeout: int
+    off_switch: tuple[Keys, bool] | None = None  # the setting that turns every hook off
     name: str = "hooks"
 
     def command(self, launcher: Launcher) -> str:

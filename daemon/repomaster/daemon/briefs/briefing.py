@@ -19,6 +19,7 @@ from repomaster.shared.protocol.memory import Hit
 from repomaster.shared.quoting import PLACEHOLDER
 from repomaster.shared.report import Reporter
 from repomaster.shared.settings import Settings
+from repomaster.shared.timeline import zone_of
 
 if TYPE_CHECKING:
     from repomaster.shared.recall.relevance import Verdict
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 _HITS = 20
 _CLOSE_SECOND = 0.8  # of the best score
 _CONSIDERED = 300  # of the latest sessions, beside those that match
+_OPENING, _SUMMED_UP, _HANDED_OVER = 4, 16, 600  # how many messages are read, of the first and the last
 _SIDE_QUESTIONS = 5  # in a row, at most, are passed over
 
 
@@ -43,7 +45,6 @@ class Briefing:
         self._memory, self._catalog, self._settings = memory, memory.catalog, settings
         self._reporter, self._deadline = reporter, deadline
         self._anywhere, self._here = audience, replace(audience, reach="project")
-        self._all: list[Session] | None = None
         self._has_waited = False
 
     async def first(self, prompt: str, chars: int) -> Quotations:
@@ -89,45 +90,41 @@ class Briefing:
         own = await self._catalog.session(self._anywhere.session)
         requests = (await self._read(own)).requests if own else []
         prompt = "\n".join(each["content"] for each in [*requests[:1], *requests[1:][-2:]])
-        visible = {each.id: each for each in await self._sessions(self._anywhere)}
-        first = [visible[id] for id in dict.fromkeys(told) if id in visible]
+        first = await self._with_ids(told)
         hits = await self._search(prompt, self._anywhere if first else self._here) if prompt.strip() else []
         chosen = first[:SESSIONS] or await self._choose(prompt, hits, ())
-        read = [(await self._read(session, hits)).with_passage_among(told) for session in chosen]
+        read = [
+            (await self._read(session, hits, _HANDED_OVER)).with_passage_among(told) for session in chosen
+        ]
         return sections.summaries(read, prompt, chars)
 
     async def handover(self, chars: int, session_id: str = "", question: str = "") -> Quotations:
         """Of that session, or of the latest here in which work was done."""
         sessions = await self._sessions(self._anywhere if session_id else self._here)
-        if session_id:
-            earlier, others = await self._read(_named(session_id, sessions)), []
-        elif sessions:
-            earlier = await self._latest_work(sessions)
-            others = [each for each in sessions if each != earlier.session][: SESSIONS - 1]
-        else:
+        if not (sessions or session_id):
             return Quotations()
-        if question.strip():
-            earlier = await self._read(earlier.session, await self._search(question, self._anywhere))
-        root = self._here.folder if self._here.recalls(earlier.session) else earlier.session.cwd
+        chosen = _named(session_id, sessions) if session_id else await self._latest_work(sessions)
+        hits = await self._search(question, self._anywhere) if question.strip() else ()
+        earlier = await self._read(chosen, hits, _HANDED_OVER)
+        root = self._here.folder if self._here.recalls(chosen) else ""
         lines = await asyncio.to_thread(handover, earlier, root, chars)
+        others = [] if session_id else [each for each in sessions if each != chosen][: SESSIONS - 1]
         # One that began with a handover has its goal from the session before.
         is_continued = any(PLACEHOLDER in each["content"] for each in earlier.requests[:1])
-        for session in others:
-            requests = (await self._read(session)).requests[:1] if is_continued else ()
-            lines.append(sections.heading(session))
-            lines += [sections.quoted("Goal:", each, 3) for each in requests] or [
-                Line("Title:", session.title)
-            ]
-        ids = [each.id for each in (earlier.session, *others)]
+        for other in [await self._read(session) for session in others]:
+            goals = [sections.quoted("Goal:", each, 3) for each in other.requests[:1] if is_continued]
+            lines += [sections.heading(other), *(goals or [Line("Title:", other.session.title)])]
+        ids = [each.id for each in (chosen, *others)]
         return Quotations(laid_out(lines, chars, words_of(question)), ids)
 
-    async def _latest_work(self, sessions: Sequence[Session]) -> Earlier:
+    async def _latest_work(self, sessions: Sequence[Session]) -> Session:
         """A single question that was asked on the side is not where the work stands."""
         for session in sessions[:_SIDE_QUESTIONS]:
-            earlier = await self._read(session)
-            if session.messages != 2 or any("actions" in each for each in earlier.messages):
-                return earlier
-        return await self._read(sessions[0])
+            if session.messages != 2 or any(
+                "actions" in each for each in (await self._read(session)).messages
+            ):
+                return session
+        return sessions[0]
 
     async def _choose(self, prompt: str, hits: Sequence[Hit], first: Sequence[Session]) -> list[Session]:
         matches = {hit["session"]: hit["score"] for hit in reversed(hits)}
@@ -150,20 +147,30 @@ class Briefing:
         read = [await self._read(session, hits) for session in chosen[:SESSIONS]]
         return sections.summaries(read, prompt, chars, told)
 
-    async def _read(self, session: Session, hits: Sequence[Hit] = ()) -> Earlier:
-        messages = [message for _, message in await self._catalog.messages(session)]
+    async def _read(self, session: Session, hits: Sequence[Hit] = (), last: int = _SUMMED_UP) -> Earlier:
+        messages = [message for _, message in await self._catalog.messages(session, last, _OPENING)]
         hit = next((hit for hit in hits if hit["session"] == session.id), None)
-        return Earlier(session, messages, hit and Passage(hit["id"], hit["text"], hit["time"] or ""))
+        return Earlier(
+            session,
+            messages,
+            hit and Passage(hit["id"], hit["text"], hit["time"] or ""),
+            zone_of(self._settings.zone),
+        )
 
     async def _sessions(self, audience: Audience) -> list[Session]:
         """The latest first."""
-        if self._all is None:
-            self._all = await self._catalog.sessions(audience.user_id, self._reporter)
-        return [each for each in self._all if each.id != audience.session and audience.recalls(each)]
+        every = await self._catalog.sessions(audience.user_id, self._reporter, quick=True)
+        return [each for each in every if each.id != audience.session and audience.recalls(each)]
 
     async def _sessions_of(self, hits: Sequence[Hit]) -> list[Session]:
-        by_id = {each.id: each for each in await self._sessions(self._anywhere)} if hits else {}
-        return [by_id[id] for id in dict.fromkeys(hit["session"] for hit in hits) if id in by_id]
+        return await self._with_ids([hit["session"] for hit in hits])
+
+    async def _with_ids(self, ids: Sequence[str]) -> list[Session]:
+        """In that order, as far as they may be seen."""
+        by_id = {
+            each.id: each for each in await self._catalog.sessions_with(ids) if self._anywhere.recalls(each)
+        }
+        return [by_id[id] for id in dict.fromkeys(ids) if id in by_id]
 
     async def _search(self, prompt: str, audience: Audience) -> Sequence[Hit]:
         return (await self._recall(prompt, audience, Budget(hits=_HITS))).hits

@@ -7,6 +7,7 @@ from repomaster.daemon.briefs.quotations import Line
 from repomaster.daemon.briefs.sections import Earlier, heading, passage_line, quoted
 from repomaster.daemon.memory.blame import after_asides
 from repomaster.shared.messages import Message, clip
+from repomaster.shared.naming import project_root
 from repomaster.shared.textfile import read_start
 from repomaster.shared.transfer.turns import NO_REPLY
 from repomaster.shared.work import edits_of, line_hash, steps_of
@@ -25,10 +26,12 @@ _OUTCOMES = {
 
 
 def handover(earlier: Earlier, root: str, chars: int) -> list[Line]:
-    """It looks at the files under `root`, so run it in a thread."""
+    """It looks at the files under `root`, or else in the session's own folder, so run it in a thread."""
+    own = earlier.session.cwd or next((each["folder"] for each in earlier.messages if "folder" in each), "")
+    root = root or (own and project_root(own)) or own
     requests = earlier.requests
-    lines = [heading(earlier.session), *(quoted("Goal:", request, 4) for request in requests[:1])]
-    lines += [passage_line(earlier.passage, 1)] if earlier.passage else []
+    lines = [heading(earlier), *(quoted("Goal:", request, 4) for request in requests[:1])]
+    lines += [passage_line(earlier.passage, earlier.zone, 1)] if earlier.passage else []
     lines += _under("The user then said, in this order:", _remarks(requests[1:], chars // _CHARS_A_REMARK))
     lines += _under("Files changed:", _files(earlier, root, chars // _CHARS_A_FILE))
     lines += _under("Last commands:", _commands(earlier.messages, chars // _CHARS_A_COMMAND))
@@ -53,12 +56,12 @@ def _remarks(said: Sequence[Message], most: int) -> Iterator[Line]:
 
 
 def _files(earlier: Earlier, root: str, most: int) -> Iterator[Line]:
-    last_edits: dict[str, tuple[Message, list[str]]] = {}
+    last_edits: dict[str, list[str]] = {}
     for message in reversed(earlier.messages):
         for path, hashes in edits_of(message).items():
-            last_edits.setdefault(path, (message, hashes))
-    for path, (_, hashes) in list(last_edits.items())[:most]:
-        state = _state(os.path.join(root, path), earlier.session.moment, hashes)
+            last_edits.setdefault(path, hashes)
+    for path, hashes in list(last_edits.items())[:most]:
+        state = _state(os.path.join(root, path), earlier.session.moment, hashes) if root else "not looked at"
         yield Line(f"- {clip(path, _PATH_CHARS)}: {state}")
     if rest := list(last_edits)[most:]:
         yield Line(f"- and {len(rest)} more:", ", ".join(rest))
@@ -86,6 +89,8 @@ def _commands(messages: Sequence[Message], most: int) -> Iterator[Line]:
 
 
 def _open(earlier: Earlier) -> Iterator[Line]:
+    if not earlier.messages:  # it was erased just now
+        return
     last = earlier.messages[-1]
     if reply := earlier.last_reply:
         yield quoted("Last reply, with whatever it left open:", reply, 6)

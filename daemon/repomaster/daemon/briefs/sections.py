@@ -1,6 +1,7 @@
 """What a brief says of one session."""
 
 from collections.abc import Sequence
+from datetime import tzinfo
 from typing import NamedTuple
 
 from repomaster.daemon.briefs.choosing import words_of
@@ -8,6 +9,7 @@ from repomaster.daemon.briefs.quotations import Line, laid_out, one_line
 from repomaster.daemon.memory.audience import OURS, Session
 from repomaster.shared.messages import Message, clip
 from repomaster.shared.projects import project_label
+from repomaster.shared.timeline import parse_time
 from repomaster.shared.transfer.turns import NO_REPLY
 from repomaster.shared.work import aside_spans
 
@@ -33,6 +35,7 @@ class Earlier(NamedTuple):
     session: Session
     messages: Sequence[Message]
     passage: Passage | None = None  # the one that best matches the prompt
+    zone: tzinfo | None = None  # the user's
 
     @property
     def requests(self) -> list[Message]:
@@ -69,13 +72,13 @@ def summaries(read: Sequence[Earlier], prompt: str, chars: int, told: Sequence[s
     """Each session's request, outcome and files, unless it is `told`, and its passage if that adds to them."""
     asked, blocks = words_of(prompt), []
     for earlier, weight in zip(read, _WEIGHTS, strict=False):
-        block = [heading(earlier.session), *(() if earlier.session.id in told else _summary(earlier, weight))]
+        block = [heading(earlier), *(() if earlier.session.id in told else _summary(earlier, weight))]
         if passage := earlier.passage:
             alone = " ".join(laid_out(block, int(chars * weight / sum(_WEIGHTS[: len(read)]))))
             is_said = len(block) > 1 and all(one_line(line.quotation) in alone for line in block)
             adds_words = asked & words_of(passage.text) - words_of(alone)
             if not (is_said and passage.message in earlier.ends) or adds_words:
-                block.append(passage_line(passage, weight))
+                block.append(passage_line(passage, earlier.zone, weight))
         blocks.append(block)
     lines = [line for block in blocks for line in block]
     texts = laid_out(lines, chars, asked)
@@ -86,9 +89,10 @@ def summaries(read: Sequence[Earlier], prompt: str, chars: int, told: Sequence[s
     return Quotations(texts, [each.session.id for each in read], messages)
 
 
-def heading(session: Session) -> Line:
+def heading(earlier: Earlier) -> Line:
+    session = earlier.session
     details = [
-        session.last_time[:10] or "undated",
+        _day(session.last_time, earlier.zone),
         session.source or OURS,
         session.project and f"project {project_label(session.project)}",
         session.branch and f"branch {session.branch}",
@@ -117,8 +121,12 @@ def _summary(earlier: Earlier, weight: float) -> list[Line]:
     return lines
 
 
-def passage_line(passage: Passage, weight: float) -> Line:
-    label = f"Passage of {passage.time[:10]}:" if passage.time else "Passage:"
+def _day(time: str, zone: tzinfo | None) -> str:
+    return f"{parsed.astimezone(zone):%Y-%m-%d}" if (parsed := parse_time(time)) else "undated"
+
+
+def passage_line(passage: Passage, zone: tzinfo | None, weight: float) -> Line:
+    label = f"Passage ({_day(passage.time, zone)}):"
     return Line(label, passage.text, 3 * weight, is_match=True)
 
 

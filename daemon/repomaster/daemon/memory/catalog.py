@@ -85,9 +85,11 @@ class Catalog:
         return sorted(found, key=_order), problems
 
     @restarting
-    async def sessions(self, user_id: str, reporter: Reporter | None = None) -> list[Session]:
-        """The latest first. An undated one is as old as its file."""
-        await self.files.scan()
+    async def sessions(
+        self, user_id: str, reporter: Reporter | None = None, *, quick: bool = False
+    ) -> list[Session]:
+        """The latest first. An undated one is as old as its file. `quick` looks as a question does."""
+        await (self.files.refresh() if quick else self.files.scan())
         tables = await self._current(reporter)
         every = await self.cache.run(tables, lambda: list(tables.sessions.values()))
         own = [each for each in every if each.address.user_id == user_id]
@@ -126,13 +128,16 @@ class Catalog:
         return set()
 
     @restarting
-    async def messages(self, session: Session, last: int = 2**31) -> Numbered:
-        """Its last so many messages in order, each with its number in the conversation, from 0."""
+    async def messages(self, session: Session, last: int = 2**31, first: int = 0) -> Numbered:
+        """Its last and its first so many messages in order, each with its number in the conversation, from 0."""
         tables = await self.open()
         await self.follow(tables, session.address)
         if not (current := tables.in_conversation.get(session.address, {}).get(session.id)):
             return []
-        return (await self.cache.run(tables, tables.in_sessions, [current], current.stop - 1, -last))[::-1]
+        found = (await self.cache.run(tables, tables.in_sessions, [current], current.stop - 1, -last))[::-1]
+        if (before := min(first, current.messages - len(found))) > 0:
+            found[:0] = await self.cache.run(tables, tables.in_sessions, [current], 0, before)
+        return found
 
     async def open(self) -> Tables:
         """The tables as they are, which may be behind the files."""
