@@ -11,7 +11,7 @@ from repomaster.daemon.sources.cursors import Cursors
 from repomaster.shared.marks import Marks
 from repomaster.shared.phrase import Phrase
 from repomaster.shared.report import Silent
-from repomaster.shared.transfer.transcripts import opencode
+from repomaster.shared.transfer.transcripts import databases, opencode
 from support.transcripts import ClaudeSession, CodexSession, OpencodeDatabase, append, lines
 
 
@@ -76,7 +76,7 @@ def test_a_replaced_shrunk_or_deleted_file_removes_and_repeats_nothing(rig):
     assert rig.sync() == [["a", "b", "c", "d"]]
     rig.file.write_bytes(lines(second + third))  # as long as it was before it shrank
     assert rig.sync() == [list("abcdef")]
-    rig.file.write_bytes(rig.file.read_bytes().replace(b'"e"', b'"g"').replace(b'"f"', b'"h"'))
+    rig.file.write_bytes(lines(second + session.turns("g", "h")))  # again as long
     assert rig.sync() == [list("abcdefgh")]
     rig.file.unlink()
     assert rig.sync() == [list("abcdefgh")]
@@ -218,7 +218,7 @@ def test_a_crash_between_the_conversation_and_the_cursor_repeats_nothing(rig, mo
 
 def test_a_database_is_followed_through_its_log_and_a_lock_loses_nothing(make_rig, monkeypatch):
     monkeypatch.setattr(opencode, "_SESSIONS_AT_ONCE", 1)
-    monkeypatch.setattr(opencode, "_LOCK_WAIT_SECONDS", 0)
+    monkeypatch.setattr(databases, "_LOCK_WAIT_SECONDS", 0)
     rig = make_rig("opencode")
     database = OpencodeDatabase(rig.folder / "opencode.db")
     with database.connect() as writer:
