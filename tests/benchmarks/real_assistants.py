@@ -1,14 +1,16 @@
-"""Runs the real assistants on a scripted model, follows what they write, and lets two of them search it.
+"""Runs the real assistants on a scripted model, follows what they write, and lets some of them search it.
 
-npm install --prefix FOLDER @anthropic-ai/claude-code @openai/codex opencode-ai; pip install aider-chat
+npm install --prefix FOLDER @anthropic-ai/claude-code @openai/codex opencode-ai @google/gemini-cli \\
+    @earendil-works/pi-coding-agent @github/copilot; pip install aider-chat
 bwrap --unshare-net --unshare-pid --dev-bind / / --proc /proc python tests/benchmarks/real_assistants.py \\
-    --claude-code PROGRAM --codex PROGRAM --opencode PROGRAM --aider PROGRAM
+    --claude-code PROGRAM --codex PROGRAM --gemini PROGRAM ...
 """
 
 import argparse
 import itertools
 import json
 import re
+import shutil
 import socket
 import subprocess
 import sys
@@ -242,6 +244,154 @@ class Aider(Assistant):
         self.run(*flags, "aider.txt", typed=f"{question}\nn\n/exit\n")
 
 
+class NodeAssistant(Assistant):
+    def __init__(self, program, app, model):
+        super().__init__(program, app, model)
+        self.env["PATH"] += f":{Path(shutil.which('node')).parent}"
+
+    def mcp_servers(self):
+        env = {"REPOMASTER_HOME": str(self.app.home)}
+        return {"mcpServers": {"repomaster": {"command": "repomaster", "args": ["mcp"], "env": env}}}
+
+
+class Gemini(NodeAssistant):
+    """Its hooks inject context, and its history is compressed when it is resumed."""
+
+    kind = "gemini"
+
+    def set_up(self, home):
+        self.env |= {"GOOGLE_GEMINI_BASE_URL": self.model.root, "GEMINI_API_KEY": "made-up"}
+        self.env["GEMINI_CLI_TRUST_WORKSPACE"] = "true"
+        output = json.dumps({"hookSpecificOutput": {"additionalContext": "INJECTED"}})
+        hook = [{"hooks": [{"type": "command", "command": f"echo '{output}'"}]}]
+        self.settings = self.mcp_servers() | {
+            "security": {"auth": {"selectedType": "gemini-api-key"}},
+            "hooks": {"BeforeAgent": hook},
+        }
+        self.file = home / ".gemini/settings.json"
+        self.file.parent.mkdir()
+        self.file.write_text(json.dumps(self.settings))
+
+    @staticmethod
+    def step(text="", name="", **arguments):
+        parts = [{"text": "REASONING", "thought": True}, {"text": text}]
+        parts += [{"functionCall": {"name": name, "args": arguments}}] if name else []
+        reply = {"candidates": [{"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}]}
+
+        def step(exchange):
+            if "stream" not in exchange.path:
+                return exchange.respond(200, reply)
+            exchange.begin(200, {"Content-Type": "text/event-stream", "Transfer-Encoding": "chunked"})
+            exchange.event(reply)
+            return exchange.write(b"")
+
+        return step
+
+    def work(self, question, answer):
+        self.model.script(
+            self.step("Looking.", "run_shell_command", command=COMMAND),
+            self.step("", "run_shell_command", command=FAILING),
+            self.step("", "write_file", file_path="gemini.txt", content="TOOL OUTPUT"),
+            self.step(answer),
+        )
+        self.run("-m", "scripted", "--yolo", "-p", question)
+        assert "INJECTED</hook_context>" in json.dumps(self.model.requests[-1].body)
+
+    def search(self, question, answer):
+        self.model.script(self.step("", "mcp_repomaster_search_memory", **SEARCH), self.step(answer))
+        self.run("-m", "scripted", "--yolo", "--resume", "latest", "-p", question)
+        return json.dumps(self.model.requests[-1].body["contents"][-1])
+
+    def go_on(self, question, answer):
+        self.file.write_text(json.dumps(self.settings | {"model": {"compressionThreshold": 1e-9}}))
+        summary = self.step("<state_snapshot>INJECTED</state_snapshot>")
+        self.model.script(summary, summary, self.step(answer))
+        self.run("-m", "scripted", "--resume", "latest", "-p", question)
+
+
+class Pi(NodeAssistant):
+    """Driven through its RPC mode, which lets us type while a turn runs."""
+
+    kind, searches, said = "pi", False, ("Also check the logs",)
+
+    def set_up(self, home):
+        lab = {"baseUrl": self.model.url, "api": "openai-completions", "apiKey": "made-up"}
+        self.folder = home / ".pi/agent"
+        self.folder.mkdir(parents=True)
+        models = {"providers": {"lab": lab | {"models": [{"id": "scripted"}]}}}
+        (self.folder / "models.json").write_text(json.dumps(models))
+        self.env["PI_OFFLINE"] = "1"
+
+    def work(self, question, answer):
+        command = [self.program, "--model", "lab/scripted", "--mode", "rpc"]
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, env=self.env, cwd=self.app.work, **pipes) as process:
+
+            def send(kind, text):
+                print(json.dumps({"type": kind, "message": text}), file=process.stdin, flush=True)
+
+            def steered(exchange):
+                send("steer", self.said[0])
+                time.sleep(1)
+                call("bash", command=FAILING)(exchange)
+
+            first = calls(("bash", json.dumps({"command": COMMAND})), text="Looking.", reasoning="REASONING")
+            self.model.script(first, steered, call("write", path="pi.txt", content="TOOL OUTPUT"), answer)
+            send("prompt", question)
+            assert any(json.loads(line)["type"] == "agent_end" for line in process.stdout)
+            process.communicate(timeout=60)
+
+    def go_on(self, question, answer):
+        self.model.script(answer)
+        self.run(
+            "--model", "lab/scripted", "--fork", next(self.folder.glob("sessions/*/*.jsonl")), "-p", question
+        )
+
+
+class Copilot(NodeAssistant):
+    """It needs no login with a model provider of one's own."""
+
+    kind, outcomes = "copilot", (*Assistant.outcomes, ("refused", []))
+
+    def set_up(self, home):
+        self.env |= {"COPILOT_PROVIDER_BASE_URL": self.model.url, "COPILOT_PROVIDER_API_KEY": "made-up"}
+        self.env |= {"COPILOT_MODEL": "scripted", "COPILOT_OFFLINE": "true"}
+        (home / ".copilot").mkdir()
+        (home / ".copilot/mcp-config.json").write_text(json.dumps(self.mcp_servers()))
+
+    def use(self, name, text="", **arguments):
+        """It takes a call only with its type."""
+
+        def step(exchange):
+            function = {"name": name, "arguments": json.dumps(arguments)}
+            called = {
+                "index": 0,
+                "id": f"call_{len(self.model.requests)}",
+                "type": "function",
+                "function": function,
+            }
+            exchange.start_stream()
+            exchange.delta(reasoning_content="REASONING", content=text, tool_calls=[called])
+            exchange.finish("tool_calls")
+
+        return step
+
+    def work(self, question, answer):
+        self.model.script(
+            self.use("bash", "Looking.", command=COMMAND, description="Read"),
+            self.use("bash", command=FAILING, description="Read"),
+            self.use("create", path=str(self.app.work / "copilot.txt"), file_text="TOOL OUTPUT"),
+            self.use("bash", command=REFUSED, description="Remove"),
+            answer,
+        )
+        self.run("--allow-all-tools", "--deny-tool", "shell(rm)", "-p", question)
+
+    def search(self, question, answer):
+        self.model.script(self.use("repomaster-search_memory", **SEARCH), answer)
+        self.run("--allow-all-tools", "--continue", "-p", question)
+        return self.model.requests[-1].body["messages"][-1]["content"]
+
+
 def copy_of(app, kind):
     (source,) = (each for each in app.json("sources", "sync", "--json")["sources"] if each["kind"] == kind)
     assert not source["skipped"] and not source["problems"], source
@@ -279,10 +429,21 @@ def check(app, assistants):
         print(
             f"{assistant.kind}: found every assistant's answer over MCP, and its resumed session was copied"
         )
+    for assistant in (each for each in assistants if hasattr(each, "go_on")):
+        assistant.go_on("Go on", "Gone on.")
+        app.run("sources", "sync")
+        folders = Path(app.paths.conversations).glob(f"@{assistant.kind}-*")
+        words = [each["content"] for folder in folders for each in app.stored(folder.name)]
+        assert {"Go on", "Gone on."} <= set(words) and len(set(words)) == len(words), words
+        assert "INJECTED" not in str(words), words
+        print(f"{assistant.kind}: a fork or a compressed session repeated nothing")
 
 
 def main():
-    parser, kinds = argparse.ArgumentParser(description=__doc__), (ClaudeCode, Codex, Opencode, Aider)
+    parser, kinds = (
+        argparse.ArgumentParser(description=__doc__),
+        (ClaudeCode, Codex, Opencode, Aider, Gemini, Pi, Copilot),
+    )
     for kind in kinds:
         parser.add_argument(f"--{kind.kind}", metavar="PROGRAM")
     programs = {

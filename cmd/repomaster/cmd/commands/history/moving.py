@@ -67,7 +67,8 @@ def import_file(files: tuple[str, ...], mode: str | None, name: str | None) -> N
     """Add the messages of FILE (or - for stdin) that are not here yet.
 
     Reads our exports, RepoMaster pickles, the exports of ChatGPT, Claude.ai and Open WebUI, ShareGPT
-    files, and the histories of llm, aichat, shell-gpt, Claude Code, Codex, opencode and aider.
+    files, and the histories of llm, aichat, shell-gpt, Claude Code, Codex, opencode, aider,
+    Gemini CLI, pi, Copilot CLI and Cursor.
     Many conversations, in one file or in several, stay many unless -c names one.
     """
     from repomaster.shared.transfer import reader  # too slow to import for every `history` command
