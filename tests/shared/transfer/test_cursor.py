@@ -83,3 +83,10 @@ def test_only_cursors_own_places_are_found_from_any_folder_that_leads_to_them(db
         == list(cursor.find(str(tmp_path / ".cursor")))
         == [str(own)]
     )
+
+
+def test_an_editor_without_any_chat_does_not_hold_up_the_clis_transcripts(tmp_path):
+    append(tmp_path / DATABASE, b"")
+    path = tmp_path / PROJECT / "agent-transcripts/one.jsonl"
+    append(path, [cursor_line("user", "Go"), cursor_line("assistant", "Done.")])
+    assert chats(path) == {"one": ["Go", "Done."]}

@@ -55,7 +55,8 @@ def read(file: BinaryIO, path: str, cursor: Cursor | None, into: Collector) -> C
 def read_chat(path: str, chat: str, into: Collector) -> bool:
     """False if the editor does not know it."""
     with open(path, "rb") as file, databases.snapshot(file, path, _NOT_OURS) as connection:
-        return _Chats(connection, into).collect(chat)
+        has_chats = connection.execute(f"PRAGMA table_info({TABLE})").fetchone()
+        return bool(has_chats) and _Chats(connection, into).collect(chat)
 
 
 def actions(tool: str, given: object) -> list[Action]:
