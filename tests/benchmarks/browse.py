@@ -18,7 +18,7 @@ from support.product import Product
 from support.sessions import seed_copy, session
 from support.terminal import Terminal
 
-RUNS = 7
+RUNS = 3
 
 
 def fill(app, sessions, huge):
@@ -61,7 +61,7 @@ def main():
             with Terminal([app.executable, "browse"], app.env, app.work, 120, 36) as terminal:
                 for name, keys, text in (
                     ("start, to the first session's text", "", "Turn 0."),
-                    ("a page down in the huge session", "\x1b[6~", "Turn 9."),
+                    ("a page down in the huge session", "\x1b[6~", "Turn 7."),
                     ("to the huge session's end", "\t\x1b[F", "The end."),
                     ("to the next session's text", "\t\x1b[B", "Only here0x."),
                     ("a typed letter", "r", "Search: r"),

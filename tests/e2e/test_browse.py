@@ -47,11 +47,18 @@ class Screen(Terminal):
     def lose(self, text):
         self.until(lambda: text not in self.text, f"the end of {text!r}")
 
-    def press(self, key):
-        """Waits for the whole of the next drawing, which ends by showing the cursor."""
-        before = len(self.raw)
-        self.type(key)
-        self.until(lambda: self.raw[before:].endswith(b"\x1b[?25h"))
+    @property
+    def turns(self):
+        return [int(each) for each in re.findall(r"(?m)│ Turn (\d+)\.$", "\n".join(self.lines[4:]))]
+
+    def page_until(self, key, is_far_enough):
+        """No numbered turn may be missed or repeated. A drawing ends by showing the cursor."""
+        while not any(map(is_far_enough, self.turns)):
+            before = len(self.raw)
+            self.type(key)
+            self.until(lambda start=before: self.raw[start:].endswith(b"\x1b[?25h"))
+            turns = [turn for turn in self.turns if turn < 3000]
+            assert turns == list(range(turns[0], turns[-1] + 1))
 
     def resize(self, columns, rows):
         self.screen.resize(rows, columns)
@@ -136,25 +143,21 @@ def test_a_huge_session_opens_at_the_hit_and_scrolls_to_both_ends(app):
     texts = [f"Turn {number}." for number in range(4000)]
     log = "\n".join(f"log line {number}" for number in range(60_000))
     texts[2001], texts[3001] = f"{log}\nthe quokka escaped\n{log}", "Another quokka."
+    texts[-1] = f"{log}\n\n{texts[-1]}"
     app.seed(session("huge", *texts, hours_ago=99), "huge")
     with Screen(app, "browse", "quokka") as screen:
         screen.until(lambda: "2 hits" in screen.text and re.search("│ (the|Another) quokka", screen.text))
         first = "│ the quokka" in screen.text
         screen.type(NEXT_HIT)
         screen.see("│ Another quokka" if first else "│ the quokka escaped")
+        screen.type(NEXT_HIT * (not first))
+        screen.see("│ Another quokka")
+        screen.page_until(PAGE_UP, lambda turn: turn < 2850)  # over several of the daemon's pages
         screen.type("\t" + END)
         screen.see("Turn 3999.")
-        for key, target in (
-            (PAGE_UP, 3850),
-            (HOME, 0),
-            (PAGE_DOWN, 150),
-        ):  # over several of the daemon's pages
-            while f"│ Turn {target}." not in "\n".join(screen.lines[4:]):
-                screen.press(key)
-                turns = [
-                    int(each) for each in re.findall(r"│ Turn (\d+)\.$", "\n".join(screen.lines[4:]), re.M)
-                ]
-                assert turns == list(range(turns[0], turns[-1] + 1))
+        screen.type(HOME)
+        screen.until(lambda: screen.turns[:1] == [0])
+        screen.page_until(PAGE_DOWN, lambda turn: turn > 150)
         screen.leave()
 
 

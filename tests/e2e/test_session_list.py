@@ -72,6 +72,30 @@ def test_sessions_are_this_projects_or_all_latest_first(app):
     ]
 
 
+def test_a_title_is_the_first_request_that_names_some_work(app):
+    titles = {
+        "Fix the login": [
+            "(attachments)",
+            "Yes?",
+            "!git status",
+            "",
+            "/review",
+            "Fine.",
+            "Fix the login",
+            "Done.",
+            "Thanks",
+        ],
+        "Sign the binaries": ["Implement the following plan:\n\n# Plan: Sign the binaries\n\n## Context"],
+        "/tmp is full": ["/tmp is full", "Is it?", "Yes"],
+        "/review": ["/review", "Fine."],
+    }
+    for n, texts in enumerate(titles.values()):
+        seed_copy(app, "claude-code", f"c{n}", *texts, hours_ago=n, cwd="/gone/photos")
+
+    assert [row["title"] for row in app.json("sessions", "--json")] == list(titles)
+    assert app.run("sessions", "--all").stdout.count(" photos ") == 4
+
+
 def test_no_sessions_is_an_empty_list(app):
     assert app.json("sessions", "--json") == []
     result = app.run("sessions", "--all")

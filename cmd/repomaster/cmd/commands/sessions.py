@@ -1,5 +1,6 @@
 """`repomaster sessions`."""
 
+import os
 import shutil
 import sys
 import time
@@ -60,13 +61,17 @@ def title_of(session: ListedSession) -> str:
     return one_line(session["title"]) or "(untitled)"
 
 
+def project_of(session: ListedSession) -> str:
+    """A copy from a folder that is not on this machine has no project."""
+    return one_line(project_label(session["project"] or "") or os.path.basename(session["cwd"]))
+
+
 def _columns(found: Sequence[ListedSession], everywhere: bool) -> dict[str, list[str]]:
-    projects = [one_line(project_label(each["project"] or "")) for each in found]
     columns = {
         "SESSION": [one_line(each["prefix"]) for each in found],
         "AGE": list(map(age, found)),
         "SOURCE": [one_line(each["source"]) or "repomaster" for each in found],
-        "PROJECT": projects if everywhere else [],
+        "PROJECT": list(map(project_of, found)) if everywhere else [],
         "BRANCH": [one_line(each["branch"]) for each in found],
         "TITLE": ["(private) " * each["private"] + title_of(each) for each in found],
     }

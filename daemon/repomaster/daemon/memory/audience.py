@@ -1,9 +1,11 @@
 """Sessions, and who may see which."""
 
+import re
 from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
+from repomaster.shared.exchange import typed_text
 from repomaster.shared.hidden import within
 from repomaster.shared.marks import Marks, Privacy
 from repomaster.shared.messages import MODES, Message, fields_of, stayed_local, well_formed
@@ -13,6 +15,8 @@ from repomaster.shared.work import edits_of
 
 _OF_THE_SESSION = ("title", "project", "branch", "source", "machine", "parent", "cwd")
 _TITLE_CHARS = 80
+_NAMES_NO_WORK = re.compile(r"|\(attachments\)|/[\w:-]+|!.*")  # such a title gives way to the next request
+_PASTED_PLAN = re.compile(r"Implement the following plan:\s+#+ (?:Plan: )?(.+)")  # as Claude Code words it
 _FILES = 100
 _NOTHING_PRIVATE = Privacy()
 OURS = "repomaster"  # the source of the sessions that are no copies
@@ -24,7 +28,7 @@ class Session(NamedTuple):
     id: str
     address: Address
     key: int = 0  # stands for it in the cache
-    title: str = ""  # without one of its own, the start of its first request
+    title: str = ""  # without one of its own, the start of its first request that names some work
     project: str = ""
     branch: str = ""
     source: str = ""
@@ -54,10 +58,9 @@ class Session(NamedTuple):
             fields = fields_of(message)
             for name in fields.keys() & _OF_THE_SESSION:
                 now[name] = fields[name]
-            if "title" in message or (not now["title"] and message["role"] == "user"):
-                title = " ".join(message.get("title", message["content"])[: 4 * _TITLE_CHARS].split())
-                title = title if len(title) <= _TITLE_CHARS else f"{title[: _TITLE_CHARS - 1]}…"
-                now |= {"title": well_formed(title), "title_from": message.get("id", "")}
+            may_improve = not now["is_titled"] and _NAMES_NO_WORK.fullmatch(now["title"])
+            if "title" in message or (may_improve and message["role"] == "user" and "during" not in message):
+                now |= {"title": _title(message), "title_from": message.get("id", "")}
                 now["is_titled"] = "title" in message
             if (moment := timestamp(message)) and (moment >= now["moment"] or not now["last_time"]):
                 now["moment"], now["last_time"] = moment, message["time"]
@@ -75,6 +78,12 @@ class Session(NamedTuple):
             used_local=self.used_local or True in stayed,
             used_hosted=self.used_hosted or False in stayed,
         )
+
+
+def _title(message: Message) -> str:
+    start = message.get("title", typed_text(message))[: 4 * _TITLE_CHARS]
+    title = " ".join((plan[1] if (plan := _PASTED_PLAN.match(start)) else start).split())
+    return well_formed(title if len(title) <= _TITLE_CHARS else f"{title[: _TITLE_CHARS - 1]}…")
 
 
 @dataclass(frozen=True)

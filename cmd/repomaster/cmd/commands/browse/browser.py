@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from repomaster.cmd import client
 from repomaster.cmd.commands import options
-from repomaster.cmd.commands.browse.reading import Numbered, Reading
+from repomaster.cmd.commands.browse.reading import END, Numbered, Reading
 from repomaster.cmd.commands.browse.resuming import Resumption, resumption_of
 from repomaster.cmd.commands.sessions import title_of
 from repomaster.cmd.render.marking import Marker
@@ -25,7 +25,6 @@ from repomaster.shared.settings import Settings
 _HITS = 100
 _SHORTEST_LITERAL = 3  # characters
 _TYPING_PAUSE, _LONGER_PAUSE = 0.06, 0.2  # seconds before the index is asked, and before all text is read
-_END = 2**31  # past the number of any message
 
 Key = tuple[str, str, str]
 
@@ -90,7 +89,7 @@ class Browser:
             self._open(self._hit)
 
     def jump(self, to_end: bool) -> None:
-        self._open(_END if to_end else 0)
+        self._open(END if to_end else 0)
 
     def load_what_is_near(self) -> None:
         reading = self.reading

@@ -17,6 +17,8 @@ from repomaster.shared.work import aside_spans, steps_of
 Row = list[Span]
 Numbered = Sequence[tuple[int, Message]]
 
+END = 2**31  # past the number of any message
+
 _BLOCK_CHARS = 5000
 _KEPT_BLOCKS = 300  # as rows
 _MARGIN_BLOCKS = 60  # loaded ahead of those in sight
@@ -106,9 +108,12 @@ class Reading:
         if (width, height) != (self._width, self._height):
             self._width, self._height = width, height
             self._skipped = max(min(self._skipped, len(self._rows_of(self._top)) - 1), 0)
-        if self._sought:
+        if self._sought == END and self.blocks:
+            self._top = len(self.blocks) - 1
+            self._skipped = len(self._rows_of(self._top))
+        elif self._sought:
             self._go_to_match(self._sought)
-            self._sought = 0
+        self._sought = 0
         self.scroll(0)
         return self._in_sight()
 

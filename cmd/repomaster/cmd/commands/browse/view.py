@@ -5,11 +5,10 @@ import functools
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.browse.browser import Browser, Result
 from repomaster.cmd.commands.browse.reading import Row
-from repomaster.cmd.commands.sessions import age, title_of
+from repomaster.cmd.commands.sessions import age, project_of, title_of
 from repomaster.cmd.render.marking import Marker
 from repomaster.cmd.render.safety import one_line
 from repomaster.cmd.render.spans import BOLD, CYAN, DIM, RED, YELLOW, cells, fit_spans, fold
-from repomaster.shared.projects import project_label
 from repomaster.shared.protocol.browsing import ListedSession
 
 _KEYS = (
@@ -91,9 +90,10 @@ def _entry(result: Result, marker: Marker, width: int, is_selected: bool) -> lis
 
 
 def _details(session: ListedSession, hits: int) -> Row:
-    project = project_label(session["project"] or "")
     count = options.count(hits, "hit") if hits > 1 else ""
-    text = _joined(age(session), session["source"] or "repomaster", project, count, session["branch"])
+    text = _joined(
+        age(session), session["source"] or "repomaster", project_of(session), count, session["branch"]
+    )
     return [("private · " * session["private"], YELLOW), (text, DIM)]
 
 
