@@ -18,7 +18,7 @@ from support.product import Product
 from support.sessions import seed_copy, session
 from support.terminal import Terminal
 
-RUNS = 3
+RUNS = 7
 
 
 def fill(app, sessions, huge):
@@ -63,7 +63,7 @@ def main():
                     ("start, to the first session's text", "", "Turn 0."),
                     ("a page down in the huge session", "\x1b[6~", "Turn 7."),
                     ("to the huge session's end", "\t\x1b[F", "The end."),
-                    ("to the next session's text", "\t\x1b[B", "Only here0x."),
+                    ("to the next session's text", "\t\x1b[B", prose(16, "0.0")[:40]),
                     ("a typed letter", "r", "Search: r"),
                     ("a word, to its session's text", f"are{run + 30}x", f"│ Only here{run + 30}x."),
                     (

@@ -125,6 +125,9 @@ def test_a_search_that_is_overtaken_is_dropped_and_keys_work_meanwhile(app):
         screen.see("no jitter")
         os.kill(app.pid, signal.SIGSTOP)
         try:
+            screen.type(DOWN)
+            screen.see("2/3")
+            assert "│ Webhook storms" in screen.text  # a heading stays with its text
             screen.type("invoices")
             screen.see("searching")
             screen.type(STEPS)

@@ -59,6 +59,7 @@ class Browser:
         self.results: list[Result] = []
         self.selected = 0
         self.reading = Reading(self.marker)
+        self.opened: Result | None = None  # whose text that is, until the selected one's has come
         self.is_reading = False  # the keys go to the session's text
         self.question: Question | None = None
         self.message = self.waiting_for = ""
@@ -94,8 +95,8 @@ class Browser:
     def load_what_is_near(self) -> None:
         reading = self.reading
         is_wanted = reading.blocks and (reading.needs_later or reading.needs_earlier)
-        if is_wanted and self.current and "read" not in self._tasks:
-            self._start("read", self._extend(self.current.session, reading, not reading.needs_later))
+        if is_wanted and self.opened and "read" not in self._tasks:
+            self._start("read", self._extend(self.opened.session, reading, not reading.needs_later))
 
     def choose(self, elsewhere: bool) -> Choice | None:
         if not (session := self._chosen()):
@@ -203,7 +204,7 @@ class Browser:
         except RepoMasterError as error:
             self.message, reading = str(error), Reading(self.marker)
         reading.shows_steps = self.reading.shows_steps
-        self.reading = reading
+        self.opened, self.reading = result, reading
 
     async def _extend(self, session: ListedSession, reading: Reading, earlier: bool) -> None:
         number = reading.blocks[0].number if earlier else reading.blocks[-1].number + 1

@@ -48,9 +48,9 @@ class ResultList:
 
 
 def session_rows(browser: Browser, width: int, height: int) -> list[Row]:
-    if not browser.current:
+    if not browser.opened:
         return []
-    session = browser.current.session
+    session = browser.opened.session
     details = [session["prefix"], session["branch"], options.count(session["messages"], "message")]
     heading = [
         fit_spans([(title_of(session), f"{BOLD};{CYAN}" if browser.is_reading else BOLD)], width),
