@@ -125,20 +125,21 @@ def test_a_search_that_is_overtaken_is_dropped_and_keys_work_meanwhile(app):
         screen.see("no jitter")
         os.kill(app.pid, signal.SIGSTOP)
         try:
-            screen.type(DOWN)
-            screen.see("2/3")
+            screen.type(DOWN * 2)
+            screen.see("3/3")
             assert "│ Webhook storms" in screen.text  # a heading stays with its text
             screen.type("invoices")
             screen.see("searching")
             screen.type(STEPS)
             screen.see("TimeoutError")
-            screen.type("\r" + DELETE + ERASE_LINE + "noodle")  # the list is not for what was typed
+            screen.type(
+                "\r" + DELETE + ERASE_LINE + "\x1b[200~noodle\n\x1b[201~"
+            )  # the list is not for what was typed
             screen.see("Search: noodle")
         finally:
             os.kill(app.pid, signal.SIGCONT)
-        screen.see("│ The noodle bar.")
-        screen.lose("searching")
-        assert b"invoices first" not in screen.raw and b"Erase" not in screen.raw
+        screen.until(lambda: screen.marked == {"noodle"} and "searching" not in screen.text)
+        assert b"Copy" not in screen.raw and b"Erase" not in screen.raw
         screen.leave()
 
 
@@ -283,6 +284,23 @@ def test_one_session_of_a_conversation_is_made_private_and_public_again(app, mod
         screen.see("It is no longer private.")
         assert recalled() == ["Copy the invoices", "The noodle bar."]
         screen.leave()
+
+
+def test_a_private_conversation_is_made_public_only_through_its_only_session(app):
+    app.seed(
+        session("a", "First of two", hours_ago=0.1) + session("b", "Second of two", hours_ago=0.2), "two"
+    )
+    app.seed(session("alone", "The only one", hours_ago=0.3), "one")
+    for name in ("one", "two"):
+        app.run("history", "private", "-c", name)
+    with Screen(app, "browse") as screen:
+        screen.see("private ·", 3)
+        screen.type(PRIVATE + "y")
+        screen.see("Its whole conversation is private")
+        screen.type(DOWN * 2 + PRIVATE + "y")
+        screen.see("It is no longer private.")
+        screen.leave()
+    assert [row["name"] for row in app.json("history", "list", "--json") if row["private"]] == ["two"]
 
 
 def test_stored_text_sends_nothing_to_the_terminal(app):

@@ -63,7 +63,7 @@ def test_the_example_configuration_is_valid(app):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_to_pages_and_headings(page):
     for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
-        text = (page.parent / target if target else page).read_text()
+        text = (page.parent / target if target else page).read_text(errors="replace")  # or a picture
         headings = [
             re.sub(r"[^\w -]", "", h).lower().replace(" ", "-") for h in re.findall(r"(?m)^#+ (.*)", text)
         ]
