@@ -2,8 +2,8 @@
 
     python tests/benchmarks/recall.py DATA WORK [--only NAME ...] [--tuning] [--keywords] [--no-gate]
 
-Run recall_fit.py with the same folders first. Each conversation is asked about with the weights that were
-fitted without it, and the vectors that the fit computed are used again.
+Run recall_fit.py with the same folders first. Each of BEAM's conversations is asked about with the weights
+that were fitted without it, and the vectors that the fit computed are used again. No fit sees the other sets.
 """
 
 import argparse
@@ -18,13 +18,14 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks import recall_cases
 from benchmarks.recall_data import FOLDS, Tally, by_day, load
-from benchmarks.recall_stores import give_known_vectors, installed, reindex, store
+from benchmarks.recall_stores import Stores, give_known_vectors, installed, reindex, sent, store
 from repomaster import ConversationManager
 from repomaster.shared.protocol.memory import MemorySearch
-from repomaster.shared.recall import ranking
+from repomaster.shared.recall import intent
 from support.product import USER_ID
 from support.scripted import ScriptedModel
 
+WEIGHTS = Path(intent.__file__).with_name("weights.json")
 BUDGETS = {"locomo": 8000, "beam": 8000, "madial_zh": 2000}
 
 
@@ -43,30 +44,26 @@ class Bench:
         product.recall = product.run_from_a_copy().with_name("recall")
         if self._without_gate:
             with (product.recall / "relevance.py").open("a") as source:
-                source.write("\nis_related = lambda *_: True\n")
+                source.write("\nverdict = lambda *_: Verdict(related=True)\n")
         for name, messages in conversations.items():
             store(product, name, messages)
-        give_known_vectors(product, self.work / "known.sqlite")
         if self.embeddings == "on":
+            Stores(self.work).index(conversations.values())
+            give_known_vectors(product, self.work / "known.sqlite")
             reindex(product)
         return product
+
+    def weights(self, conversation):
+        is_fitted_on = conversation["name"].startswith("beam")
+        return self.work / f"weights-{conversation['fold']}.json" if is_fitted_on else WEIGHTS
 
     def cases(self, product, conversations):
         """Each question with its conversation, while a daemon runs whose weights never saw that."""
         for fold in range(FOLDS):
             if chosen := [each for each in conversations if each["fold"] == fold]:
-                shutil.copy(self.work / f"weights-{fold}.json", product.recall / "weights.json")
+                shutil.copy(self.weights(chosen[0]), product.recall / "weights.json")
                 product.run("daemon", "restart")
                 yield from ((each, case) for each in chosen for case in each["questions"])
-
-
-def sent(product, question, name="", budget=8000, **options):
-    """The history of the request that the question would make, and where its passages are from."""
-    product.env["REPOMASTER_HISTORY_CHARS"] = str(budget)
-    request = product.request(product.question(question, name, dry_run=True, **options))
-    history = "".join(message["content"] for message in request["messages"][1:])
-    assert len(history) - len(question) <= budget
-    return history.rpartition(question)[0], request["recalled"]
 
 
 def day_by_day(conversations):
@@ -78,19 +75,17 @@ def day_by_day(conversations):
 
 
 def library(bench):
-    weights = ranking.networks
     for name, budget in BUDGETS.items():
         tally = Tally()
         for conversation in load(bench.data, name):
-            stored = json.loads((bench.work / f"weights-{conversation['fold']}.json").read_bytes())
-            ranking.networks = {key: ranking.Network.of(value) for key, value in stored.items()}.copy
+            stored = json.loads(bench.weights(conversation).read_bytes())
+            intent.weights().update({name: stored[name] for name in stored if name.endswith("by keywords")})
             manager = ConversationManager("benchmark", "unified", history_chars=budget)
             manager.messages = conversation["messages"]
             for case in conversation["questions"]:
                 prompt = manager.get_optimized_prompt(case["question"])
                 tally.add(conversation, case, prompt.rpartition("\n[Current User")[0])
         print(f"library, {name}: {tally}", flush=True)
-    ranking.networks = weights
 
 
 def one_conversation(bench):

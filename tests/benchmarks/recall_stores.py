@@ -128,3 +128,12 @@ def copied_sessions(product, folder):
         for message in pickle.loads(file.read_bytes()):
             sessions.setdefault(message["session"], []).append(message)
     return sessions
+
+
+def sent(product, question, name="", budget=8000, **options):
+    """The history of the request that the question would make, and where its passages are from."""
+    product.env["REPOMASTER_HISTORY_CHARS"] = str(budget)
+    request = product.request(product.question(question, name, dry_run=True, **options))
+    history = "".join(message["content"] for message in request["messages"][1:])
+    assert len(history) - len(question) <= budget
+    return history.rpartition(question)[0], request["recalled"]
