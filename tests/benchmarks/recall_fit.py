@@ -35,12 +35,12 @@ PROJECTS = ("evaluator", "chkit")
 MEANING = ["meaning", "distinctive_meaning"]
 # "answer" finds the passage that answers in an agent's work, and "evidence" the messages of a chat.
 FEATURES = {
-    "answer": ["keywords", "turn", "that_day", "concludes", "aside", "passage_length"],
+    "answer": ["keywords", "turn", "that_day", "concludes", "passage_length"],
     "evidence": ["keywords", "coverage", "that_day", "length", "long_reply"],
 }
 PENALTY = 0.04
 # The share of general questions that each gate's threshold stops, in cross-validation.
-STOPPED = {"gate": 0.93, "gate by keywords": 0.88}
+STOPPED = {"gate": 0.91, "gate by keywords": 0.86}
 FOLDED = KFold(8, shuffle=True, random_state=0)
 
 
@@ -110,7 +110,7 @@ def fit_gate(stores, histories, general):
     weights = {"wording": wording, "meaning": list(meaning.values())}
     weights["common"] = " ".join(sorted({term for text in general for term in question_terms(text)}))
 
-    standing = [row[0] for row in written("standing", "fitting")]
+    standing = [row[0] for row in written("standing")]
     follow_ups = [row[0] for row in written("follow_ups")]
     stems = {term[: intent.STEM_CHARS] for text in standing for term in question_terms(text)}
     rows = [intent.wording(text, stems) for text in (*standing, *texts, *follow_ups)]
@@ -121,9 +121,9 @@ def fit_gate(stores, histories, general):
 
     uses = Counter(term for text in general for term in set(question_terms(text)))
     for name, with_meaning in (("gate", True), ("gate by keywords", False)):
-        rows, labels, certain = [], [], []
+        rows, labels, certain, is_real = [], [], [], []
         for index, questions in histories:
-            for text in (*questions, *general[len(rows) % 3 :: 1 if len(questions) > 40 else 9]):
+            for text in (*questions, *general[:: 9 if 0 < len(questions) < 40 else 1]):
                 query, found = candidates(stores, index, text, with_meaning)
                 if found:
                     # Each is judged as an unseen question would be.
@@ -132,13 +132,11 @@ def fit_gate(stores, histories, general):
                     row = relevance.match_strength(found, common) | {"wording": by_wording[at]}
                     rows.append(row | ({"meaning": by_meaning[at] - offset} if with_meaning else {}))
                     labels.append(text not in general)
+                    is_real.append(bool(questions))
                     certain.append(relevance.names_what_was_said(query, found, common))
         weights[name], odds = logistic(rows, labels, 10.0)
         odds[certain] = odds.max()
-        print(
-            f"{name}: a rare name lets {np.mean(np.array(certain)[~np.array(labels)]):.1%} of general questions through"
-        )
-        threshold = np.quantile(odds[~np.array(labels)], STOPPED[name])
+        threshold = np.quantile(odds[~np.array(labels) & is_real], STOPPED[name])
         weights[name]["bias"] = round(weights[name]["bias"] - float(threshold), 2)
         print(f"{name}: passes {np.mean(odds[labels] > threshold):.1%} of those that need the past")
     return weights
@@ -149,9 +147,18 @@ def fit(stores, sessions, chats):
     questions = [each for project in PROJECTS for each in session_questions(project)]
     indexes = [(stores.index([chat["messages"]]), chat) for chat in chats]
     facts = [row for row in written("past") if len(row) == 2]
+    general = [row[0] for row in written("general", "fitting")] + TUNING_UNRELATED
+    # The fourth history has the very words of every general question, as that of a team which works on git has.
     histories = [
         (work, [question for question, _, _ in questions]),
         (stores.index([buried(), *(exchange(said) for _, said in facts)]), [asked for asked, _ in facts]),
+        (stores.index([*sessions, *(exchange(said) for _, said in facts)]), [asked for asked, _ in facts]),
+        (
+            stores.index(
+                [exchange("Go on", f"Done: {' '.join(question_terms(text))}.") * 6 for text in general]
+            ),
+            [],
+        ),
         *((index, [case["question"] for case in chat["questions"]]) for index, chat in indexes),
     ]
     for suffix, with_meaning in (("", True), (" by keywords", False)):
@@ -161,9 +168,7 @@ def fit(stores, sessions, chats):
         }
         for name, features in FEATURES.items():
             weights[name + suffix] = fit_ranking(lists[name], features + MEANING * with_meaning)
-    return weights | fit_gate(
-        stores, histories, [row[0] for row in written("general", "fitting")] + TUNING_UNRELATED
-    )
+    return weights | fit_gate(stores, histories, general)
 
 
 def main():

@@ -55,8 +55,12 @@ def errors(product, labels):
     right = [first[0] for first, sessions in hits if first and first[0]["session"] in sessions]
     remedied = sum(bool(REMEDY.search(hit["text"])) for hit in right)
     asked = [sent(product, label["query"], budget=24_000)[1] for label in labels]
-    recalled = [any(m["session"] in label["sessions"] for m in ms) for ms, label in zip(asked, labels, strict=True)]
-    print(f"  error lines: session first {len(right)} of {len(hits)}, {remedied} with a later step or", end=" ")
+    recalled = [
+        any(m["session"] in label["sessions"] for m in ms) for ms, label in zip(asked, labels, strict=True)
+    ]
+    print(
+        f"  error lines: session first {len(right)} of {len(hits)}, {remedied} with a later step or", end=" "
+    )
     print(f"the reply; ask sends the session {share(recalled)}")
 
 
@@ -85,10 +89,16 @@ def other_questions(product, part):
     general = [row[0] for row in written("general", part)]
     unrelated = TUNING_UNRELATED if part == "fitting" else UNRELATED
     for title, questions in (("general questions", general), ("unrelated questions", unrelated)):
-        print(f"{title} that get no history: {share([not sent(product, each)[1] for each in questions])};", end=" ")
+        print(
+            f"{title} that get no history: {share([not sent(product, each)[1] for each in questions])};",
+            end=" ",
+        )
         print(f"with no search: {share([is_plainly_general(each) for each in questions])}")
     latest = product.json("sessions", "--all", "--json")[0]["session"]
-    recalled = [sent(product, row[0], budget=24_000)[1] for row in written("standing", part)]
+    recalled = [
+        sent(product, row[0], budget=24_000)[1]
+        for row in written("standing" if part == "fitting" else "standing_unseen")
+    ]
     ends = [any(message["session"] == latest for message in messages) for messages in recalled]
     print(f"questions on where the work stands that get the latest session: {share(ends)}")
 
@@ -115,9 +125,15 @@ def main():
         for project in ("evaluator", "chkit") if arguments.fitting else ("cipherbox",):
             print(project)
             answers(product, project)
-            errors(product, [each for each in labels if each["kind"] == "error" and each["project"] == project])
-            found = [found_by_its_words(product, *each) for each in decisions(folder / f"projects/-srv-{project}")]
-            print(f"  approved plans and reasons for a refusal that twelve of their words find: {share(found)}")
+            errors(
+                product, [each for each in labels if each["kind"] == "error" and each["project"] == project]
+            )
+            found = [
+                found_by_its_words(product, *each) for each in decisions(folder / f"projects/-srv-{project}")
+            ]
+            print(
+                f"  approved plans and reasons for a refusal that twelve of their words find: {share(found)}"
+            )
         other_questions(product, "fitting" if arguments.fitting else "measuring")
         assert not model.requests
 

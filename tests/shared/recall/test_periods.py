@@ -34,6 +34,6 @@ def test_a_period_is_read(words, first, last):
     assert (str(date.fromordinal(days[0])), str(date.fromordinal(days[-1]))) == (first, last)
 
 
-@pytest.mark.parametrize("text", ["May I ask?", "They march on", "31 June", "2024-13-45"])
+@pytest.mark.parametrize("text", ["May I ask?", "this may be it", "They march on", "31 June", "2024-13-45"])
 def test_other_words_are_no_period(text):
     assert find_period(text, TODAY) is None

@@ -176,7 +176,8 @@ class Finder:
             ids = columns.in_conversation(session.key, number)
             allowed[ids[columns.number[ids] == number]] = False
         asking = own_sessions.get(audience.session)
-        return Scope(allowed, favoured, project_code(audience.project), asking.key if asking else 0)
+        project = [project_code(each) for each in audience.projects if each]
+        return Scope(allowed, favoured, project, asking.key if asking else 0)
 
     def _visible(self, audience: Audience) -> Array:
         """By session key, as if the question came from no conversation."""

@@ -5,9 +5,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from repomaster.shared.recall.entries import DURING, SAID, USER
+
 Array = NDArray[Any]
 
 _UNDATED_SITTING = 32  # messages
+_TURN_MESSAGES = 12  # how far before a reply its request is looked for
 
 
 def grown(values: Array, size: int) -> Array:
@@ -83,11 +86,27 @@ class Columns:
         self.number[list(numbers)] = list(numbers.values())
         self._ordered = 0
 
-    def passages_of(self, ids: Array) -> tuple[Array, Array]:
-        """The ids of these entries' passages, and where each entry's begin among them."""
+    def passages_of(self, ids: Array) -> Array:
         counts = self.count[ids]
-        starts = np.cumsum(counts) - counts
-        return np.repeat(self.first[ids] - starts, counts) + np.arange(counts.sum()), starts
+        passages: Array = np.repeat(self.first[ids] + counts - np.cumsum(counts), counts) + np.arange(
+            counts.sum()
+        )
+        return passages
+
+    def closing_first(self, entry: int) -> list[int]:
+        """Its passages: the closing reply, its other conclusions, and then its asides and actions, the last first."""
+        passages = self.passages_of(np.array([entry]))
+        is_other = self.kind[passages] != SAID
+        ordered: list[int] = passages[np.lexsort((-np.cumsum(is_other), is_other))].tolist()
+        return ordered
+
+    def turn(self, entry: int, allowed: Array) -> tuple[int, int]:
+        """The request and the reply of which this entry is one. The other is 0 if it is missing."""
+        row = self.around(np.array([entry]), _TURN_MESSAGES)[0, : _TURN_MESSAGES + 2]
+        traits, ids = self.traits[row], row * allowed[row]
+        if self.traits[entry] & USER:
+            return entry, 0 if traits[-1] & USER else int(ids[-1])
+        return max([0, *ids[:-2][traits[:-2] & (USER | DURING) == USER][-1:].tolist()]), entry
 
     def in_conversation(self, conversation: int, start: int = 0) -> Array:
         """Its entries in order, from the message with that number on."""

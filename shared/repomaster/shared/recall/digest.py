@@ -22,7 +22,7 @@ def latest_session(index: Index, scope: Scope) -> Array:
     """The entries of this project's latest session, other than the one that asks if there is another."""
     columns = index.columns
     ids = np.flatnonzero(
-        scope.allowed & ((columns.project[: columns.entries] == scope.project) | (not scope.project))
+        scope.allowed & (np.isin(columns.project[: columns.entries], scope.project) | (not scope.project))
     )
     if len(others := ids[columns.conversation[ids] != scope.own]):
         ids = others
@@ -40,7 +40,7 @@ def add_ending(index: Index, ids: Array, selection: Selection) -> None:
     for entry in requests[-1:].tolist():
         selection.add_opening(entry, _LONGEST)
     for age, entry in enumerate(replies[::-1][:_LAST_TURNS].tolist()):
-        passages = columns.passages_of(np.array([entry]))[0][::-1]
+        passages = columns.passages_of(np.array([entry]))[::-1]
         kinds = columns.kind[passages]
         said = passages[kinds == SAID] if np.any(kinds == SAID) else passages[kinds < ACTION]
         for passage in (*said[: 2 if age else _CLOSING_PASSAGES], *passages[kinds >= ACTION][: not age]):

@@ -94,7 +94,7 @@ class Index:
             columns.add_passages(np.array([row[:4] for row in passage_rows], np.int64))
 
     def remove(self, ids: list[int]) -> None:
-        passages = self.columns.passages_of(np.array(ids))[0].tolist()
+        passages = self.columns.passages_of(np.array(ids)).tolist()
         # A table that keeps no text must be told which words each row had.
         self._db.executemany(
             "INSERT INTO words(words, rowid, text) VALUES ('delete', ?, ?)",

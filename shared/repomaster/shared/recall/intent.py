@@ -12,16 +12,9 @@ from typing import Any
 from repomaster.shared.recall.terms import gist, is_stop_word, question_terms
 
 STEM_CHARS = 5
-_PLAINLY_GENERAL = -2.0  # log odds
+_PLAINLY_GENERAL, _SURELY = -2.0, 1.0  # log odds
 _READ_WORDS = 40
 _WORD = re.compile(r"[^\W_]+|[?]")
-_ASKING = re.compile(r"\A(?:how|what|why|which|when|who|explain|describe|tell|show)\b|\A[^\n]*\?\s*\Z", re.I)
-# A verb of changing what exists, a definite thing, or a name from code.
-_WORK_HERE = re.compile(
-    r"\A(?:please )?(?:fix|add|refactor|rename|update|upgrade|remove|delete|move|change|run|review|debug)\b"
-    r"|\b(?:the|this|these|our)\b|\w\w[/_]\w|[`#@\n]",
-    re.I,
-)
 
 
 @functools.cache
@@ -66,17 +59,11 @@ def is_plainly_general(question: str) -> bool:
     )
 
 
-def is_worded_generally(prompt: str) -> bool:
-    """As a question that anyone might ask. A task in a project is not, however plainly it is put."""
-    text = gist(prompt)
-    is_task = not _ASKING.search(text) and _WORK_HERE.search(text)
-    return not is_task and bool(weighed(weights()["wording"], wording(text)) < 0)
-
-
-def asks_where_work_stands(text: str) -> bool:
-    """As "What is left to do?" does. Without its period, so does "What did I work on last week?"."""
+def asks_where_work_stands(text: str, *, only: bool = False) -> bool:
+    """As "What is left to do?" does. With `only`, so surely that there is nothing else to search for."""
     model = weights()["standing"]
-    return bool(weighed(model, wording(text, model)) > 0)
+    odds = weighed(model, wording(text, model))
+    return bool(odds > _SURELY and not has_subject(text) if only else odds > 0)
 
 
 def has_subject(text: str) -> bool:

@@ -1,7 +1,7 @@
 """A question as the index is searched for it, and where it may look."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, datetime, time, tzinfo
 
@@ -34,9 +34,9 @@ class Query:
 @dataclass(frozen=True)
 class Scope:
     allowed: Array  # by entry id
-    # What comes first among equals: a bonus for some conversations, and the code of the current project.
+    # What comes first among equals: a bonus for some conversations, and the codes of the current project.
     favoured: dict[int, float] = field(default_factory=dict)
-    project: int = 0
+    project: Sequence[int] = ()
     own: int = 0  # the conversation that asks
 
 

@@ -13,18 +13,20 @@ from repomaster.shared.recall import entries
 from repomaster.shared.recall.columns import Array, largest, look_up
 from repomaster.shared.recall.index import Index
 from repomaster.shared.recall.intent import weighed, weights
-from repomaster.shared.recall.matching import Matches, match
+from repomaster.shared.recall.matching import NEAREST, Matches, match
 from repomaster.shared.recall.query import Query, Scope
 
-_BY_KEYWORDS, _BY_PERIOD = 200, 60  # the candidates that each brings
-_WITH_NEIGHBOURS = 50  # how many of the best matches bring the messages around them
+_BY_PERIOD = 60  # candidates
+_WITH_NEIGHBOURS = 30  # the best by keywords, and by meaning, that bring the messages around them
 _SAMPLED = 100  # passages, for what the candidates have in common
 _REACH = 2
 _REMARK_CHARS = 300  # a message of this length is half made of what was said around it
-_LINKED = 0.3  # a cosine at which a passage matches without a word in common
+_LINKED, _SAME_MEANING = 0.3, 0.7  # cosines: the first is a match without a word in common
+# How much of a passage's chance comes from the model "answer", and not from "evidence".
+_WORK_SHARE, _SEARCH_SHARE, _CHAT_SHARE = 0.95, 0.4, 0.01
 # In log odds.
-_UNDONE_PENALTY = 1.0
-_CONTEXT_WEIGHT = 6.0  # about what a passage's own match weighs
+_MATCH_WEIGHT = 6.0  # about what a whole match weighs in either model
+_UNDONE_PENALTY, _ASIDE_PENALTY = 1.0, 4.0
 _LATEST_BONUS, _PROJECT_BONUS, _PERIOD_BONUS, _AS_TYPED_BONUS, _QUOTE_BONUS = 0.1, 0.4, 2.0, 1.0, 5.0
 
 
@@ -35,7 +37,6 @@ class Candidates:
     matches: Matches
     features: dict[str, Array]
     passage: Array
-    entry: Array
     kind: Array
     match: Array  # its score by keywords and meaning, of which the best is 1
     cosine: Array  # 0 without a vector
@@ -43,19 +44,39 @@ class Candidates:
     linked: Array  # whether it matches in its own right
     quotes: Array
     bonus: Array  # in log odds
+    entry: Array
     terms_held: Array  # how many of the question's terms its message has
-    context: Array  # how well the remarks around it match, if it is a remark itself
-    sitting: Array  # a number for each day of each conversation
+    is_work: Array  # whether it is from a day of an agent's work, rather than of a chat
 
-    def chances(self, model: str) -> Array:
-        """They add up to 1. The model is "answer" or "evidence"."""
+    def chances(self, *, searching: bool = False) -> Array:
+        """Whoever searches a chat may want a passage of a long reply, which is seldom worth sending unasked."""
+        share = np.where(self.is_work, _WORK_SHARE, _SEARCH_SHARE if searching else _CHAT_SHARE)
+        chances: Array = share * self._chances("answer") + (1 - share) * self._chances("evidence")
+        return chances
+
+    def scores(self, chances: Array) -> Array:
+        """In their order, and about in proportion to the match, down from how fully the best covers the question."""
+        strength = np.clip(max(self.features["coverage"].max(), self.cosine.max() / _SAME_MEANING), 0.1, 1.0)
+        scores: Array = strength * _of_best(chances) ** (1 / _MATCH_WEIGHT)
+        return scores
+
+    def best_of(self, entry: int) -> list[int]:
+        """Its passage that is likeliest to answer, or else its first. None if it is no candidate."""
+        inside = np.flatnonzero(self.entry == entry)
+        chances = (self._chances("answer") * self.linked)[inside]
+        return [int(self.passage[inside[chances.argmax()]])] if len(inside) else []
+
+    def _chances(self, model: str) -> Array:
         odds, best = weighed(weights()[f"{model} by keywords"], self.features), self.match.argmax()
         if self.embedded.any():  # the two scales are made to meet at the best match
             by_both = weighed(weights()[model], self.features)
             odds = np.where(self.embedded, by_both - by_both[best], odds - odds[best])
-        odds += self.bonus + (_CONTEXT_WEIGHT * self.context if model == "evidence" else 0)
-        chances: Array = np.exp(odds - odds.max())
-        return chances / float(chances.sum())
+        odds += self.bonus + (_MATCH_WEIGHT * self.features["context"] if model == "evidence" else 0)
+        # With no match at all, the candidates are those of a period.
+        chances: Array = np.exp(odds - odds.max()) * (
+            self.linked | (self.features["context"] > 0.1) | (self.match[best] == 0)
+        )
+        return chances / float(chances.sum() or 1.0)
 
 
 def find_candidates(index: Index, query: Query, scope: Scope, during: Array | None) -> Candidates | None:
@@ -65,28 +86,30 @@ def find_candidates(index: Index, query: Query, scope: Scope, during: Array | No
     def bonus(ids: Array) -> Array:
         favoured = sorted(scope.favoured)
         bonuses = np.array([scope.favoured[conversation] for conversation in favoured])
-        of_project = (columns.project[ids] == scope.project) * (_PROJECT_BONUS if scope.project else 0.0)
+        of_project = np.isin(columns.project[ids], scope.project) * _PROJECT_BONUS
         best: Array = np.maximum(look_up(np.array(favoured), bonuses, columns.conversation[ids]), of_project)
         return best if during is None else best + _PERIOD_BONUS * during[ids]
 
     preferred = matches.scores * (1 + bonus(columns.entry_of[matches.passages]) + matches.quotes)
-    found = np.concatenate([matches.passages[largest(preferred, _BY_KEYWORDS)], matches.nearest])
-    dated = found[:0] if during is None else np.flatnonzero(during)[-_BY_PERIOD:]
-    if not len(seeds := np.union1d(columns.entry_of[found], dated)):
-        return None
-    scorer = _Scorer(index, query, matches)
-    scored = scorer.passages_of(seeds)
-    near = np.unique(
-        columns.around(columns.entry_of[scored[0][largest(scored[1], _WITH_NEIGHBOURS)]], _REACH)
+    found, leaders = (
+        columns.entry_of[np.append(matches.passages[largest(preferred, count)], matches.nearest[:count])]
+        for count in (NEAREST, _WITH_NEIGHBOURS)
     )
-    near = np.setdiff1d(near[scope.allowed[near]], seeds, assume_unique=True)
-    passages, score, cosine = map(np.append, scored, scorer.passages_of(near))
-    kind, score = columns.kind[passages], _of_best(score)
-
-    # From here on, `ids` are the messages, and `owner` is each passage's place among them.
-    ids, owner = np.unique(columns.entry_of[passages], return_inverse=True)
+    dated = found[:0] if during is None else np.flatnonzero(during)[-_BY_PERIOD:]
+    ids = np.unique(np.concatenate([found, dated, columns.around(leaders, _REACH).ravel()]))
+    if not len(ids := ids[scope.allowed[ids]]):
+        return None
+    # `ids` are the messages, and `owner` is each passage's place among them.
+    passages, owner = columns.passages_of(ids), np.repeat(np.arange(len(ids)), columns.count[ids])
     around, chars, traits = columns.around(ids, _REACH), columns.chars[ids], columns.traits[ids]
-    of_message, by_user = _greatest(score, owner), traits & entries.USER > 0
+    embedded = index.vectors.present(columns.passages)[passages] & (query.vector is not None)
+    keywords, kind = _of_best(matches.of(matches.scores, passages)), columns.kind[passages]
+    cosine, distinctive, score = _add_meaning(index, query, passages, embedded, keywords)
+
+    of_message, by_user = (
+        _greatest(score * np.where(kind == entries.ASIDE, 0.7, 1), owner),
+        traits & entries.USER > 0,
+    )
     of_turn = np.maximum(of_message, look_up(ids, of_message, around[:, _REACH - 1]) * ~by_user)
     sitting = np.unique(columns.sitting(ids), return_inverse=True)[1]
     held = _terms_held(matches, ids, columns.entries)
@@ -98,70 +121,51 @@ def find_candidates(index: Index, query: Query, scope: Scope, during: Array | No
 
     closes = (kind == entries.SAID) & (passages > _greatest(passages * (kind == entries.ASIDE), owner)[owner])
     features = {
-        "keywords": _of_best(matches.of(matches.scores, passages)),
+        "keywords": keywords,
+        "meaning": cosine,
+        "distinctive_meaning": distinctive,
+        "context": context[owner],
         "coverage": coverage[owner],
         "turn": of_turn[owner],
         "that_day": _greatest(of_message, sitting)[sitting][owner],
         "concludes": np.where(by_user[owner], traits[owner] & entries.DURING > 0, closes),
-        "aside": kind == entries.ASIDE,
-        "passage_length": np.log(columns.passage_chars[passages] + 20.0),
+        "passage_length": np.log(np.maximum(columns.passage_chars[passages], 150.0)),
         "length": np.log(np.clip(chars, _REMARK_CHARS, 6000))[owner],
         "long_reply": (np.log(np.clip(chars / _REMARK_CHARS, 1, 5)) * ~by_user)[owner],
     }
-    embedded = index.vectors.present(columns.passages)[passages] & (query.vector is not None)
-    if query.vector is not None and embedded.any():
-        # What all the candidates share, such as names and the general subject, does not tell them apart.
-        common = index.vectors.matrix(passages[embedded][:: embedded.sum() // _SAMPLED + 1]).mean(axis=0)
-        own = query.vector - (query.vector * common).sum() * common / (common**2).sum()
-        distinctive = index.vectors.cosines(own / (np.sqrt((own**2).sum()) or 1.0), passages) * embedded
-        features |= {"meaning": cosine, "distinctive_meaning": distinctive}
-
-    entry, quotes = ids[owner], matches.of(matches.quotes, passages) > 0
-    linked = (features["keywords"] > 0) | (cosine >= min(_LINKED, 0.8 * cosine.max() + 0.05))
-    bonuses = bonus(ids)[owner] + _AS_TYPED_BONUS * matches.of(matches.as_typed, passages)
+    linked = (keywords > 0) | (cosine >= min(_LINKED, 0.8 * cosine.max() + 0.05))
+    is_work = np.isin(sitting, sitting[owner[kind != entries.SAID]])
+    lateness = np.argsort(np.argsort(columns.moment[ids], kind="stable")) / len(ids)
+    is_answered = (around[:, _REACH + 1] > 0) & (columns.traits[around[:, _REACH + 1]] & entries.USER == 0)
+    only_asks = (
+        traits & (entries.USER | entries.ASKS | entries.DURING) == entries.USER | entries.ASKS
+    ) & ~is_answered
+    penalties = _UNDONE_PENALTY * (traits & entries.UNDONE > 0) + _MATCH_WEIGHT * only_asks
+    bonuses = (bonus(ids) + _LATEST_BONUS * lateness - penalties)[owner]
+    quotes = matches.of(matches.quotes, passages) > 0
     bonuses += _QUOTE_BONUS * quotes * (1 + (kind == entries.FAILURE))
-    bonuses += _LATEST_BONUS * np.argsort(np.argsort(columns.moment[ids], kind="stable"))[owner] / len(ids)
-    bonuses -= _UNDONE_PENALTY * (traits & entries.UNDONE > 0)[owner]
-    by_message = (values[owner] for values in (held.sum(axis=1), context, sitting))
-    return Candidates(
-        matches,
-        features,
-        passages,
-        entry,
-        kind,
-        score,
-        cosine,
-        embedded,
-        linked,
-        quotes,
-        bonuses,
-        *by_message,
+    bonuses += _AS_TYPED_BONUS * matches.of(matches.as_typed, passages) - _ASIDE_PENALTY * (
+        kind == entries.ASIDE
     )
+    by_passage = (passages, kind, score, cosine, embedded, linked, quotes, bonuses)
+    return Candidates(matches, features, *by_passage, ids[owner], held.sum(axis=1)[owner], is_work[owner])
 
 
-class _Scorer:
-    """Adds keywords and meaning, each on a scale that its first use sets."""
-
-    def __init__(self, index: Index, query: Query, matches: Matches) -> None:
-        self._index, self._vector, self._matches = index, query.vector, matches
-        self._cosine_range: tuple[float, float] | None = None
-
-    def passages_of(self, ids: Array) -> tuple[Array, Array, Array]:
-        """These entries' passages, with their scores and their cosines."""
-        index, matches = self._index, self._matches
-        passages = index.columns.passages_of(ids)[0]
-        scores = matches.of(matches.scores, passages) / matches.scores.max(initial=1e-9)
-        if self._vector is None or not len(matches.nearest) or not len(ids):
-            return passages, scores, np.zeros(len(passages))
-        embedded = index.vectors.present(index.columns.passages)[passages]
-        cosines = index.vectors.cosines(self._vector, passages) * embedded
-        if self._cosine_range is None:
-            # Even unrelated texts are a little similar, so the middle of those found sets the floor.
-            floor = float(np.median(cosines[embedded]))
-            self._cosine_range = floor, max(float(cosines.max()) - floor, 0.1)
-        floor, span = self._cosine_range
-        both = (scores + np.maximum((cosines - floor) / span, 0)) / 2
-        return passages, np.where(embedded, both, scores * 0.9), cosines
+def _add_meaning(
+    index: Index, query: Query, passages: Array, embedded: Array, keywords: Array
+) -> tuple[Array, Array, Array]:
+    """The cosines; those with what sets the question apart from the passages; and keywords and meaning in one."""
+    if (asked := query.vector) is None or not embedded.any():
+        return np.zeros(len(passages)), np.zeros(len(passages)), keywords
+    # What all the candidates share, such as names and the general subject, does not tell them apart.
+    common = index.vectors.matrix(passages[embedded][:: embedded.sum() // _SAMPLED + 1]).mean(axis=0)
+    own = asked - (asked * common).sum() * common / (common**2).sum()
+    own /= np.sqrt((own**2).sum()) or 1.0
+    cosine, distinctive = (index.vectors.cosines(each, passages) * embedded for each in (asked, own))
+    # Even unrelated texts are a little similar, so the middle of those found sets the floor.
+    floor = float(np.median(cosine[embedded]))
+    meaning = np.maximum(cosine - floor, 0) / max(cosine.max() - floor, 0.1)
+    return cosine, distinctive, _of_best(np.where(embedded, (keywords + meaning) / 2, keywords * 0.9))
 
 
 def _terms_held(matches: Matches, ids: Array, entry_count: int) -> Array:

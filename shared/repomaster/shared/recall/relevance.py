@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from repomaster.shared.recall.columns import Array
 from repomaster.shared.recall.entries import FAILURE
 from repomaster.shared.recall.intent import weighed, weights, wording
 from repomaster.shared.recall.query import Query
@@ -18,6 +19,7 @@ from repomaster.shared.recall.ranking import Candidates
 from repomaster.shared.recall.terms import is_latin
 
 _RARE_PASSAGES, _RARE_SHARE = 5, 0.001
+_CLOSE = 0.5  # a cosine above which a general question is as likely as any other
 
 _CODE = re.compile(r"(?=.*[a-z])(?=.*\d).{4}|.*\w\w[_./]\w\w|--\w")  # such as E0502, a path or a flag
 _NAME = re.compile(r"(?<![.?!] )(?<=[^A-Za-z0-9\n])[A-Z]\w+|\b[a-z]+[A-Z]\w+")
@@ -51,58 +53,58 @@ def refers_back(query: Query, found: Candidates) -> bool:
     return bool(PRONOUN.search(query.text)) and not _REMEMBERING.search(query.text) and not names_its_subject
 
 
+def confident_matches(found: Candidates) -> Array:
+    """The places of the clear matches, the best first."""
+    leading = found.features["keywords"] >= 0.75
+    by_words = leading & (found.features["coverage"] >= np.where(found.embedded, 0.6, 0.3))
+    # When many lead, the words are common ones, such as "thanks".
+    places = np.flatnonzero((by_words & (leading.sum() <= _RARE_PASSAGES)) | (found.cosine >= 0.4))
+    return places[np.argsort(-found.match[places], kind="stable")]
+
+
 def match_strength(found: Candidates, common: Container[str]) -> dict[str, float]:
     """`common` are the terms that general questions have too."""
-    matches = found.matches
+    matches, coverage = found.matches, found.features["coverage"].max()
     known = [term for term in itertools.compress(matches.terms, matches.frequencies) if term not in common]
     return {
-        "coverage": found.features["coverage"].max(),
+        "coverage": coverage,
         "known_terms": np.log1p(len(known)),
-        "rare_subject": found.features["coverage"].max()
-        * any(term not in common for term in _rare_terms(found)),
-        "cosine": found.cosine.max(),
+        "rare_subject": coverage * any(term in known for term in _rare_terms(found)),
+        "cosine": min(found.cosine.max(), _CLOSE),
     }
 
 
 def names_what_was_said(query: Query, found: Candidates, common: Container[str]) -> bool:
     """However it is worded: it has a rare code, is mostly one rare word, or has two that meet in a message."""
-    matches, rare = found.matches, _rare_terms(found)
-    share = dict(zip(matches.terms, matches.weights / max(matches.weights.sum(), 1e-9), strict=True))
-    kinds_of_thing = _INDEFINITE.findall(query.text.lower())
-    if any(
-        _CODE.match(term) or (share[term] > 0.45 and term not in kinds_of_thing)
-        for term in rare
-        if term not in common
-    ):
-        return True
-    holders = {term: set(matches.entry[matches.term == matches.terms.index(term)].tolist()) for term in rare}
-    pairs = (pair for pair in itertools.pairwise(matches.terms) if holders.keys() >= {*pair})
-    return any(holders[first] & holders[second] for first, second in pairs if first not in kinds_of_thing)
+    matches, kinds_of_thing = found.matches, _INDEFINITE.findall(query.text.lower())
+    rare = {term: matches.terms.index(term) for term in _rare_terms(found) if term not in kinds_of_thing}
+    is_most = matches.weights > 0.45 * matches.weights.sum()
+    holders = {at: set(matches.entry[matches.term == at].tolist()) for at in rare.values()}
+    is_paired = any(entries & holders.get(at + 1, set()) for at, entries in holders.items())
+    return is_paired or any(
+        _CODE.match(term) or is_most[at] for term, at in rare.items() if term not in common
+    )
 
 
 def verdict(query: Query, found: Candidates) -> Verdict:
-    exact_error = bool(np.any(found.quotes & (found.kind == FAILURE)))
-    rare = [term for term in _rare_terms(found) if term not in weights()["common"]]
-    features = match_strength(found, weights()["common"])
-    features["wording"] = weighed(weights()["wording"], wording(query.text))
+    common, matches = weights()["common"], found.matches
+    features = match_strength(found, common) | {"wording": weighed(weights()["wording"], wording(query.text))}
+    gate = weights()["gate by keywords"]
+    if query.vector is not None and found.embedded[found.match.argmax()]:
+        gate, features["meaning"] = weights()["gate"], (query.vector * weights()["meaning"]).sum()
     about_past = bool(_OUR_PAST.search(query.text))
-    if about_past or not is_latin(query.text):  # the weights know nothing of other scripts
-        related = bool(found.linked.any())
-    elif query.vector is not None and found.embedded[found.match.argmax()]:
-        related = (
-            weighed(weights()["gate"], features | {"meaning": (query.vector * weights()["meaning"]).sum()})
-            > 0
-        )
-    else:
-        related = weighed(weights()["gate by keywords"], features) > 0
-    rare_name = any(map(_CODE.match, rare)) or any(name.lower() in rare for name in _NAME.findall(query.text))
-    related = related or exact_error or names_what_was_said(query, found, weights()["common"])
-    return Verdict(bool(related), about_past, exact_error, rare_name)
+    exact_error = bool(np.any(found.quotes & (found.kind == FAILURE)))
+    # The weights know nothing of other scripts, so there any shared word will do.
+    shared = itertools.compress(matches.terms, matches.frequencies)
+    is_foreign = not is_latin(query.text) and any(term.isalpha() and not is_latin(term) for term in shared)
+    related = exact_error or is_foreign or weighed(gate, features) > 0 or (about_past and found.linked.any())
+    names = {name.lower() for name in _NAME.findall(query.text)}
+    rare_name = any(term in names or _CODE.match(term) for term in _rare_terms(found) if term not in common)
+    return Verdict(
+        bool(related or names_what_was_said(query, found, common)), about_past, exact_error, rare_name
+    )
 
 
 def _rare_terms(found: Candidates) -> list[str]:
-    matches = found.matches
-    is_rare = (matches.frequencies > 0) & (
-        matches.frequencies <= max(_RARE_PASSAGES, _RARE_SHARE * matches.size)
-    )
-    return list(itertools.compress(matches.terms, is_rare))
+    counts, most = found.matches.frequencies, max(_RARE_PASSAGES, _RARE_SHARE * found.matches.size)
+    return list(itertools.compress(found.matches.terms, (counts > 0) & (counts <= most)))

@@ -46,7 +46,7 @@ class Vectors:
         self.count += len(ids)
 
     def nearest(self, vector: Array, allowed: Array, count: int) -> Array:
-        """The ids of the nearest among those that `allowed` marks."""
+        """The ids of the nearest among those that `allowed` marks, the nearest first."""
         usable = allowed & self.present(len(allowed))
         if np.count_nonzero(usable) > 2 * _SHORTLIST:
             agreement = self._agreement(vector, len(usable))
@@ -57,7 +57,7 @@ class Vectors:
             ids = ids[largest(agreement[ids], 2 * _SHORTLIST)]
         else:
             ids = np.flatnonzero(usable)
-        nearest: Array = ids[largest(self.cosines(vector, ids), count)]
+        nearest: Array = ids[np.argsort(-self.cosines(vector, ids))[:count]]
         return nearest
 
     def cosines(self, vector: Array, ids: Array) -> Array:
