@@ -9,6 +9,7 @@ They run in a throwaway home, on a scripted model, with a made-up key. Name at l
 
 import argparse
 import json
+import re
 import socket
 import subprocess
 import sys
@@ -19,7 +20,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks.real_assistants import message, respond
 from repomaster.shared.quoting import OUR_TAG
-from support.product import Product
+from support.product import Product, wait_for
 from support.projects import make_repository
 from support.scripted import ScriptedModel, say
 
@@ -69,10 +70,14 @@ class Assistant:
         assert result.returncode == 0, result
         return (result.stdout + result.stderr * (arguments == self.lists_servers)).strip()
 
-    def sent_for(self, prompt):
+    def has_our_server(self):
+        lines = self.run(*self.lists_servers).lower().splitlines()
+        return any("repomaster" in line and re.search(rf"\b{self.connected}", line) for line in lines)
+
+    def sent_for(self, prompt, *options):
         """All that a new session sends its model."""
         self.model.requests.clear()
-        assert REPLY in self.run(*self.asks, prompt)
+        assert REPLY in self.run(*self.asks, *options, prompt)
         return json.dumps([request.body for request in self.model.requests])
 
 
@@ -133,8 +138,7 @@ def stored(app):
 def check(app, assistants):
     print(app.run("setup", "--yes").stdout)
     for assistant in assistants:
-        servers = assistant.run(*assistant.lists_servers)
-        assert "repomaster" in servers and assistant.connected in servers.lower(), servers
+        wait_for(assistant.has_our_server, 120)  # opencode 2 connects in the background
         subject, port = FACTS[assistant.kind]
         assistant.sent_for(f"We moved the {subject} to port {port}.")
 
@@ -157,6 +161,16 @@ def check(app, assistants):
     assert all(any(question in each["content"] for each in copies) for question in questions), copies
     assert len(copies) == 6 * len(assistants) and OUR_TAG not in json.dumps(copies), copies
     print("Every prompt was copied, and nothing of a hook's brief or of a pasted one")
+
+    for claude in (each for each in assistants if each.kind == "claude-code"):
+        fact = f"to port {FACTS[assistants[-1].kind][1]}"
+        claude.sent_for(questions[-1])
+        assert claude.sent_for("Go on", "--continue").count(fact) == claude.sent_for(
+            "Next", "--continue"
+        ).count(fact)
+        claude.run("-p", "--continue", "/compact")
+        assert fact in claude.sent_for("Go on", "--continue")
+        print("claude-code was sent the brief once, and again after a compaction")
 
     app.run("setup", "--remove", "--yes")
     for assistant in assistants:

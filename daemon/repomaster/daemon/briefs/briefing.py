@@ -24,7 +24,7 @@ from repomaster.shared.timeline import zone_of
 if TYPE_CHECKING:
     from repomaster.shared.recall.relevance import Verdict
 
-_HITS = 20
+_HITS = 8
 _CLOSE_SECOND = 0.8  # of the best score
 _CONSIDERED = 300  # of the latest sessions, beside those that match
 _OPENING, _SUMMED_UP, _HANDED_OVER = 4, 16, 600  # how many messages are read, of the first and the last

@@ -53,7 +53,8 @@ class Encoder:
         self._loading: asyncio.Task[None] | None = None
         self._retry_at = 0.0
         self._announced = self._failure_told = False
-        self._ahead: tuple[int, Future[Array]] | None = None  # by the hash of its text
+        self._latest: tuple[int, Future[Array]] | None = None  # question, by the hash of its text
+        self._has_guessed = False
         self._questions = ThreadPoolExecutor(2, "questions")
         self._background = ThreadPoolExecutor(1, "embeddings", _lower_priority)
 
@@ -98,14 +99,17 @@ class Encoder:
 
     def encode_ahead(self, question: str) -> None:
         """For the next `encode_question`. Once a guess has gone unused, none is made until that is called."""
-        if self._ahead is None:
-            self._ahead = hash(embedded_part(question)), self.encode_question(question)
+        if not self._has_guessed:
+            self.encode_question(question)
+            self._has_guessed = True
 
     def encode_question(self, question: str) -> "Future[Array]":
         """Already running when this returns, so that it overlaps the keyword search."""
         assert self._embed
-        text, ahead, self._ahead = embedded_part(question), self._ahead, None
-        return ahead[1] if ahead and ahead[0] == hash(text) else self._questions.submit(self._embed, text)
+        text, self._has_guessed = embedded_part(question), False
+        if not self._latest or self._latest[0] != hash(text):
+            self._latest = hash(text), self._questions.submit(self._embed, text)
+        return self._latest[1]
 
     async def encode(self, texts: list[str], *, awaited: bool) -> list[bytes]:
         """On several cores if the user waits for it, and otherwise on one, at a low priority."""
