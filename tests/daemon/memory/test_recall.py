@@ -136,13 +136,16 @@ def test_a_forks_recent_turns_are_not_recalled_from_its_origin(rig):
     assert rig.recalled("What is the vault code?", shared) == ""
 
 
-@pytest.mark.parametrize("is_indexed", [False, True])
-def test_a_local_session_stays_out_of_a_hosted_one_in_its_own_conversation(rig, monkeypatch, is_indexed):
-    if not is_indexed:
+@pytest.mark.parametrize("stage", ["stored", "catalogued", "indexed"])
+def test_a_local_session_stays_out_of_a_hosted_one_in_its_own_conversation(rig, monkeypatch, stage):
+    if stage != "indexed":
         monkeypatch.setattr(indexer, "_AWAITED_BYTES", 0)
         monkeypatch.setattr(indexer, "_AWAITED_AGAIN_BYTES", 0)
     local = exchange("My vault code is zebra.", session="a", hosted="no")
     hosted = exchange("My vault code was okapi.", session="b", hosted="yes")
+    rig.hold(local + hosted)
+    if stage == "catalogued":
+        rig.run(rig.catalog.sessions("u"))
     recalled = rig.recalled("What is my vault code?", local + hosted, new_topic=True)
     assert "okapi" in recalled and "zebra" not in recalled
 

@@ -29,7 +29,7 @@ from repomaster.shared.recall.index import Index, project_code
 from repomaster.shared.recall.packing import Excerpt, Selection, by_message
 from repomaster.shared.recall.passages import beginning
 from repomaster.shared.recall.query import Query, Scope
-from repomaster.shared.recall.skim import skim_entries
+from repomaster.shared.recall.skim import skim_entries, skim_messages
 from repomaster.shared.recall.transcript import date_line, transcript
 from repomaster.shared.timeline import zone_of
 
@@ -38,7 +38,7 @@ _OWN_BONUS, _SAME_NAME_BONUS, _BRANCH_BONUS, _NAMED_BONUS = 0.8, 0.4, 0.6, 1.5
 _HASH_SUFFIX = re.compile(r"-[0-9a-f]{6,}$")
 _REMEMBERED_AUDIENCES = 8
 _HIT_CHARS = 1500
-_JUDGED_AROUND = 30  # messages on each side, from which a skimmed one's session is judged
+_JUDGED_AROUND = 30  # messages on each side
 _HERE = "this conversation"
 
 
@@ -106,7 +106,7 @@ class Finder:
             return _where(session) if session.address != audience.own else "" if alone else _HERE
 
         found, used = [], 0
-        entries, origins = _skim(query, question, audience, indexed)
+        entries, origins = self._skim(query, question, audience, indexed)
         if entries:
             with _small_index(entries) as (small, everything):
                 share = budget.chars // 2 if indexed or not alone else budget.chars
@@ -127,6 +127,35 @@ class Finder:
         titles = (each.session.title_from for each in found if each.session.is_titled)
         quotes = tuple(dict.fromkeys([*(each.id for each in found), *titles]))
         return found, Recalled(text, list(map(_hit, ordered)), quotes)
+
+    def _skim(
+        self, query: Query, question: Question, audience: Audience, indexed: int
+    ) -> tuple[list[Entry], dict[int, tuple[Session, str]]]:
+        """The likeliest of the asking conversation's entries that are not indexed yet, and whose they are."""
+        messages, own, recent = question.conversation, audience.own, set(question.recent)
+        unindexed = itertools.takewhile(
+            lambda number: number >= indexed, question.recallable(audience.session)
+        )
+        likely = entries_of(messages, skim_messages(messages, unindexed, query.terms))
+        unsent = (each for each in likely if each.number not in recent or each.traits & CUT_BEFORE)
+        if not own or not (entries := skim_entries(unsent, query.terms)):
+            return [], {}
+        numbers = [entry.number for entry in entries]
+        origins = self._catalogued(own, messages, numbers) or _uncatalogued(own, messages, numbers)
+        origins = {number: origin for number, origin in origins.items() if audience.recalls(origin[0])}
+        return [entry for entry in entries if entry.number in origins], origins
+
+    def _catalogued(
+        self, address: Address, messages: Sequence[Message], numbers: list[int]
+    ) -> dict[int, tuple[Session, str]]:
+        """The session and id of each of these messages, if the catalog has them all."""
+        listing, origins = self._tables.listings.get(address), {}
+        for number in numbers if listing and listing.messages > max(numbers) else ():
+            stored = self._tables.message(self._tables.listings[address].key, number)
+            if not messages[number].items() <= stored.items():
+                return {}
+            origins[number] = self._tables.in_conversation[address][stored["session"]], stored["id"]
+        return origins
 
     def _scope(
         self, query: Query, question: Question, audience: Audience, outdated: Iterable[Address]
@@ -267,28 +296,19 @@ def _note_hits(query: Query, notes: Mapping[int, str]) -> list[Hit]:
     return hits
 
 
-def _skim(
-    query: Query, question: Question, audience: Audience, indexed: int
-) -> tuple[list[Entry], dict[int, tuple[Session, str]]]:
-    """The likeliest of the asking conversation's entries that are not indexed yet, and whose they are."""
-    messages, own, recent = question.conversation, audience.own, set(question.recent)
-    unindexed = itertools.takewhile(lambda number: number >= indexed, question.recallable(audience.session))
-    unsent = (e for e in entries_of(messages, unindexed) if e.number not in recent or e.traits & CUT_BEFORE)
-    if not own or not (entries := skim_entries(unsent, query.terms)):
-        return [], {}
-    if not all("id" in messages[each.number] and "session" in messages[each.number] for each in entries):
-        messages = list(itertools.islice(identified(messages, own), entries[-1].number + _JUDGED_AROUND))
+def _uncatalogued(
+    address: Address, messages: Sequence[Message], numbers: list[int]
+) -> dict[int, tuple[Session, str]]:
+    """The session and id of each of these messages. The session is judged by the messages around it."""
+    if not all("id" in messages[number] and "session" in messages[number] for number in numbers):
+        messages = list(itertools.islice(identified(messages, address), max(numbers) + _JUDGED_AROUND))
     origins = {}
-    for number in (entry.number for entry in entries):
-        session = Session(messages[number]["session"], own)
-        # The catalog may not know its session yet.
-        near = enumerate(
-            messages[(first := max(number - _JUDGED_AROUND, 0)) : number + _JUDGED_AROUND], first
-        )
-        session = session.having(pair for pair in near if pair[1].get("session", session.id) == session.id)
-        if audience.recalls(session):
-            origins[number] = session, messages[number]["id"]
-    return [entry for entry in entries if entry.number in origins], origins
+    for number in numbers:
+        id, first = messages[number]["session"], max(number - _JUDGED_AROUND, 0)
+        near = enumerate(messages[first : number + _JUDGED_AROUND], first)
+        session = Session(id, address).having(pair for pair in near if pair[1].get("session", id) == id)
+        origins[number] = session, messages[number]["id"]
+    return origins
 
 
 def _hit(found: _Found) -> Hit:

@@ -6,34 +6,39 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 
-from repomaster.shared.recall.entries import Entry
+from repomaster.shared.messages import Message
+from repomaster.shared.recall.entries import Entry, recallable_text
 from repomaster.shared.recall.passages import Passage
 
 _TERMS = 12
 _BEST = 30
 _CHOSEN_CHARS = 150_000
 _READ_CHARS = 30_000_000  # about a quarter of a second
-_ENTRY_OVERHEAD = 100
+_MESSAGE_OVERHEAD = 100
 _ENDING = re.compile(r"(?<=[a-z]{4})(?:ing|ed|es|s|e)$")
 
 
-def skim_entries(newest_first: Iterable[Entry], terms: Iterable[str]) -> list[Entry]:
-    """Those that hold the rarest of the terms, with their neighbours: few enough to index on the spot."""
-    stems = _stems(terms)
-    read: list[Entry] = []
+def skim_messages(
+    messages: Sequence[Message], newest_first: Iterable[int], terms: Iterable[str]
+) -> list[int]:
+    """The numbers of those that are worth making entries of, which costs far more than reading them."""
+    stems, texts = _stems(terms), {}
     room = _READ_CHARS if stems else 0
-    for entry in newest_first:
-        if (room := room - len(entry.text) - _ENTRY_OVERHEAD) < 0:
+    for number in newest_first:
+        if (room := room - len(text := recallable_text(messages[number])) - _MESSAGE_OVERHEAD) < 0:
             break
-        read.append(entry)
-    found = _weigh({at: entry.text.lower() for at, entry in enumerate(read)}, stems)
-    best = heapq.nlargest(_BEST, found, key=found.__getitem__)
-    chosen, room = [], _CHOSEN_CHARS
-    for at in dict.fromkeys([*best, *(at + step for at in best for step in (-1, 1))]):
-        if 0 <= at < len(read) and len(read[at].text) <= room:
-            chosen.append(read[at])
+        texts[number] = text.lower()
+    return sorted(_best_with_neighbours(texts, stems))
+
+
+def skim_entries(entries: Iterable[Entry], terms: Iterable[str]) -> list[Entry]:
+    """Those that hold the rarest of the terms, with their neighbours: few enough to index on the spot."""
+    read, chosen, room = list(entries), [], _CHOSEN_CHARS
+    for at in _best_with_neighbours({at: entry.text.lower() for at, entry in enumerate(read)}, _stems(terms)):
+        if len(read[at].text) <= room:
+            chosen.append(at)
             room -= len(read[at].text)
-    return sorted(chosen, key=lambda entry: entry.number)
+    return [read[at] for at in sorted(chosen)]
 
 
 def skim_passages(text: str, passages: Sequence[Passage], terms: Sequence[str]) -> dict[Passage, float]:
@@ -44,6 +49,14 @@ def skim_passages(text: str, passages: Sequence[Passage], terms: Sequence[str]) 
 
 def _stems(terms: Iterable[str]) -> list[str]:
     return [_ENDING.sub("", term) for term in sorted(dict.fromkeys(terms), key=len, reverse=True)[:_TERMS]]
+
+
+def _best_with_neighbours(texts: dict[int, str], stems: Sequence[str]) -> list[int]:
+    scores = _weigh(texts, stems)
+    best = heapq.nlargest(_BEST, scores, key=lambda at: (scores[at], at))
+    return [
+        at for at in dict.fromkeys([*best, *(at + step for at in best for step in (-1, 1))]) if at in texts
+    ]
 
 
 def _weigh(texts: dict[int, str], stems: Sequence[str]) -> dict[int, float]:
