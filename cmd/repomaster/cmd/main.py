@@ -10,7 +10,6 @@ from repomaster.cmd.commands import click_base
 from repomaster.shared.errors import EXIT_FAILED, EXIT_INTERRUPTED, RepoMasterError, UsageError, did_you_mean
 from repomaster.shared.messages import clip
 from repomaster.shared.paths import locate
-from repomaster.shared.store_format import stated_format
 from repomaster.shared.version import VERSION
 
 # Each is a module of `commands` with a function of the same name, imported only when it is used.
@@ -109,6 +108,8 @@ def cli(ctx: click.Context) -> None:
     With no API key it answers on an embedded model. `repomaster doctor` shows what is in use.
     """
     if ctx.invoked_subcommand in _WRITING_DATA:
+        from repomaster.shared.store_format import stated_format
+
         stated_format(locate().data)
 
 

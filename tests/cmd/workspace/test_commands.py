@@ -82,7 +82,7 @@ def test_no_process_outlives_its_client(either, folder, tag, ending):
     ) as client:
         assert eventually(lambda: len(sleepers(tag)) == 4)
         client.send_signal(ending)
-        assert (b"KeyboardInterrupt" in client.communicate()[1]) == (ending == signal.SIGINT)
+        assert (b"CommandInterrupted: up" in client.communicate()[1]) == (ending == signal.SIGINT)
     assert eventually(lambda: not sleepers(tag))
     assert not (folder / "went-on").exists()
 

@@ -1,5 +1,6 @@
 """Where requests and keys go, and what stays warm."""
 
+import re
 import socket
 import subprocess
 import sys
@@ -84,7 +85,7 @@ def test_a_proxy_that_fails_is_one_line(caller):
 
         threading.Thread(target=babble, daemon=True).start()
         caller.network = {"ALL_PROXY": f"socks://127.0.0.1:{listener.getsockname()[1]}"}
-        assert "SOCKS proxy" in caller.failure()
+        assert re.search("proxy.*Malformed reply", caller.failure())  # whichever library reports it
     caller.network = {"ALL_PROXY": "gopher://me:hunter2@127.0.0.1"}
     failure = caller.failure()
     assert "malformed" in failure
