@@ -169,7 +169,7 @@ def check(app, assistants):
             "Next", "--continue"
         ).count(fact)
         claude.run("-p", "--continue", "/compact")
-        assert fact in claude.sent_for("Go on", "--continue")
+        assert fact in claude.sent_for("Go on", "--continue").partition("SessionStart")[2]
         print("claude-code was sent the brief once, and again after a compaction")
 
     app.run("setup", "--remove", "--yes")

@@ -108,6 +108,7 @@ def test_a_first_prompt_gets_the_sessions_that_bear_on_it_and_a_later_one_nothin
 
 def test_a_general_question_gets_only_the_notes(app):
     assert hook(app, "general", "How do I undo my last commit?") == ""
+    assert hook(app, "another project's", "What is QuokkaPool?") == ""
     app.run("memory", "add", "I indent with tabs.")
     try:
         assert hook(app, "general", "And how do I rename a branch?") == ""

@@ -63,6 +63,8 @@ class Briefing:
             _leading(hits, _CLOSE_SECOND if looks_back else 1) if prompts.is_question(prompt) else hits[:1]
         )
         chosen = await self._sessions_of(leading if related else ())
+        if not (chosen or prompts.is_about_the_work(prompt)):  # it was related to another project only
+            return Quotations()
         if not (chosen and looks_back and prompts.is_question(prompt)):
             chosen = await self._choose(prompt, hits, chosen)
         return await self._quote(chosen, prompt, hits, chars)
