@@ -3,11 +3,12 @@
 python tests/benchmarks/briefs.py SESSIONS [--projects NAME ...] [--embeddings]
 
 SESSIONS holds `projects` and `labels.jsonl`. Each session's first prompt goes to the daemon as a hook sends
-it, on the session's branch, when only the earlier ones have been copied. The mix was tuned on evaluator and chkit.
+it, on the session's branch, when only the earlier ones have been copied. The weights were tuned on evaluator and chkit.
 """
 
 import argparse
 import json
+import re
 import sys
 import tempfile
 from collections import defaultdict
@@ -33,6 +34,10 @@ def prompts_of(transcript):
             continue
         content = record["message"]["content"]
         text = content if isinstance(content, str) else "\n".join(block.get("text", "") for block in content)
+        if text.startswith(
+            "<command-message>"
+        ):  # the user's own command, which the hook gets as it was typed
+            text = " ".join(re.findall(r"(?s)<command-(?:name|args)>(.*?)</command-", text))
         if text.strip() and not text.startswith(
             ("<task-notification", "<command-name>", "<local-command", "[Request interrupted")
         ):

@@ -72,7 +72,7 @@ class Assistant:
 
     def has_our_server(self):
         lines = self.run(*self.lists_servers).lower().splitlines()
-        return any("repomaster" in line and re.search(rf"\b{self.connected}", line) for line in lines)
+        return any("repomaster" in line and re.search(f"(?<!dis){self.connected}", line) for line in lines)
 
     def sent_for(self, prompt, *options):
         """All that a new session sends its model."""

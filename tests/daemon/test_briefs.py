@@ -58,6 +58,8 @@ def test_a_second_session_on_the_same_files_makes_way():
     [
         ("Fix the flaky login test", True),
         ("Add dark mode", True),
+        ("ok, back to billing", True),
+        ("/review", True),
         ("Why does this fail in `make test`?", True),
         ("<system_instruction>\nUse the tools here.</system_instruction> What is the speed of light?", False),
         ("Explain the event loop.", False),

@@ -2,18 +2,19 @@
 
 import re
 
-from repomaster.shared.recall.intent import asks_where_work_stands, has_subject
+from repomaster.shared.recall.intent import asks_where_work_stands, has_subject, is_plainly_general
 from repomaster.shared.recall.terms import gist
 
 # Front ends put their own instructions before what the user typed.
 _PREAMBLE = re.compile(r"<([a-z]+[_-][\w-]+)>.*?</\1>\s*", re.DOTALL)
 _QUESTION = re.compile(r"\A(?:how|what|why|which|when|who|explain|describe|tell|show)\b|\?\Z", re.I)
-_OF_THIS_PLACE = re.compile(r"\b(?:this|these|here|our)\b|\w\w[/_]\w|[`@\n]|#\d", re.I)
+_OF_THIS_PLACE = re.compile(r"\b(?:this|these|here|our)\b|\w\w[/_]\w|[`@\n]|#\d|\A/", re.I)
 _CHANGE = re.compile(
     r"\A(?:please )?(?:fix|add|refactor|rename|update|upgrade|remove|delete|move|change|run|review|debug)\b"
     r"|\bthe\b",
     re.I,
 )
+_FROM_SCRATCH = re.compile(r"(?:\w+ (?:me )?an?|give me|translate|convert|compare|summarize)\b", re.I)
 _SHORT_CHARS = 300
 
 
@@ -25,9 +26,12 @@ def typed(prompt: str) -> str:
 
 
 def is_about_the_work(prompt: str) -> bool:
-    """A task, or a question on this project, although it may have no word that was said before."""
+    """Anything but a general question or a request for something from scratch. It may match nothing stored."""
     text = gist(prompt)
-    return bool(_OF_THIS_PLACE.search(text) or (_CHANGE.search(text) and not is_question(text)))
+    if _OF_THIS_PLACE.search(text):
+        return True
+    is_general = _FROM_SCRATCH.match(text) or is_plainly_general(text)
+    return not is_question(text) and bool(_CHANGE.search(text) or not is_general)
 
 
 def is_question(prompt: str) -> bool:
