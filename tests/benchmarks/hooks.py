@@ -49,7 +49,6 @@ def prepare(app, texts, count, projects):
             records += session.use("Write", file_path=f"{app.work}/src/module_{module}.py", content="pass")
         append(projects / f"work/{uuid.uuid4()}.jsonl", [*records, session.say("Done.")])
     app.run("setup", "--yes", timeout=3600)
-    app.run("history", "reindex", "--all", timeout=3600)
 
 
 def time_hook(app, arguments):
@@ -58,6 +57,7 @@ def time_hook(app, arguments):
     if not projects.exists():
         texts = [message["content"] for chat in chats for message in chat["messages"]]
         prepare(app, texts, arguments.messages, projects)
+    app.run("history", "reindex", "--all", timeout=3600)
     questions = [each["question"] for chat in chats for each in chat["questions"]]
     hook, times, spoke = [app.executable, "hook", "claude-code"], defaultdict(list), defaultdict(int)
 

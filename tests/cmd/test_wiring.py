@@ -13,8 +13,9 @@ from repomaster.cmd.wiring.launcher import Launcher, launcher_of_hook
 from repomaster.cmd.wiring.parts import Hooks, Server
 
 HERE = Launcher("/opt/my tools/repomaster", {"REPOMASTER_HOME": "/data/it's here"})
-HOOKS = Hooks("settings.json", "codex", {"SessionStart": "", "UserPromptSubmit": ""}, 10)
-SERVER, TOML_SERVER = Server("settings.json", "mcpServers"), Server("config.toml", "mcp_servers")
+JSONC = jsonc.COMMENTS, jsonc.TRAILING_COMMAS
+HOOKS = Hooks("settings.json", "codex", {"SessionStart": "", "UserPromptSubmit": ""}, 10, extensions=JSONC)
+SERVER, TOML_SERVER = Server("settings.json", "mcpServers", JSONC), Server("config.toml", "mcp_servers")
 ENTRY = {"command": HERE.program, "args": ["mcp"], "env": HERE.env}
 THEIRS = {"type": "command", "command": "notify-send 'repomaster hook codex'"}
 
@@ -134,6 +135,13 @@ def test_a_server_that_is_started_in_another_way_is_not_ours():
 def test_settings_of_another_shape_are_refused(text):
     with pytest.raises(ValueError):
         added(text, HOOKS)
+
+
+def test_a_file_that_its_assistant_cannot_read_is_refused():
+    with pytest.raises(ValueError, match="It has trailing commas,"):
+        added('{"a": "//", /* b */}', SERVER._replace(extensions=(jsonc.COMMENTS,)))
+    with pytest.raises(ValueError, match="It has comments,"):
+        added('{"a": ",}" // b\n}', HOOKS._replace(extensions=()))
 
 
 def test_only_our_own_command_is_taken_for_ours():

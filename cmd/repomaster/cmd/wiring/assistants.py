@@ -3,6 +3,7 @@
 import os
 from typing import NamedTuple
 
+from repomaster.cmd.wiring.jsonc import COMMENTS, TRAILING_COMMAS
 from repomaster.cmd.wiring.parts import Hooks, Part, Plugin, Server
 
 _TIMEOUT_SECONDS = 10  # the hook gives up long before
@@ -56,13 +57,14 @@ def assistants() -> dict[str, Assistant]:
             "Gemini CLI",
             gemini,
             (
-                Server(f"{gemini}/settings.json", "mcpServers"),
+                Server(f"{gemini}/settings.json", "mcpServers", (COMMENTS,)),
                 Hooks(
                     f"{gemini}/settings.json",
                     "gemini",
                     _GEMINI_EVENTS,
                     _TIMEOUT_SECONDS * 1000,
                     (("hooksConfig", "enabled"), False),
+                    (COMMENTS,),
                 ),
             ),
             "Gemini CLI starts MCP servers only in folders that you have trusted.",
@@ -71,7 +73,11 @@ def assistants() -> dict[str, Assistant]:
             "opencode",
             opencode,
             (
-                Server(next(filter(os.path.exists, opencode_files), opencode_files[-1]), "mcp"),
+                Server(
+                    next(filter(os.path.exists, opencode_files), opencode_files[-1]),
+                    "mcp",
+                    (COMMENTS, TRAILING_COMMAS),
+                ),
                 Plugin(f"{opencode}/plugins/repomaster.js"),
             ),
         ),

@@ -1,6 +1,7 @@
 """A settings file's text, read and changed by key."""
 
 import copy
+from collections.abc import Iterable
 from typing import Any
 
 from repomaster.cmd.wiring import jsonc, toml
@@ -23,6 +24,11 @@ class Document:
         if self._parsed[0] != self.text:
             self._parsed = self.text, self._syntax.parse(self.text)
         return self._parsed[1]
+
+    def allow_only(self, extensions: Iterable[str]) -> None:
+        """An assistant ignores a file that it cannot parse, and so would ignore what we add."""
+        if self._syntax is jsonc and (others := jsonc.extensions_in(self.text).difference(extensions)):
+            raise ValueError(f"It has {' and '.join(sorted(others))}, which its assistant cannot read")
 
     def get(self, keys: Keys) -> Any:
         """None if nothing is there."""

@@ -5,6 +5,7 @@ import re
 from typing import Any, NamedTuple
 
 Keys = tuple[str | int, ...]
+COMMENTS, TRAILING_COMMAS = "comments", "trailing commas"
 
 _STRING = r'"(?:[^"\\\n]|\\.)*+"'
 _STRING_OR_COMMENT = re.compile(rf"({_STRING})|//[^\n]*|/\*[\s\S]*?\*/")
@@ -30,6 +31,13 @@ def parse(text: str) -> Any:
     """A file with no value in it is an empty object. Raises ValueError."""
     plain = _plain(text)
     return json.loads(plain) if plain.strip() else {}
+
+
+def extensions_in(text: str) -> set[str]:
+    """What it has that standard JSON has not."""
+    uncommented = _blanked(_STRING_OR_COMMENT, text)
+    used = {COMMENTS: uncommented != text, TRAILING_COMMAS: _plain(text) != uncommented}
+    return {name for name, is_used in used.items() if is_used}
 
 
 def put(text: str, keys: Keys, value: Any) -> str:

@@ -39,6 +39,7 @@ class Server(NamedTuple):
 
     file: str
     table: str
+    extensions: tuple[str, ...] = ()  # of JSON, that the assistant reads
     name: str = "MCP server"
 
     def command(self, launcher: Launcher) -> str:
@@ -49,6 +50,7 @@ class Server(NamedTuple):
         return [program] if is_our_program(program) else []
 
     def add(self, document: Document, launcher: Launcher) -> None:
+        document.allow_only(self.extensions)
         keys = self._keys(document)
         if document.get(keys) is None:
             local = {"type": "local", "command": [launcher.program, "mcp"]}
@@ -91,6 +93,7 @@ class Hooks(NamedTuple):
     events: Mapping[str, str]  # each with its matcher
     timeout: int
     off_switch: tuple[Keys, bool] | None = None  # the setting that turns every hook off
+    extensions: tuple[str, ...] = ()
     name: str = "hooks"
 
     def command(self, launcher: Launcher) -> str:
@@ -100,6 +103,7 @@ class Hooks(NamedTuple):
         return [found.program for _, found in self._ours(document)]
 
     def add(self, document: Document, launcher: Launcher) -> None:
+        document.allow_only(self.extensions)
         ours = self._ours(document)
         for keys, found in ours:
             if not launcher.is_at(found.program) or found.env != launcher.env:
