@@ -237,6 +237,7 @@ def test_an_empty_or_missing_place_erases_nothing_and_gets_nothing(pair, place):
     laptop, server = pair
     laptop.run("ask", "Before")
     sync(laptop, server)
+    assert "already shares" in laptop.run("sync", "init", place.with_name("typo"), status=1).stderr
     shutil.rmtree(place)
     assert f"Cannot reach {place}" in laptop.run("sync", "status").stdout
     place.mkdir()
