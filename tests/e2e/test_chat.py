@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from support.product import wait_for
 from support.scripted import Hold, call, fail, tool_outputs
 from support.terminal import Chat, Terminal
 
@@ -37,6 +38,15 @@ def test_clear_asks_first_on_a_terminal_and_the_default_is_no(app, chat):
         chat.terminal.type(f"{reply}\r")
     chat.leave()
     assert app.stored() == []
+
+
+def test_a_chat_follows_its_conversation_to_a_new_name(app, chat):
+    chat.type("First\r")
+    wait_for(lambda: app.file().exists() and len(app.stored()) == 2)
+    app.run("history", "rename", "moved")
+    chat.type("Second\r")
+    chat.leave()
+    assert app.contents("moved") == ["First", "ok", "Second", "ok"] and not app.file().exists()
 
 
 def test_an_unknown_command_is_an_error_and_a_path_is_a_question(app):

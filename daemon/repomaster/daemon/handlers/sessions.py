@@ -28,7 +28,13 @@ async def find(request: FindSession, call: Call, services: Services) -> Recap | 
         session = session or sessions.of_terminal(request.terminal) or sessions.latest
         is_running = session in conversation.queue.running
     if not (messages := sessions.messages(session)):
-        return None
+        found = await services.catalog.sessions_with([session]) if request.session else []
+        moved = [
+            each.address
+            for each in found
+            if each.address != address and each.address.user_id == address.user_id
+        ]
+        return await find(request._replace(address=moved[0]), call, services) if moved else None
     at, last = messages.last_question, messages[-1]
     own = await open_session_journal(services.journals, address, session)
     journal = (await services.journals.find(address, [last])).get(last.get("turn", ""))

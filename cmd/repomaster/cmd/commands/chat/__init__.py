@@ -48,6 +48,8 @@ def _converse(session: Session) -> None:
     while True:
         try:
             text = session.read_message()
+            with reporting_errors():  # apart, so that the chat can be left whatever this meets
+                session.follow_rename()
             with reporting_errors():
                 slash.handle(session, text)
         except EOFError:

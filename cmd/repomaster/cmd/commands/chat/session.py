@@ -66,6 +66,7 @@ class Session:
         self.jobs = Jobs("chat")
         self._is_command = is_command
         self._wording = _WORDING[address.mode]
+        self._inode = self._file_inode()
 
     @property
     def id(self) -> str:
@@ -90,12 +91,24 @@ class Session:
         self._wording = _WORDING[self.address.mode]
         self.open()
 
+    def follow_rename(self) -> None:
+        """Another terminal or machine may have moved its session, which replaces the conversation's file."""
+        before, self._inode = self._inode, self._file_inode()
+        if self.chosen.session and (not self._inode or self._inode != before):
+            found = options.find_session(self.address, session=self.chosen.session)
+            if found and found["conversation"] != self.address.name:
+                self.reopen(self.chosen.session)
+                render.echo(
+                    f"This session is now in the conversation {options.display_name(self.address.name)!r}.",
+                    err=True,
+                )
+
     def start_new(self) -> None:
         self.chosen = self.chosen._replace(new=True, session=None)
 
     def recap(self) -> Recap | None:
         """None while the session has no message."""
-        if not os.path.exists(f"{self.paths.conversations}/{self.address.relative_path}"):
+        if not self._file_inode():
             return None
         return options.find_session(self.address, session=self.chosen.session or "")
 
@@ -146,6 +159,12 @@ class Session:
     def stop_jobs(self) -> None:
         for command in self.jobs.stop():
             render.echo(f"Stopped {visible(clip(command, 80))}", err=True)
+
+    def _file_inode(self) -> int:
+        try:
+            return os.stat(f"{self.paths.conversations}/{self.address.relative_path}").st_ino
+        except OSError:
+            return 0
 
     def _run(self, build: Callable[[Settings, Display], Ask]) -> None:
         keyboard = self.prompter.keyboard
