@@ -19,7 +19,7 @@ from repomaster.daemon.sources import Copier, EarlierCopies, Sources
 from repomaster.daemon.sync import Sync
 from repomaster.shared.marks import marks_of
 from repomaster.shared.paths import Paths
-from repomaster.shared.report import Silent
+from repomaster.shared.report import Reporter, Silent
 
 
 class Services:
@@ -39,8 +39,10 @@ class Services:
         self.checkpoints = CheckpointStore(paths)
         self.running = RunningTurns()
         self.intake = Intake(paths, self.conversations, self.journals, self.catalog, self.marks)
-        earlier = EarlierCopies(paths, self.conversations, self.catalog, self.marks, self.intake)
-        self.sources = Sources(paths, Copier(paths, self.intake, self.marks, earlier), self.indexer)
+        self.earlier_copies = EarlierCopies(paths, self.conversations, self.catalog, self.marks, self.intake)
+        self.sources = Sources(
+            paths, Copier(paths, self.intake, self.marks, self.earlier_copies), self.indexer
+        )
         # All that hold a user's words, beside the conversations' files.
         self.stores: list[Erasable] = [
             self.running,
@@ -62,6 +64,11 @@ class Services:
         )
         self.sync = Sync(self.eraser, self.journals)
         self.upgrade = Upgrade(self.eraser)
+
+    async def upgrade_copies(self, reporter: Reporter) -> None:
+        """Before the history leaves this machine: a copy of format 2 gets other ids when its transcript is read."""
+        if self.earlier_copies.exist:
+            await self.sources.sync(reporter)
 
     async def sweep(self) -> None:
         """Let go of what has been idle."""

@@ -7,15 +7,18 @@ done to its copy: renamed, made private, cleared (and private), its first questi
 
 import itertools
 import tarfile
+from collections import Counter
 from pathlib import Path
 
 import pytest
 
 from repomaster.daemon.conversations import Conversation
+from repomaster.daemon.handlers.sync import start
 from repomaster.daemon.history import labels
 from repomaster.daemon.sources import Source
 from repomaster.daemon.sources.cursors import Cursors
 from repomaster.shared.marks import Marks
+from repomaster.shared.protocol.sync import StartSync
 from repomaster.shared.report import Silent
 from support.product import USER_ID
 from support.transcripts import ClaudeSession, append
@@ -56,6 +59,24 @@ def is_private(rig, text):
     holding = {at: held for at, held in rig.stored().items() if any(m["content"] == text for m in held)}
     assert holding
     return all(Marks(rig.paths).privacy().covers(at, held[-1]["session"]) for at, held in holding.items())
+
+
+def test_copies_get_their_new_ids_before_they_go_to_another_machine(unpack, make_rig, tmp_path):
+    rig, other, place = unpack(), make_rig(), str(tmp_path / "place")
+    Path(other.paths.data).mkdir(parents=True)
+    Path(other.paths.data, "user_id").write_text(USER_ID)
+
+    async def share(services):
+        await services.sources.add(*rig.sources)
+        await start(StartSync(place, None, {}), Silent(), services)
+        return services.sync.key()
+
+    key = rig.run(share)
+    rig.sync()
+    rig.run(lambda services: services.sync.now(Silent()))
+    other.run(lambda services: services.sync.join(place, key, Silent()))
+    here, there = (Counter(text for texts in each.contents() for text in texts) for each in (rig, other))
+    assert there.keys() == here.keys() and there <= here  # what a fork repeats is stored once there
 
 
 def test_copies_gain_the_new_parts_where_they_are_and_what_was_erased_stays_out(unpack):

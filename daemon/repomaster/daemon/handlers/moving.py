@@ -89,6 +89,7 @@ async def import_threads(request: Import, call: Call, services: Services) -> lis
 
 
 async def back_up(request: BackUp, call: Call, services: Services) -> dict[str, int]:
+    await services.upgrade_copies(call)
     return await backup.back_up(services.eraser, request.user_id, request.path, call)
 
 

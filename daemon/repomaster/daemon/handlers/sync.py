@@ -16,6 +16,7 @@ from repomaster.shared.protocol.sync import (
 
 async def start(request: StartSync, call: Call, services: Services) -> dict[str, Any]:
     services.sync.env = request.env
+    await services.upgrade_copies(call)
     if request.key is None:
         return await services.sync.init(request.place, call)
     return await _searchable(await services.sync.join(request.place, request.key, call), call, services)
