@@ -16,7 +16,7 @@ from repomaster.shared.naming import Address
 from repomaster.shared.protocol.sync import SyncNow
 from support.environment import clean_environment, need
 from support.product import Product, wait_for
-from support.projects import make_repository
+from support.projects import git, make_repository
 from support.remains import holding
 from support.scripted import call, cut, tool_outputs
 from support.syncthing import syncthing
@@ -291,6 +291,37 @@ def test_private_and_local_only_sessions_stay_so_on_every_machine(pair, model):
     server.run("ask", "What did I say my vault code was?")
     assert re.findall("sloe19|rowan23|hazel45", model.requests[-1].text) == ["hazel45"]
     assert [row["name"] for row in server.json("history", "list", "--json") if row["private"]] == ["journal"]
+
+
+def test_a_project_with_no_session_here_has_its_notes_and_privacy_there(machine, place, model):
+    laptop, server = machine("laptop"), machine("server")
+    make_repository(laptop.work)
+    server.work = server.root / "elsewhere"
+    git(server.root, "clone", laptop.work, server.work)
+    git(server.work, "remote", "remove", "origin")
+    laptop.run("memory", "add", "--project", "Amounts are in cents")
+    laptop.run("history", "private", "--project")
+    laptop.run("sync", "init", place)
+    join(server, place, laptop)
+    server.run("ask", "The vault code is sloe19")
+    assert "Amounts are in cents" in model.requests[-1].text
+    server.run("ask", "What did I say my vault code was?", cwd=server.root)
+    assert "sloe19" not in model.requests[-1].text
+
+
+def test_a_fork_that_was_made_apart_is_as_private_as_its_parent(machine, place):
+    laptop, server = machine("laptop"), machine("server")
+    laptop.run("ask", "-c", "diary", "The vault code is sloe19")
+    laptop.run("history", "backup", saved := laptop.root / "saved")
+    server.run("history", "restore", saved, "--yes")
+    server.run("history", "fork", "apart", "-c", "diary")
+    laptop.run("history", "private", "-c", "diary")
+    laptop.run("history", "fork", "shown", "-c", "diary")
+    laptop.run("history", "private", "--off", "-c", "shown")
+    laptop.run("sync", "init", place)
+    join(server, place, laptop)
+    private = {row["name"]: row["private"] for row in server.json("history", "list", "--json")}
+    assert private == {"diary": True, "apart": True, "shown": False}
 
 
 def test_many_turns_leave_few_and_small_files(pair, place):

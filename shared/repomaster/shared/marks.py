@@ -136,6 +136,10 @@ class Marks:
         undone = (self._marks.get(mark.about) for mark in marks if mark.kind == UNDONE)
         return any(mark and mark.kind == ERASED for mark in undone)
 
+    def was_undone(self, key: str) -> bool:
+        with self._lock:
+            return any(key in keys for keys in self._undone.values())
+
     def privacy(self) -> Privacy:
         with self._lock:
             self._refresh()

@@ -118,6 +118,16 @@ class Intake:
             reporter.notice(f"Warning: a note was left out. {problem}")
         return added
 
+    async def cover_forks(self, user_id: str) -> None:
+        """Those that were made where their parent was not yet private, but none that the user has made public."""
+        while (privacy := self._marks.privacy()).keys:
+            sessions = await self._catalog.sessions(user_id)
+            forks = (each for each in sessions if each.parent and privacy.covers_session(each.parent))
+            keys = {session_key(each.id) for each in forks} - set(privacy.keys)
+            if not (due := sorted(key for key in keys if not self._marks.was_undone(key))):
+                return
+            await asyncio.to_thread(self._marks.add, PRIVATE, due)
+
     async def stored(self, address: Address, reporter: Reporter) -> list[Message]:
         """The way out: a conversation's messages with their ids. One that cannot be read is an error."""
         conversation = self._conversations.peek(address)

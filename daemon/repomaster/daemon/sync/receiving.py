@@ -81,6 +81,7 @@ class Receiver:
             parts.append(replace(travelling(part, self.user_id), address=address))
         results = await self.eraser.intake.add(parts, self.reporter)
         self.added += sum(len(result.ids) for result in results.values())
+        await self.eraser.intake.cover_forks(self.user_id)
         left_out = await self._change_notes(new.notes)
         erased = self.eraser.marks.in_force(marks.ERASED)
         for name, segment in fresh.items():

@@ -49,14 +49,12 @@ class Sender:
     async def send(self) -> None:
         """Marks go last, because sending one tells the others that it has been carried out here."""
         ledger = self.ledger
-        unsent = self.unsent_marks()
-        if unsent:
+        if unsent := self.unsent_marks():
             await asyncio.to_thread(self._unlearn, unsent)
-        if changed := await self.changed_conversations():
+        changed, notes = await self.changed_conversations(), self._changed_notes()
+        if changed or notes or unsent:  # any of them may name a project
             await asyncio.to_thread(mark_projects, self.eraser.paths)
-            unsent += (
-                mark for mark in self.unsent_marks() if mark.kind == marks.PROJECT and mark not in unsent
-            )
+            unsent += (m for m in self.unsent_marks() if m.kind == marks.PROJECT and m not in unsent)
         for done, address in enumerate(changed):
             if done:
                 self.reporter.progress("Sending conversations", done, len(changed))
@@ -64,7 +62,7 @@ class Sender:
                 await self._add_conversation(address)
             except RepoMasterError as error:
                 self.problems.append(str(error))
-        await self._add_notes()
+        await self._add(notes)
         await self._flush()
         if any(mark.kind in marks.ERASURES for mark in unsent):
             for name in ledger.own_files():
@@ -128,17 +126,16 @@ class Sender:
             return Home(*known)
         return Home(session, Home(*known).moves + 1 if known else 0, address.mode, address.name)
 
-    async def _add_notes(self) -> None:
+    def _changed_notes(self) -> Segment:
         try:
             here = {note_key(*note[:2]): note for note in read_notes(self.eraser.paths)}
         except RepoMasterError as error:
             self.problems.append(str(error))
-            return
+            return Segment()
         known = self.ledger.facts(kinds.NOTES)
         changes = [NoteChange(key, count + count % 2) for key, count in known.items() if key not in here]
         changes += (NoteChange(key, known.get(key, 0) | 1, *note[:2]) for key, note in here.items())
-        if changes:
-            await self._add(Segment(notes=changes))
+        return self.ledger.unknown(Segment(notes=changes)) if changes else Segment()
 
     async def _add(self, segment: Segment) -> None:
         if segment := self.ledger.unknown(segment):
@@ -182,9 +179,13 @@ class Sender:
                 store.add(marks.PRIVATE, [marks.session_key(session)])  # its conversation may be renamed
                 privacy = store.privacy()
             keys |= {marks.session_key(session), *map(marks.project_key, privacy.projects)}
-        return list(
-            dict.fromkeys(mark for key in keys for mark in store.in_force(marks.PRIVATE).get(key, ()))
+        if not keys:
+            return []
+        aliases = (
+            mark for mark in store.all() if mark.kind == marks.PROJECT and mark.about in privacy.projects
         )
+        naming = (mark for mark in store.all() if mark.kind in (marks.PRIVATE, marks.UNDONE))
+        return [*aliases, *(mark for mark in naming if not keys.isdisjoint(mark.keys))]
 
     def _rewrite(self, names: Sequence[SegmentName]) -> None:
         """As one file, without what was erased or has a higher version elsewhere."""
