@@ -112,6 +112,10 @@ def test_a_bad_file_changes_nothing_and_no_other_file_is_written_over(app, other
     assert "Cannot write" in app.run("history", "backup", "no/such/folder", status=1).stderr
     app.run("history", "backup", whole)
     assert (app.work / "thesis.txt").read_text() == "Mine"
+    good = whole.read_bytes()
+    app.file().write_bytes(app.file().read_bytes()[:5000])
+    assert "was kept" in app.run("history", "backup", whole, status=1).stderr and whole.read_bytes() == good
+    assert "is damaged" in app.run("history", "backup", "rest").stderr
 
 
 def test_a_data_folder_from_another_machine_is_taken_over(app, other, model):

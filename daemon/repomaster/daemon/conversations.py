@@ -66,6 +66,9 @@ class _Manager(ConversationManager):
     def is_saved(self) -> bool:
         return not self._store.is_behind(self.messages)
 
+    def is_damaged(self) -> bool:
+        return self._store.is_damaged
+
     def _take_snapshot(self, previous: Snapshot) -> Snapshot:
         stamp = stamp_of(self._store.path)
         if not self.is_saved():
@@ -100,6 +103,11 @@ class Conversation:
     def is_needed(self) -> bool:
         """In use, or holding messages that a full disk kept from being saved."""
         return self.users > 0 or not self._manager.is_saved()
+
+    @property
+    def is_damaged(self) -> bool:
+        """As of the latest read."""
+        return self._manager.is_damaged()
 
     async def read(self, reporter: Reporter) -> list[Message]:
         return list(await self.view(reporter))

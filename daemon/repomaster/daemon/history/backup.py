@@ -35,10 +35,11 @@ _BATCH_MESSAGES = 50_000
 
 
 async def back_up(eraser: Eraser, user_id: str, path: str, reporter: Reporter) -> dict[str, int]:
-    """A conversation that cannot be read fails it, and an earlier backup at the path stays."""
+    """An earlier backup at the path stays if a conversation is damaged or cannot be read."""
     paths, counts = eraser.paths, Counter[str]()
     if os.path.lexists(path) and not (os.path.isfile(path) and (not os.path.getsize(path) or _version(path))):
         raise RepoMasterError(f"{path} exists and is no backup; name another file.")
+    replaces = os.path.exists(path) and os.path.getsize(path)
     await asyncio.to_thread(mark_projects, paths)
     addresses = [
         each for each in stored_addresses(paths.conversations, raise_error) if each.user_id == user_id
@@ -56,9 +57,14 @@ async def back_up(eraser: Eraser, user_id: str, path: str, reporter: Reporter) -
             for done, address in enumerate(own):
                 reporter.progress("Backing up", done, len(own))
                 sizes = []
-                async for part in parts_of(eraser.intake, address, reporter):
-                    await write([{"session": to_json(part)}])
-                    sizes.append(len(part.messages))
+                async with eraser.conversations.reading(address) as conversation:
+                    async for part in parts_of(eraser.intake, address, reporter):
+                        await write([{"session": to_json(part)}])
+                        sizes.append(len(part.messages))
+                if replaces and conversation.is_damaged:
+                    raise RepoMasterError(
+                        f"{path} was kept, as it may have what {conversation.file} has lost; name another file."
+                    )
                 counts.update(conversations=bool(sizes), messages=sum(sizes))
     except OSError as error:
         raise RepoMasterError(f"Cannot write {path} ({error.strerror}).") from None
@@ -87,6 +93,7 @@ async def restore(eraser: Eraser, user_id: str, path: str, reporter: Reporter) -
                 added=len(result.ids), present=result.present, brought_back=len(result.brought_back)
             )
         done += sum(len(part.messages) for part in batch)
+    await eraser.intake.cover_forks(user_id)
     return {key: counts[key] for key in ("added", "present", "brought_back", "erased", "notes")}
 
 
