@@ -46,11 +46,15 @@ class Interrupted(KeyboardInterrupt):
         self.result = result
 
 
+def _ignore(event: Any) -> None:
+    pass
+
+
 def request(
     paths: Paths,
     message: AnyMessage,
     reporter: Reporter,
-    listener: Listener = lambda event: None,
+    listener: Listener = _ignore,
     *,
     then: Iterable[AnyMessage] = (),
     start: bool = True,
@@ -114,10 +118,6 @@ def _probe(socket: str) -> tuple[str, int]:
             last = peer.exchange([encode("ping", Ping(), version)], Silent(), _ignore)
             return version, last.wait_for if isinstance(last, Retiring) else 0
     return version, 0
-
-
-def _ignore(event: Any) -> None:
-    pass
 
 
 def _wait_for_exit(pid: int, reporter: Reporter) -> None:

@@ -128,10 +128,8 @@ class _ClientTurn:
             self._shown.append(event.text)
             self._display.text(event.text)
         elif isinstance(event, Working):
-            self._id, self._place = (
-                event.turn,
-                Place(**event.place)._replace(inputs=tuple(event.place["inputs"])),
-            )
+            self._id = event.turn
+            self._place = Place(**event.place)._replace(inputs=tuple(event.place["inputs"]))
         elif isinstance(event, Approve):
             return self._open().approve(event)
         elif isinstance(event, GoOn):

@@ -72,7 +72,7 @@ class Recollection:
         if question:
             self._announce(earlier, alone, reporter)
         start, whole = layout.start(earlier)
-        if whole and alone and not conversation.has_session_other_than(self._session):
+        if whole and self._is_only_session(conversation, layout):
             return Context("", layout.recent(earlier, start, whole, ()), "")
 
         recent, recalled = layout.recent(earlier, start, whole, question_terms(question)), Recalled()
@@ -124,7 +124,7 @@ class Recollection:
         if conversation is None or layout is None:
             return
         whole, stamp = layout.fits_whole(messages), conversation.snapshot.stamp
-        is_all = whole and layout.alone and not conversation.has_session_other_than(self._session)
+        is_all = whole and self._is_only_session(conversation, layout)
         indexer.index_in_background(self._request.settings, reporter, begin=not is_all)
 
         async def summarize() -> None:
@@ -160,6 +160,10 @@ class Recollection:
             own=request.address,
             is_our_turn=True,
         )
+
+    def _is_only_session(self, conversation: Conversation, layout: Layout) -> bool:
+        """Whether there is no other to recall from."""
+        return layout.alone and not conversation.has_session_other_than(self._session)
 
     def _question(self, text: str, earlier: SessionMessages, recent_start: int) -> Question:
         numbers = earlier.numbers

@@ -22,9 +22,7 @@ from repomaster.daemon.sessions import SessionMessages, open_session_journal
 from repomaster.daemon.tools import Task, Tool
 from repomaster.daemon.tools.mcp import mcp_tools
 from repomaster.shared.errors import RepoMasterError
-from repomaster.shared.exchange import (
-    stored_reply,
-)
+from repomaster.shared.exchange import stored_reply
 from repomaster.shared.marks import ERASED, erasure_key
 from repomaster.shared.messages import Message, fields_of
 from repomaster.shared.protocol.events import Working
@@ -137,13 +135,15 @@ class RunningTurn:
         task = self._task
         total = self.tokens_before + agent.meter.usage + usage.of_compactions(task.session_journal)
         answer = unanswered(self._request, error)
-        answer |= {"answer": self._speech.text, "status": status, "sources": agent.sources}
         answer |= {
+            "answer": self._speech.text,
+            "status": status,
+            "sources": agent.sources,
             "usage": asdict(agent.meter.usage),
             "session_usage": asdict(total),
             "window": agent.meter.window,
+            "session": task.question.get("session") if task.keeps_history else None,
         }
-        answer |= {"session": task.question.get("session") if task.keeps_history else None}
         return answer
 
     async def _agent(self) -> Agent:

@@ -77,6 +77,11 @@ def given(fields: Mapping[str, str]) -> Fields:
     return {key: value for key, value in fields.items() if value}
 
 
+def starts_turn(message: Message) -> bool:
+    """Whether it is a request, and not something that the user said while a turn ran."""
+    return message["role"] == "user" and "during" not in message
+
+
 def stayed_local(message: Message) -> bool | None:
     """Whether it was said to a model on this machine. None when it names no model of ours."""
     if "hosted" in message:

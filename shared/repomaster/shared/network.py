@@ -65,11 +65,12 @@ def _covers(entry: str, host: str, port: int) -> bool:
     return address in addresses or (getattr(address, "ipv4_mapped", None) or address) in addresses
 
 
+def certificate_file(network: Mapping[str, str]) -> str | None:
+    return network.get("SSL_CERT_FILE") or network.get("REQUESTS_CA_BUNDLE") or network.get("CURL_CA_BUNDLE")
+
+
 def tls_context(network: Mapping[str, str]) -> ssl.SSLContext:
-    bundle = (
-        network.get("SSL_CERT_FILE") or network.get("REQUESTS_CA_BUNDLE") or network.get("CURL_CA_BUNDLE")
-    )
-    return _load_certificates(bundle or None, network.get("SSL_CERT_DIR") or None)
+    return _load_certificates(certificate_file(network) or None, network.get("SSL_CERT_DIR") or None)
 
 
 @functools.lru_cache(maxsize=4)

@@ -21,6 +21,11 @@ def timestamp(message: Message) -> float | None:
     return parsed.timestamp() if (parsed := parse_time(message.get("time", ""))) else None
 
 
+def local_time(moment: float) -> str:
+    """ISO 8601, from seconds since the epoch."""
+    return datetime.fromtimestamp(moment).astimezone().isoformat(timespec="seconds")
+
+
 def zone_of(zone: tuple[str, int] | None) -> tzinfo | None:
     """From a client's TZ and its present offset in seconds. None where this process's zone will do."""
     if zone is None or (not zone[0] and zone[1] == time.localtime().tm_gmtoff):

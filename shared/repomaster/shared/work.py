@@ -9,6 +9,7 @@ from repomaster.shared.messages import Message, as_message, fields_of, given
 
 Outcome = Literal["ok", "failed", "refused", "unknown", "undone"]
 
+NO_REPLY = "(no reply)"  # the content of an answer that consists of actions alone
 PARAGRAPH_BREAK = "\n\n"
 _HASH_DIGITS = 8
 _MAX_ASIDE_CHARS = 400  # what is longer has findings, although a step follows it
@@ -148,6 +149,15 @@ def after_undo(reply: Message, kept: Iterable[str], redo: bool) -> Message:
     revision = int(digits) if (digits := reply.get("revision", "")).isdecimal() else 0
     fields = {"actions": "\n".join(lines), "undone": "\n".join(undone), "revision": str(revision + 1)}
     return as_message({"content": ""} | given(fields_of(reply) | fields))
+
+
+def after_asides(reply: Message) -> str:
+    """What it says once it has taken its last step."""
+    return reply["content"][max((stop for _, stop in aside_spans(reply)), default=0) :].strip()
+
+
+def has_conclusion(reply: Message) -> bool:
+    return after_asides(reply) not in ("", NO_REPLY)
 
 
 def aside_spans(message: Message) -> list[tuple[int, int]]:

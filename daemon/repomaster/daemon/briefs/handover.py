@@ -5,12 +5,10 @@ from collections.abc import Iterator, Sequence
 
 from repomaster.daemon.briefs.quotations import Line
 from repomaster.daemon.briefs.sections import Earlier, heading, passage_line, quoted
-from repomaster.daemon.memory.blame import after_asides
 from repomaster.shared.messages import Message, clip
 from repomaster.shared.naming import project_root
 from repomaster.shared.textfile import read_start
-from repomaster.shared.transfer.turns import NO_REPLY
-from repomaster.shared.work import edits_of, line_hash, steps_of
+from repomaster.shared.work import edits_of, has_conclusion, line_hash, steps_of
 
 # How many characters of room there must be for each line of the kind.
 _CHARS_A_REMARK, _CHARS_A_FILE, _CHARS_A_COMMAND = 400, 600, 800
@@ -96,5 +94,5 @@ def _open(earlier: Earlier) -> Iterator[Line]:
         yield quoted("Last reply, with whatever it left open:", reply, 6)
     if last["role"] == "user" and "command" not in last:
         yield Line("Still open: the user's last message has no reply.")
-    elif "status" in last or "wordless" in last or after_asides(last) in ("", NO_REPLY):
+    elif "status" in last or "wordless" in last or not has_conclusion(last):
         yield Line("Still open: the last turn stopped before it was finished.")

@@ -10,8 +10,7 @@ from repomaster.daemon.memory.audience import OURS, Session
 from repomaster.shared.messages import Message, clip
 from repomaster.shared.projects import project_label
 from repomaster.shared.timeline import parse_time
-from repomaster.shared.transfer.turns import NO_REPLY
-from repomaster.shared.work import aside_spans
+from repomaster.shared.work import NO_REPLY, aside_spans
 
 _WEIGHTS = (1.6, 1.0, 1.0)  # of the sessions' shares of the room
 _NAME_CHARS = 60
@@ -43,14 +42,8 @@ class Earlier(NamedTuple):
 
     @property
     def last_reply(self) -> Message | None:
-        return next(
-            (
-                each
-                for each in reversed(self.messages)
-                if each["role"] != "user" and each["content"] != NO_REPLY
-            ),
-            None,
-        )
+        replies = (each for each in reversed(self.messages) if each["role"] != "user")
+        return next((each for each in replies if each["content"] != NO_REPLY), None)
 
     @property
     def ends(self) -> list[str]:

@@ -4,7 +4,6 @@ import asyncio
 import itertools
 import os
 from collections.abc import Iterable
-from datetime import datetime
 
 from repomaster.daemon.call import Call
 from repomaster.daemon.memory import Catalog
@@ -14,6 +13,7 @@ from repomaster.daemon.memory.tables import Numbered, batches
 from repomaster.daemon.services import Services
 from repomaster.shared.projects import project_id
 from repomaster.shared.protocol.browsing import ListedSession, ListSessions, ReadSession
+from repomaster.shared.timeline import local_time
 
 _PREFIX_CHARS = 8
 _PAGE_MESSAGES, _PAGE_CHARS = 60, 400_000
@@ -40,7 +40,7 @@ async def list_sessions(request: ListSessions, call: Call, services: Services) -
             conversation=each.address.name,
             project=same(each.project) or None,
             branch=each.branch or None,
-            time=each.last_time or _iso(catalog.modified(each.address)),
+            time=each.last_time or local_time(catalog.modified(each.address)),
             messages=each.messages,
             mode=each.address.mode,
             first=each.first_time,
@@ -75,7 +75,3 @@ def _prefixes(ids: Iterable[str]) -> dict[str, str]:
     ordered = sorted(set(ids))
     shared = [0, *(len(os.path.commonprefix(pair)) for pair in itertools.pairwise(ordered)), 0]  # noqa: RUF071
     return {id: id[: max(_PREFIX_CHARS, shared[n] + 1, shared[n + 1] + 1)] for n, id in enumerate(ordered)}
-
-
-def _iso(moment: float) -> str:
-    return datetime.fromtimestamp(moment).astimezone().isoformat(timespec="seconds")

@@ -8,7 +8,7 @@ from dataclasses import replace
 from repomaster.daemon.call import Call
 from repomaster.daemon.memory import Audience, Budget, Question, Session
 from repomaster.daemon.memory.audience import outside_audience, project_ids
-from repomaster.daemon.memory.blame import after_asides, find_authors, read_target
+from repomaster.daemon.memory.blame import find_authors, read_target
 from repomaster.daemon.memory.paging import last_turn, read_page
 from repomaster.daemon.services import Services
 from repomaster.shared.errors import RepoMasterError, UsageError
@@ -19,7 +19,7 @@ from repomaster.shared.protocol.memory import Author, Blame, Hit, MemorySearch, 
 from repomaster.shared.protocol.requests import Reindex
 from repomaster.shared.recall.terms import question_terms
 from repomaster.shared.timeline import timestamp
-from repomaster.shared.transfer.turns import NO_REPLY
+from repomaster.shared.work import has_conclusion
 
 _RUNNING_SECONDS = 3600  # a turn that has been silent for longer was abandoned
 _REQUEST_CHARS = 2000
@@ -33,10 +33,8 @@ async def search(request: MemorySearch, call: Call, services: Services) -> list[
     question = Question(request.query, request.settings, request.since, request.until)
     if not request.source and request.since is request.until is None:
         question = question._replace(notes=_notes(audience, call, services))
-    asking_turn, budget = (
-        await _asking_turn(request, audience, call, services),
-        Budget(request.chars, request.limit),
-    )
+    asking_turn = await _asking_turn(request, audience, call, services)
+    budget = Budget(request.chars, request.limit)
     found = await services.memory.recall(question._replace(left_out=asking_turn), audience, budget, call)
     if asking_turn and not found.hits and not request.shareable_only:  # then that turn is what the user wants
         found = await services.memory.recall(question, audience, budget, call)
@@ -50,10 +48,8 @@ async def blame(request: Blame, call: Call, services: Services) -> list[Author]:
 
 
 async def read(request: ReadConversation, call: Call, services: Services) -> str:
-    audience, address = (
-        await _audience(request, "", services),
-        Address(request.user_id, request.mode, request.conversation),
-    )
+    audience = await _audience(request, "", services)
+    address = Address(request.user_id, request.mode, request.conversation)
     page = await read_page(
         services.catalog, audience, address, request.id, request.number, request.offset, request.chars
     )
@@ -111,7 +107,7 @@ async def _asking_turn(
         return []
     first, last = turn[0], turn[-1]
     asked = set(question_terms(first["content"][:_REQUEST_CHARS]))
-    is_open = last["role"] == "user" or after_asides(last) in ("", NO_REPLY)
+    is_open = last["role"] == "user" or not has_conclusion(last)
     is_running = is_open and time.time() - (timestamp(last) or 0) < _RUNNING_SECONDS
     is_asking = (asked and asked <= set(question_terms(request.query))) or (
         request.shareable_only and is_running

@@ -1,7 +1,6 @@
 """Requests that read history. None of them waits for a running turn, or changes a conversation's file."""
 
 import asyncio
-from datetime import datetime
 from typing import Any
 
 from repomaster.daemon.call import Call
@@ -12,7 +11,7 @@ from repomaster.shared.ids import identified
 from repomaster.shared.messages import Message
 from repomaster.shared.naming import source_of
 from repomaster.shared.protocol.requests import ListConversations, Search, Show
-from repomaster.shared.timeline import in_period, time_order
+from repomaster.shared.timeline import in_period, local_time, time_order
 
 
 async def show(request: Show, call: Call, services: Services) -> dict[str, Any]:
@@ -50,7 +49,7 @@ async def list_conversations(request: ListConversations, call: Call, services: S
                 "mode": address.mode,
                 "messages": listing.messages,
                 "bytes": (listing.stamp or NO_FILE).size,
-                "last_used": datetime.fromtimestamp(used).astimezone().isoformat(timespec="seconds"),
+                "last_used": local_time(used),
                 "file": catalog.files.path(address),
                 "private": all(privacy.covers(address, each.id, each.project) for each in sessions),
                 "source": source or None,

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from repomaster.shared.exchange import typed_text
 from repomaster.shared.hidden import within
 from repomaster.shared.marks import Marks, Privacy
-from repomaster.shared.messages import MODES, Message, fields_of, stayed_local, well_formed
+from repomaster.shared.messages import MODES, Message, fields_of, starts_turn, stayed_local, well_formed
 from repomaster.shared.naming import Address, source_of
 from repomaster.shared.timeline import timestamp
 from repomaster.shared.work import edits_of
@@ -59,7 +59,7 @@ class Session(NamedTuple):
             for name in fields.keys() & _OF_THE_SESSION:
                 now[name] = fields[name]
             may_improve = not now["is_titled"] and _NAMES_NO_WORK.fullmatch(now["title"])
-            if "title" in message or (may_improve and message["role"] == "user" and "during" not in message):
+            if "title" in message or (may_improve and starts_turn(message)):
                 now |= {"title": _title(message), "title_from": message.get("id", "")}
                 now["is_titled"] = "title" in message
             if (moment := timestamp(message)) and (moment >= now["moment"] or not now["last_time"]):
@@ -158,10 +158,6 @@ def project_ids(marks: Marks, project: str) -> frozenset[str]:
     return frozenset([project, *(id for id, one in aliases.items() if one == same)] if project else [])
 
 
-def outside_audience(
-    marks: Marks, user_id: str, share_local: bool, project: str = "", session: str = ""
-) -> Audience:
+def outside_audience(marks: Marks, user_id: str, share_local: bool, project: str = "") -> Audience:
     """Another assistant, through MCP or a hook. Raises OSError when the marks cannot be read."""
-    return Audience(
-        user_id, marks.privacy(), share_local, project, project_ids(marks, project), session=session
-    )
+    return Audience(user_id, marks.privacy(), share_local, project, project_ids(marks, project))

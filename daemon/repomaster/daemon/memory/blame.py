@@ -13,7 +13,7 @@ from repomaster.daemon.memory.catalog import Catalog
 from repomaster.daemon.memory.tables import Numbered, Tables
 from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.hidden import HiddenPaths, within
-from repomaster.shared.messages import Message, well_formed
+from repomaster.shared.messages import well_formed
 from repomaster.shared.naming import project_root
 from repomaster.shared.paths import Paths
 from repomaster.shared.protocol.memory import Author
@@ -21,7 +21,7 @@ from repomaster.shared.recall.passages import beginning
 from repomaster.shared.report import Reporter
 from repomaster.shared.timeline import timestamp
 from repomaster.shared.tree.text import read_text, split_lines
-from repomaster.shared.work import aside_spans, line_hash
+from repomaster.shared.work import after_asides, line_hash
 
 _WORD_CHARACTER = re.compile(r"\w")
 _TELLING_CHARS = 30  # letters and digits; so many make a line its author's own
@@ -179,8 +179,3 @@ def _author(session: Session, turn: Numbered, number: int) -> Author:
         text=beginning(well_formed(after_asides(conclusion) or conclusion["content"]), _TEXT_CHARS),
         id=edit["id"],
     )
-
-
-def after_asides(reply: Message) -> str:
-    """What it says once it has taken its last step."""
-    return reply["content"][max((stop for _, stop in aside_spans(reply)), default=0) :].strip()

@@ -88,11 +88,9 @@ class Indexer:
     def indexed(self, tables: Tables, address: Address) -> int:
         """How many of a conversation's first messages can be found."""
         listing = tables.listings.get(address)
-        return (
-            0
-            if not listing or listing.outdated or self.catalog.is_outdated(tables, address)
-            else listing.indexed
-        )
+        if not listing or listing.outdated or self.catalog.is_outdated(tables, address):
+            return 0
+        return listing.indexed
 
     def index_in_background(
         self, settings: Settings | None = None, reporter: Reporter | None = None, *, begin: bool = False
@@ -113,10 +111,8 @@ class Indexer:
         """After an import: wait for its keywords, unless that would take long."""
         await self._files.scan()
         tables = await self.catalog.open()
-        if (
-            sum(self._cost(tables, address) for address in self._pending(tables))
-            <= _AWAITED_BY_COMMANDS_BYTES
-        ):
+        cost = sum(self._cost(tables, address) for address in self._pending(tables))
+        if cost <= _AWAITED_BY_COMMANDS_BYTES:
             await self.index_all(reporter)
         self.index_in_background(begin=bool(self._files.stamps))
 
@@ -129,10 +125,8 @@ class Indexer:
             try:
                 await self.follow_all(await self.open(), reporter)
             finally:
-                self._bulk_runs, self._bulk_until = (
-                    self._bulk_runs - 1,
-                    time.monotonic() + _BULK_PAUSE_SECONDS,
-                )
+                self._bulk_runs -= 1
+                self._bulk_until = time.monotonic() + _BULK_PAUSE_SECONDS
             self.index_in_background()
 
     async def load_vectors(self, passages: "Passages", settings: Settings, reporter: Reporter) -> None:

@@ -39,7 +39,8 @@ async def read_page(
         await catalog.follow(tables, address)
         sessions = list(filter(audience.recalls, list(tables.in_conversation.get(address, {}).values())))
     if not sessions and (wanted := id or address.name):
-        await catalog.sessions_holding([wanted])  # for its look at the files
+        # Both only bring the catalog up to date with the files that may hold it.
+        await catalog.sessions_holding([wanted])
         await catalog.session(wanted)
         sessions, first = await catalog.cache.run(tables, _named, tables, audience, wanted)
     if not sessions:

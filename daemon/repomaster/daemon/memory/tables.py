@@ -12,7 +12,7 @@ import msgspec
 from repomaster.daemon.memory.audience import Session
 from repomaster.daemon.memory.files import NO_FILE, Snapshot, Stamp
 from repomaster.shared.ids import identified
-from repomaster.shared.messages import Message, well_formed
+from repomaster.shared.messages import Message, starts_turn, well_formed
 from repomaster.shared.naming import Address
 from repomaster.shared.phrase import Phrase, fold
 from repomaster.shared.recall.entries import from_bytes, to_bytes
@@ -169,7 +169,7 @@ class Tables:
         """The messages of the turn that this one is in, from its request on."""
         around = [*self._until_request(session, number, -1)][::-1]
         later = self._until_request(session, number + 1, 1)
-        return around + [(at, message) for at, message in later if not _starts_turn(message)]
+        return around + [(at, message) for at, message in later if not starts_turn(message)]
 
     def places(self, ids: Iterable[str]) -> dict[str, list[tuple[Session, int]]]:
         """The sessions that hold each of the messages, and its number there. Unknown ids are left out."""
@@ -245,7 +245,7 @@ class Tables:
             if not (found := self.in_sessions([session], start, direction)):
                 return
             yield found[0]
-            if _starts_turn(found[0][1]):
+            if starts_turn(found[0][1]):
                 return
             start = found[0][0] + direction
 
@@ -341,9 +341,8 @@ class Tables:
             self._hold_session(session)
 
     def _hold_session(self, session: Session) -> None:
-        self.sessions[session.key] = self.in_conversation.setdefault(session.address, {})[session.id] = (
-            session
-        )
+        self.sessions[session.key] = session
+        self.in_conversation.setdefault(session.address, {})[session.id] = session
         self._saved_at.pop(session.key, None)
         self._saved_at[session.key] = self.saves = self.saves + 1
         self._with_id[session.id].add(session.key)
@@ -358,10 +357,6 @@ def _encode(message: Message) -> bytes:
         return msgspec.json.encode(message)
     except UnicodeEncodeError:  # a lone surrogate
         return to_bytes(json.dumps(message, ensure_ascii=False))
-
-
-def _starts_turn(message: Message) -> bool:
-    return message["role"] == "user" and "during" not in message
 
 
 def batches(items: Iterable[T], chars: int, length: Callable[[T], int]) -> Iterator[list[T]]:

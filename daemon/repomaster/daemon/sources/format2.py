@@ -23,11 +23,11 @@ from repomaster.daemon.memory import Catalog
 from repomaster.daemon.sources.registry import Transcript, state_folder
 from repomaster.shared.ids import identified
 from repomaster.shared.marks import ERASED, PRIVATE, Marks, session_key
-from repomaster.shared.messages import Message
+from repomaster.shared.messages import Message, starts_turn
 from repomaster.shared.naming import Address
 from repomaster.shared.paths import Paths
 from repomaster.shared.report import Reporter
-from repomaster.shared.work import steps_of
+from repomaster.shared.work import NO_REPLY, steps_of
 
 Entries = Mapping[str, Sequence[Sequence[str]]]  # by message: the role, time and text of each
 
@@ -149,13 +149,12 @@ class EarlierCopies:
     def _deleted_elsewhere(self, messages: list[Message], entries: Entries) -> list[str]:
         """What a fork repeats of messages that were deleted, which the ledger knows by their whole text."""
         from repomaster.shared.transfer.masking import mask
-        from repomaster.shared.transfer.turns import NO_REPLY
 
         deleted = {digest for (digest,) in self._query("SELECT message FROM deleted")}
-        numbers = itertools.accumulate(m["role"] == "user" and "during" not in m for m in messages)
+        numbers = itertools.accumulate(map(starts_turn, messages))
         turns: dict[tuple[int, bool], list[Message]] = defaultdict(list)
         for number, message in zip(numbers, messages if deleted else (), strict=False):
-            turns[number, message["role"] == "user" and "during" not in message].append(message)
+            turns[number, starts_turn(message)].append(message)
         erased = []
         for group in itertools.chain(turns.values(), ([each] for each in messages if deleted)):
             role = group[0]["role"]
@@ -239,7 +238,7 @@ def _with_neighbours(new: list[Message], is_erased: Mapping[str, bool]) -> set[s
 
     erased, in_new_turn = set(), False
     for message, before, after in zip(new, fates(new), reversed(list(fates(reversed(new)))), strict=True):
-        is_question = message["role"] == "user" and "during" not in message
+        is_question = starts_turn(message)
         in_new_turn = message["id"] not in is_erased and (is_question or in_new_turn)
         if after if in_new_turn else before:
             erased.add(message["id"])

@@ -8,7 +8,7 @@ import msgspec
 
 from repomaster.daemon.web.loading import load_http
 from repomaster.daemon.web.values import Result, WebError, checked_query, one_line, require_web
-from repomaster.shared.network import proxy_for
+from repomaster.shared.network import certificate_file, proxy_for
 from repomaster.shared.settings import Settings
 
 MAX_QUERY_CHARS = 500
@@ -138,11 +138,8 @@ def _ask_ddgs(query: str, settings: Settings, limit: int) -> list[Result]:
 
     network = settings.network
     proxy = proxy_for("https://duckduckgo.com/", network)
-    bundle = (
-        network.get("SSL_CERT_FILE") or network.get("REQUESTS_CA_BUNDLE") or network.get("CURL_CA_BUNDLE")
-    )
     try:
-        hits = DDGS(proxy=proxy, verify=bundle or True).text(query, max_results=limit)
+        hits = DDGS(proxy=proxy, verify=certificate_file(network) or True).text(query, max_results=limit)
     except Exception as error:  # a bad proxy or certificate file raises the HTTP library's own errors
         if isinstance(error, DDGSException) and str(error) == "No results found.":
             return []

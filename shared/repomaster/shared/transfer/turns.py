@@ -20,7 +20,6 @@ from repomaster.shared.transfer.collector import ABANDONED, Collector, Entry, Th
 from repomaster.shared.transfer.times import time_or_none
 from repomaster.shared.work import Outcome
 
-NO_REPLY = "(no reply)"  # the content of an answer that consists of actions alone
 _MAX_COMMAND_CHARS, _MAX_LINE_CHARS = 2000, 400
 _REVISIONS_PER_CHANGE = 100  # a new title counts one, and must not outweigh any work
 
@@ -199,7 +198,7 @@ class Turns:
             if action.path and action.outcome == "ok":
                 edits.setdefault(self._path(action.path, cwd), []).extend(action.added)
         return {
-            "content": work.PARAGRAPH_BREAK.join(text for text, _ in texts) or NO_REPLY,
+            "content": work.PARAGRAPH_BREAK.join(text for text, _ in texts) or work.NO_REPLY,
             "asides": work.encode_asides(
                 (text, followed and work.is_aside(text)) for text, followed in texts
             ),

@@ -1,7 +1,9 @@
-"""The values of `--since` and `--until`."""
+"""`--since` and `--until`, and their values."""
 
 import re
 from datetime import date, datetime, time, timedelta
+
+import click
 
 from repomaster.shared.errors import UsageError
 from repomaster.shared.transfer.faults import Fault
@@ -12,6 +14,13 @@ _AGE = re.compile(
     r"(\d{1,4})\s*(?:(h)(?:ours?)?|(d)(?:ays?)?|(w)(?:eeks?)?|(mo)(?:nths?)?|(y)(?:ears?)?)(?: ago)?"
 )
 _DAYS_BACK = {"today": 0, "yesterday": 1}
+
+since_option = click.option(
+    "--since", metavar="WHEN", help="From a date such as 2026-03-01, or an age such as 12h, 7d, 2w."
+)
+until_option = click.option(
+    "--until", metavar="WHEN", help="Up to and including that date, or up to that age."
+)
 
 
 def parse_moment(typed: str, end: bool = False) -> float:

@@ -11,7 +11,7 @@ import click
 from repomaster.cmd import render
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.history import steps
-from repomaster.cmd.commands.history.dates import parse_moment
+from repomaster.cmd.commands.history.dates import parse_moment, since_option, until_option
 from repomaster.cmd.commands.history.numbers import parse_numbers
 from repomaster.cmd.render.pager import page
 from repomaster.cmd.render.safety import one_line
@@ -27,21 +27,14 @@ _CONTEXT_CHARS = 70
 _COPIES_LISTED = 5
 _NARROWEST_TITLE = 30
 
-_since_option = click.option(
-    "--since", metavar="WHEN", help="From a date such as 2026-03-01, or an age such as 12h, 7d, 2w."
-)
-_until_option = click.option(
-    "--until", metavar="WHEN", help="Up to and including that date, or up to that age."
-)
-
 
 @click.command()
 @click.argument("numbers", metavar="[N]...", nargs=-1)
 @options.conversation_options
 @options.session_option
 @click.option("-n", "--last", type=click.IntRange(1), help="Only the last N messages.")
-@_since_option
-@_until_option
+@since_option
+@until_option
 @click.option("--steps", "with_steps", is_flag=True, help="With each tool call and its result.")
 @options.json_option
 def show(
@@ -114,8 +107,8 @@ def list_conversations(mode: str | None, name: str | None, everything: bool, as_
 @click.command(cls=options.LiteralCommand)
 @click.argument("text", nargs=-1, required=True)
 @options.conversation_options
-@_since_option
-@_until_option
+@since_option
+@until_option
 @click.option("-n", "--limit", type=click.IntRange(1), help="Only the latest N matches.")
 @options.json_option
 def search(

@@ -9,7 +9,7 @@ import click
 
 from repomaster.cmd import render
 from repomaster.cmd.commands import options
-from repomaster.cmd.commands.history.dates import parse_moment
+from repomaster.cmd.commands.history.dates import parse_moment, since_option, until_option
 from repomaster.cmd.render.pager import page
 from repomaster.cmd.render.spans import BOLD, DIM, cells, fit_to_width, fold, paint
 from repomaster.cmd.render.streams import can_draw
@@ -26,10 +26,8 @@ _INDENT = "    "
 
 @click.command(cls=options.LiteralCommand)
 @click.argument("query", nargs=-1, required=True)
-@click.option(
-    "--since", metavar="WHEN", help="From a date such as 2026-03-01, or an age such as 12h, 7d, 2w."
-)
-@click.option("--until", metavar="WHEN", help="Up to and including that date, or up to that age.")
+@since_option
+@until_option
 @click.option(
     "-n",
     "--limit",
