@@ -7,6 +7,7 @@ import itertools
 import json
 import re
 import statistics
+import tarfile
 from pathlib import Path
 
 FOLDS = 3
@@ -22,6 +23,14 @@ def load(data, name):
         for message in conversation["messages"]:
             message["content"] = message["content"].strip()
     return conversations
+
+
+def unpacked_sessions(data, work):
+    """The folder of real Claude Code sessions, with `projects` and `labels.jsonl`."""
+    if not (work / "sessions").exists():
+        with tarfile.open(data / "sessions.tar.xz") as archive:
+            archive.extractall(work, filter="data")
+    return (work / "sessions").resolve()
 
 
 def by_day(conversation):

@@ -2,7 +2,7 @@
 
     python tests/benchmarks/recall_fit.py DATA WORK
 
-DATA holds BEAM and the unpacked `sessions`. LoCoMo and the project cipherbox are never read. It rewrites
+DATA holds BEAM and sessions.tar.xz. LoCoMo and the project cipherbox are never read. It rewrites
 shared/repomaster/shared/recall/weights.json, and writes WORK/weights-N.json, each fitted without BEAM's
 fold N, which recall.py measures with. Vectors are kept in WORK for the next run. It needs the `fit` extra.
 """
@@ -23,7 +23,7 @@ from sklearn.model_selection import KFold, cross_val_predict
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks.recall_cases import TUNING_UNRELATED
-from benchmarks.recall_data import FOLDS, load, session_questions, written
+from benchmarks.recall_data import FOLDS, load, session_questions, unpacked_sessions, written
 from benchmarks.recall_stores import Stores, copied_sessions
 from repomaster.shared.recall import intent, ranking, relevance
 from repomaster.shared.recall.query import Scope, in_period
@@ -177,9 +177,10 @@ def main():
     parser.add_argument("work", type=Path)
     arguments = parser.parse_args()
     stores, sessions = Stores(arguments.work), {}
+    folder = unpacked_sessions(arguments.data, arguments.work)
     for project in PROJECTS:
         with tempfile.TemporaryDirectory() as home, Product(home) as product:
-            sessions |= copied_sessions(product, arguments.data / f"sessions/projects/-srv-{project}")
+            sessions |= copied_sessions(product, folder / f"projects/-srv-{project}")
     chats = load(arguments.data, "beam") + load(arguments.data, "beam_coding")
     files = {fold: arguments.work / f"weights-{fold}.json" for fold in range(FOLDS)}
     for fold, file in (files | {None: Path(ranking.__file__).with_name("weights.json")}).items():

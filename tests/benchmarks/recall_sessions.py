@@ -2,7 +2,7 @@
 
     python tests/benchmarks/recall_sessions.py DATA WORK [--keywords] [--fitting]
 
-DATA holds the unpacked `sessions`. All three projects are in one history, and questions are asked from an empty
+DATA holds sessions.tar.xz. All three projects are in one history, and questions are asked from an empty
 conversation outside them. Vectors are kept in WORK; the first run computes them, which takes about 3 minutes.
 """
 
@@ -17,7 +17,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks.recall_cases import TUNING_UNRELATED, UNRELATED
-from benchmarks.recall_data import session_questions, written
+from benchmarks.recall_data import session_questions, unpacked_sessions, written
 from benchmarks.recall_stores import Stores, copied_sessions, give_known_vectors, installed, reindex, sent
 from repomaster.shared.protocol.memory import MemorySearch
 from repomaster.shared.recall.intent import is_plainly_general
@@ -110,7 +110,7 @@ def main():
     parser.add_argument("--keywords", action="store_true", help="with embeddings off")
     parser.add_argument("--fitting", action="store_true", help="the questions that the weights are fitted on")
     arguments = parser.parse_args()
-    folder, embeddings = arguments.data / "sessions", "off" if arguments.keywords else "on"
+    folder, embeddings = unpacked_sessions(arguments.data, arguments.work), "off" if arguments.keywords else "on"
     labels = list(map(json.loads, (folder / "labels.jsonl").read_text().splitlines()))
     with (
         tempfile.TemporaryDirectory() as home,
