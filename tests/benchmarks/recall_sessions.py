@@ -66,10 +66,12 @@ def errors(product, labels):
 
 def decisions(folder):
     """From the raw transcripts: each approved plan and each reason for a refusal, with its session."""
-    for file in sorted(folder.glob("*.jsonl")):
+    for file in sorted(folder.glob("*/*.jsonl")):
         plans = {}
         for record in map(json.loads, file.read_text().splitlines()):
             content = record.get("message", {}).get("content")
+            if isinstance(content, str) and content.startswith("Implement the following plan:"):
+                yield file.stem, content.partition("If you need specific details")[0]
             for block in content if isinstance(content, list) else ():
                 if block.get("name") == "ExitPlanMode":
                     plans[block["id"]] = block["input"].get("plan", "")
@@ -110,7 +112,10 @@ def main():
     parser.add_argument("--keywords", action="store_true", help="with embeddings off")
     parser.add_argument("--fitting", action="store_true", help="the questions that the weights are fitted on")
     arguments = parser.parse_args()
-    folder, embeddings = unpacked_sessions(arguments.data, arguments.work), "off" if arguments.keywords else "on"
+    folder, embeddings = (
+        unpacked_sessions(arguments.data, arguments.work),
+        "off" if arguments.keywords else "on",
+    )
     labels = list(map(json.loads, (folder / "labels.jsonl").read_text().splitlines()))
     with (
         tempfile.TemporaryDirectory() as home,
@@ -128,12 +133,10 @@ def main():
             errors(
                 product, [each for each in labels if each["kind"] == "error" and each["project"] == project]
             )
-            found = [
-                found_by_its_words(product, *each) for each in decisions(folder / f"projects/-srv-{project}")
-            ]
-            print(
-                f"  approved plans and reasons for a refusal that twelve of their words find: {share(found)}"
-            )
+        found = [found_by_its_words(product, *each) for each in decisions(folder / "projects")]
+        print(
+            f"approved plans and reasons for a refusal, of all projects, found by their words: {share(found)}"
+        )
         other_questions(product, "fitting" if arguments.fitting else "measuring")
         assert not model.requests
 

@@ -135,6 +135,7 @@ def test_a_period_that_is_only_mentioned_hides_nothing(rig, question):
 
 def test_a_bare_continue_means_the_last_answer_if_there_is_one(rig):
     rig.write("other", task("Paint the shed", "Painted.", time=days_ago(1)))
+    rig.write("quick", exchange("Name a moon", "Io.", time=days_ago(0)))
     assert "Painted." in rig.recalled("Continue the work")
     assert rig.recalled("continue", exchange("Count to ten", "One, two")) == ""
 

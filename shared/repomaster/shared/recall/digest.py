@@ -18,23 +18,27 @@ _FRAME_CHARS = 30
 _LAST_TURNS, _CLOSING_PASSAGES = 3, 6
 
 
-def latest_session(index: Index, scope: Scope) -> Array:
+def latest_session(index: Index, scope: Scope, among: Array | bool = True) -> Array:
     """The entries of this project's latest session, other than the one that asks if there is another."""
     columns = index.columns
-    ids = np.flatnonzero(
-        scope.allowed & (np.isin(columns.project[: columns.entries], scope.project) | (not scope.project))
-    )
-    if len(others := ids[columns.conversation[ids] != scope.own]):
-        ids = others
-    if not len(ids):
-        return ids
-    ids = columns.in_conversation(int(columns.conversation[ids[::-1][columns.moment[ids[::-1]].argmax()]]))
-    allowed: Array = ids[scope.allowed[ids]]
-    return allowed
+    is_here = np.isin(columns.project[: columns.entries], scope.project) | (not scope.project)
+    ids = np.flatnonzero(scope.allowed & is_here & among)[::-1]
+    ids = others if len(others := ids[columns.conversation[ids] != scope.own]) else ids
+    if len(ids):
+        ids = columns.in_conversation(int(columns.conversation[ids[columns.moment[ids].argmax()]]))
+    return ids[scope.allowed[ids]]
 
 
-def add_ending(index: Index, ids: Array, selection: Selection) -> None:
-    """Of a session: its last request, how that ended, what it was begun for, and the turns before the last."""
+def add_endings(index: Index, scope: Scope, selection: Selection) -> None:
+    """Of the latest session and, since that may have been a quick question, of the latest that did something."""
+    columns = index.columns
+    acts = columns.kind[(columns.first + columns.count - 1)[: columns.entries]] >= ACTION
+    for among in (True, acts):
+        _add_ending(index, latest_session(index, scope, among), selection)
+
+
+def _add_ending(index: Index, ids: Array, selection: Selection) -> None:
+    """Its last request, how that ended, what it was begun for, and the turns before the last."""
     columns = index.columns
     requests, replies = (ids[(columns.traits[ids] & USER > 0) == by_user] for by_user in (True, False))
     for entry in requests[-1:].tolist():

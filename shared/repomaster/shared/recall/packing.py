@@ -38,26 +38,19 @@ class Selection:
         self, index: Index, chars: int, heading_chars: Callable[[int], int], zone: tzinfo | None = None
     ) -> None:
         """`heading_chars` gives the length of the line that says where and when, for a conversation."""
-        self.room = chars
-        self._index, self._columns, self._heading_chars, self._zone = (
-            index,
-            index.columns,
-            heading_chars,
-            zone,
-        )
+        self.room, self._heading_chars, self._zone = chars, heading_chars, zone
+        self._index, self._columns = index, index.columns
         self._chosen: dict[int, dict[int, int]] = {}  # by entry: how many characters of each passage
         self._costs: dict[int, int] = {}
         self._headings: set[tuple[int, int]] = set()
 
     def add_whole(self, entry: int, most: float) -> bool:
         """Take it if it fits and has at most that many characters."""
-        columns = self._columns
-        chars, first = columns.chars.item(entry), columns.first.item(entry)
+        chars, first = self._columns.chars.item(entry), self._columns.first.item(entry)
         if chars > most or not self._pay(entry, chars):
             return False
-        self._chosen[entry] = {
-            id: columns.passage_chars.item(id) for id in range(first, first + columns.count.item(entry))
-        }
+        lengths = self._columns.passage_chars[first : first + self._columns.count.item(entry)]
+        self._chosen[entry] = dict(enumerate(lengths.tolist(), first))
         return True
 
     def add_passage(self, passage: int, most: int = 2**31) -> bool:
@@ -125,13 +118,12 @@ def _speaker(traits: int) -> Message:
 def _local(time: str, zone: tzinfo | None) -> str:
     """The same moment by the user's clock. A time that names no zone is taken to be by it already."""
     parsed = parse_time(time)
-    if (
-        not parsed
-        or not parsed.tzinfo
-        or (local := parsed.astimezone(zone)).utcoffset() == parsed.utcoffset()
-    ):
-        return time
-    return local.isoformat(timespec="seconds")
+    local = parsed.astimezone(zone) if parsed and parsed.tzinfo else None
+    return (
+        local.isoformat("T", "seconds")
+        if parsed and local and local.utcoffset() != parsed.utcoffset()
+        else time
+    )
 
 
 def _joined(stored: Mapping[int, StoredPassage], chosen: Mapping[int, int], every: range, traits: int) -> str:

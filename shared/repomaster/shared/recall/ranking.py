@@ -27,7 +27,7 @@ _WORK_SHARE, _SEARCH_SHARE, _CHAT_SHARE = 0.95, 0.4, 0.01
 # In log odds.
 _MATCH_WEIGHT = 6.0  # about what a whole match weighs in either model
 _UNDONE_PENALTY, _ASIDE_PENALTY = 1.0, 4.0
-_LATEST_BONUS, _PROJECT_BONUS, _PERIOD_BONUS, _AS_TYPED_BONUS, _QUOTE_BONUS = 0.1, 0.4, 2.0, 1.0, 5.0
+_LATEST_BONUS, _PROJECT_BONUS, _PERIOD_BONUS, _AS_TYPED_BONUS, _QUOTE_BONUS = 0.1, 1.0, 2.0, 1.0, 5.0
 
 
 @dataclass(frozen=True)
@@ -73,9 +73,8 @@ class Candidates:
             odds = np.where(self.embedded, by_both - by_both[best], odds - odds[best])
         odds += self.bonus + (_MATCH_WEIGHT * self.features["context"] if model == "evidence" else 0)
         # With no match at all, the candidates are those of a period.
-        chances: Array = np.exp(odds - odds.max()) * (
-            self.linked | (self.features["context"] > 0.1) | (self.match[best] == 0)
-        )
+        may_serve = self.linked | (self.features["context"] > 0.1) | (self.match[best] == 0)
+        chances: Array = np.exp(odds - odds.max()) * may_serve
         return chances / float(chances.sum() or 1.0)
 
 
@@ -106,20 +105,20 @@ def find_candidates(index: Index, query: Query, scope: Scope, during: Array | No
     keywords, kind = _of_best(matches.of(matches.scores, passages)), columns.kind[passages]
     cosine, distinctive, score = _add_meaning(index, query, passages, embedded, keywords)
 
-    of_message, by_user = (
-        _greatest(score * np.where(kind == entries.ASIDE, 0.7, 1), owner),
-        traits & entries.USER > 0,
-    )
+    by_user, is_aside = traits & entries.USER > 0, kind == entries.ASIDE
+    of_message = _greatest(score * np.where(is_aside, 0.7, 1), owner)
     of_turn = np.maximum(of_message, look_up(ids, of_message, around[:, _REACH - 1]) * ~by_user)
     sitting = np.unique(columns.sitting(ids), return_inverse=True)[1]
     held = _terms_held(matches, ids, columns.entries)
     coverage = (held * matches.weights).sum(axis=1) / max(matches.weights.sum(), 1e-9)
-    # A remark such as "Yes, the second" takes its meaning from the remarks around it.
+    # In a dialogue, a remark such as "Yes, the second" takes its meaning from the remarks around it.
     brevity = 1 / (1 + (chars / _REMARK_CHARS) ** 4)
     two_before, before, _, after, two_after = look_up(ids, of_message * brevity, around).T
+    by_other = (around > 0) & ((columns.traits[around] & entries.USER > 0) != by_user[:, None])
     context = brevity * (0.5 * np.maximum(before, after) + 0.25 * np.maximum(two_before, two_after))
+    context *= by_other.any(axis=1)
 
-    closes = (kind == entries.SAID) & (passages > _greatest(passages * (kind == entries.ASIDE), owner)[owner])
+    closes = (kind == entries.SAID) & (passages > _greatest(passages * is_aside, owner)[owner])
     features = {
         "keywords": keywords,
         "meaning": cosine,
@@ -136,17 +135,12 @@ def find_candidates(index: Index, query: Query, scope: Scope, during: Array | No
     linked = (keywords > 0) | (cosine >= min(_LINKED, 0.8 * cosine.max() + 0.05))
     is_work = np.isin(sitting, sitting[owner[kind != entries.SAID]])
     lateness = np.argsort(np.argsort(columns.moment[ids], kind="stable")) / len(ids)
-    is_answered = (around[:, _REACH + 1] > 0) & (columns.traits[around[:, _REACH + 1]] & entries.USER == 0)
-    only_asks = (
-        traits & (entries.USER | entries.ASKS | entries.DURING) == entries.USER | entries.ASKS
-    ) & ~is_answered
+    only_asks = by_user & ~by_other[:, _REACH + 1] & (traits & (entries.ASKS | entries.DURING) == entries.ASKS)
     penalties = _UNDONE_PENALTY * (traits & entries.UNDONE > 0) + _MATCH_WEIGHT * only_asks
     bonuses = (bonus(ids) + _LATEST_BONUS * lateness - penalties)[owner]
     quotes = matches.of(matches.quotes, passages) > 0
     bonuses += _QUOTE_BONUS * quotes * (1 + (kind == entries.FAILURE))
-    bonuses += _AS_TYPED_BONUS * matches.of(matches.as_typed, passages) - _ASIDE_PENALTY * (
-        kind == entries.ASIDE
-    )
+    bonuses += _AS_TYPED_BONUS * matches.of(matches.as_typed, passages) - _ASIDE_PENALTY * is_aside
     by_passage = (passages, kind, score, cosine, embedded, linked, quotes, bonuses)
     return Candidates(matches, features, *by_passage, ids[owner], held.sum(axis=1)[owner], is_work[owner])
 

@@ -19,6 +19,7 @@ from repomaster.shared.recall.ranking import Candidates
 from repomaster.shared.recall.terms import is_latin
 
 _RARE_PASSAGES, _RARE_SHARE = 5, 0.001
+_OWN_BONUS = 1.5  # in log odds
 _CLOSE = 0.5  # a cosine above which a general question is as likely as any other
 
 _CODE = re.compile(r"(?=.*[a-z])(?=.*\d).{4}|.*\w\w[_./]\w\w|--\w")  # such as E0502, a path or a flag
@@ -86,7 +87,8 @@ def names_what_was_said(query: Query, found: Candidates, common: Container[str])
     )
 
 
-def verdict(query: Query, found: Candidates) -> Verdict:
+def verdict(query: Query, found: Candidates, is_own: bool = False) -> Verdict:
+    """`is_own` says that the best match was said earlier in the session that asks."""
     common, matches = weights()["common"], found.matches
     features = match_strength(found, common) | {"wording": weighed(weights()["wording"], wording(query.text))}
     gate = weights()["gate by keywords"]
@@ -97,7 +99,7 @@ def verdict(query: Query, found: Candidates) -> Verdict:
     # The weights know nothing of other scripts, so there any shared word will do.
     shared = itertools.compress(matches.terms, matches.frequencies)
     is_foreign = not is_latin(query.text) and any(term.isalpha() and not is_latin(term) for term in shared)
-    related = exact_error or is_foreign or weighed(gate, features) > 0 or (about_past and found.linked.any())
+    related = exact_error or is_foreign or weighed(gate, features) + _OWN_BONUS * is_own > 0 or (about_past and found.linked.any())
     names = {name.lower() for name in _NAME.findall(query.text)}
     rare_name = any(term in names or _CODE.match(term) for term in _rare_terms(found) if term not in common)
     return Verdict(

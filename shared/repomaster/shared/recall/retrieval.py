@@ -8,7 +8,7 @@ import numpy as np
 from repomaster.shared.recall import intent, relevance
 from repomaster.shared.recall.columns import Array
 from repomaster.shared.recall.corrections import corrections_of
-from repomaster.shared.recall.digest import add_digest, add_ending, latest_session
+from repomaster.shared.recall.digest import add_digest, add_endings, latest_session
 from repomaster.shared.recall.entries import ASKS, FAILURE, USER
 from repomaster.shared.recall.index import Index
 from repomaster.shared.recall.packing import Excerpt, Selection, by_message
@@ -18,11 +18,11 @@ from repomaster.shared.recall.terms import question_terms
 from repomaster.shared.recall.transcript import label
 
 HIT_CHARS, _HITS_A_MESSAGE = 1500, 2
-_ALWAYS_USED, _USED_SHARE = 8000, 0.49  # of the room. More seldom holds the answer, and dilutes it
+_ALWAYS_USED, _USED_SHARE = 8000, 0.5  # of the room. More seldom holds the answer, and dilutes it
 _REQUEST_CHARS, _STEPS_CHARS = 160, 240  # of the request above an answer, and of the steps after a failure
 _LENGTH_POWER = 0.85  # a passage's worth is its chance over this power of its length
 _SHORTEST_CHARS = 200  # a shorter one is no better a buy, because it says less
-_LEAST_CHANCE = 0.001  # as a share of the best one
+_LEAST_CHANCE = 1e-5  # as a share of the best one
 _WHOLE_CHARS = 2200  # a message of a chat up to this size is not cut while it fits
 _CONSIDERED, _CONFIDENT = 200, 3
 
@@ -47,13 +47,14 @@ def recall(
         return add_digest(index, np.flatnonzero(during), selection)
     goes_on = mid_topic and len(query.text.split()) <= 2  # a bare "continue" means the last answer
     if during is None and not goes_on and intent.asks_where_work_stands(query.text):
-        add_ending(index, latest_session(index, scope), selection)
+        add_endings(index, scope, selection)
         if intent.asks_where_work_stands(query.text, only=True):
             return None
     found = _candidates(index, query, scope, during)
     if not found or (mid_topic and relevance.refers_back(query, found)):
         return None  # a follow-up is about the last answer, and old passages would lead off the subject
-    if not only_if_related or relevance.verdict(query, found).related:
+    is_own = index.columns.conversation[found.entry[found.match.argmax()]] == scope.own
+    if not only_if_related or relevance.verdict(query, found, is_own).related:
         (_take_confident if cautious else _take_worthwhile)(index, query, scope, found, selection)
     return None
 
@@ -178,9 +179,11 @@ def _take_worthwhile(
     worth = chance / chars**_LENGTH_POWER * (chance > _LEAST_CHANCE * chance.max())
     for at in _distinct(index, found, worth, _CONSIDERED):
         entry, passage = int(found.entry[at]), int(found.passage[at])
+        if min(columns.chars.item(entry), _SHORTEST_CHARS) + 8 > selection.room:
+            continue
         is_added = selection.add_whole(entry, chars[at]) or selection.add_passage(passage)
         if is_added and (request := columns.turn(entry, scope.allowed)[0]):
-            selection.add_opening(request, _REQUEST_CHARS)
+            selection.add_opening(request, _REQUEST_CHARS * 2 // 3)
     if reply and not found.is_work[best]:
         selection.add_whole(reply, room / 2)
 
