@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import Any
 
 from repomaster.daemon.briefs.briefing import Briefing
+from repomaster.daemon.briefs.prompts import typed
 from repomaster.daemon.briefs.sections import Quotations
 from repomaster.daemon.call import Call
 from repomaster.daemon.memory import Audience
@@ -45,6 +46,7 @@ async def hook(request: HookBrief, call: Call, services: Services) -> dict[str, 
     is_later = request.occasion == "later prompt"
     seconds = _LATER_WAIT_SECONDS if is_later else _FIRST_WAIT_SECONDS
     deadline = asyncio.get_running_loop().time() + seconds
+    services.memory.expect(typed(request.prompt), request.settings)
     audience = replace(await _audience(request, services), session=request.session)
     await services.sources.catch_up(seconds, but="" if request.occasion == "compaction" else request.session)
     briefing, notes = Briefing(services.memory, audience, request.settings, call, deadline), []
