@@ -10,12 +10,15 @@ from hypothesis import strategies as st
 from repomaster.cmd.wiring import jsonc
 from repomaster.cmd.wiring.document import Document
 from repomaster.cmd.wiring.launcher import Launcher, launcher_of_hook
-from repomaster.cmd.wiring.parts import Hooks, Server
+from repomaster.cmd.wiring.parts import Hooks, ServerEntry
 
 HERE = Launcher("/opt/my tools/repomaster", {"REPOMASTER_HOME": "/data/it's here"})
 JSONC = jsonc.COMMENTS, jsonc.TRAILING_COMMAS
 HOOKS = Hooks("settings.json", "codex", {"SessionStart": "", "UserPromptSubmit": ""}, 10, extensions=JSONC)
-SERVER, TOML_SERVER = Server("settings.json", "mcpServers", JSONC), Server("config.toml", "mcp_servers")
+SERVER, TOML_SERVER = (
+    ServerEntry("settings.json", "mcpServers", JSONC),
+    ServerEntry("config.toml", "mcp_servers"),
+)
 ENTRY = {"command": HERE.program, "args": ["mcp"], "env": HERE.env}
 THEIRS = {"type": "command", "command": "notify-send 'repomaster hook codex'"}
 

@@ -11,7 +11,7 @@ from repomaster.daemon.memory import Audience, Budget, Context, Memory, Question
 from repomaster.daemon.memory.audience import project_ids
 from repomaster.daemon.memory.blame import Target, find_authors
 from repomaster.daemon.memory.context import Layout
-from repomaster.daemon.memory.paging import Page, read_page
+from repomaster.daemon.memory.paging import MessagePage, read_page
 from repomaster.daemon.memory.tables import Summary
 from repomaster.daemon.models.protocol import Model
 from repomaster.daemon.sessions import SessionMessages
@@ -106,7 +106,7 @@ class Recollection:
         asked = self._question(query, self._earlier, len(self._earlier))
         return await self._memory.recall(asked, self.audience(), Budget(chars, _HITS), reporter)
 
-    async def read(self, address: Address, id: str, number: int, offset: int, chars: int) -> Page:
+    async def read(self, address: Address, id: str, number: int, offset: int, chars: int) -> MessagePage:
         return await read_page(self._memory.catalog, self.audience(), address, id, number, offset, chars)
 
     async def blame(self, target: Target, reporter: Reporter) -> tuple[list[Author], tuple[str, ...]]:

@@ -17,7 +17,7 @@ def clock(monkeypatch):
 
 
 def test_the_row_appears_only_after_a_short_wait(clock):
-    waiting = status.Status()
+    waiting = status.StatusLine()
     waiting.update("Thinking", 0, 0)
     assert waiting.parts(80, True) is None
     clock.now += 3
@@ -26,7 +26,7 @@ def test_the_row_appears_only_after_a_short_wait(clock):
 
 
 def test_the_bar_gives_way_on_a_narrow_screen(clock):
-    waiting = status.Status()
+    waiting = status.StatusLine()
     waiting.update("Downloading", 1, 4)
     clock.now += 1
     assert waiting.parts(80, False)[1] == " ####............ 25%"
@@ -37,7 +37,7 @@ def test_the_bar_gives_way_on_a_narrow_screen(clock):
     ("total", "seconds", "count"), [(1000, 0.5, 0), (1000, 12, 3), (1000, 600, 10), (0, 600, 0)]
 )
 def test_a_log_gets_few_lines_and_only_for_long_measurable_work(clock, total, seconds, count):
-    waiting, lines = status.Status(), []
+    waiting, lines = status.StatusLine(), []
     for done in range(1000):
         clock.now += seconds / 1000
         waiting.update("Indexing", done, total)

@@ -5,7 +5,7 @@ import pytest
 from ddgs.base import BaseSearchEngine
 from ddgs.engines import ENGINES
 
-from repomaster.daemon.web import RepositoryResult, Result, WebError, search, search_github
+from repomaster.daemon.web import RepositoryResult, SearchResult, WebError, search, search_github
 from support.website import (
     GitHubSearch,
     Reply,
@@ -97,7 +97,7 @@ def test_results_are_cleaned(service, settings):
     ]
     service.failure = json_reply({"results": hits, "unresponsive_engines": [["bing", "timeout"]]})
     results = asyncio.run(search("a", settings(searxng_url=service.url)))
-    assert results == [Result("A [2Jtitle", "http://example.org/a", "")]
+    assert results == [SearchResult("A [2Jtitle", "http://example.org/a", "")]
 
 
 def test_serpers_own_failures_never_show_or_forward_the_key(service, settings):
@@ -117,7 +117,9 @@ def test_serpers_own_failures_never_show_or_forward_the_key(service, settings):
 
 def test_ddgs_finds_finds_nothing_and_fails(site, settings):
     site.pages["/engine"] = '<ul><li><a href="http://example.org/owl">Owls</a><p>They hunt.</p></li></ul>'
-    assert asyncio.run(search("owls", settings())) == [Result("Owls", "http://example.org/owl", "They hunt.")]
+    assert asyncio.run(search("owls", settings())) == [
+        SearchResult("Owls", "http://example.org/owl", "They hunt.")
+    ]
     site.pages["/engine"] = "<ul></ul>"
     assert asyncio.run(search("owls", settings())) == []
     site.failure = Reply(fault="drop")

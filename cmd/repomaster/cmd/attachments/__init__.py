@@ -19,7 +19,7 @@ MAX_IMAGES_BYTES = 20 * 2**20
 _STDIN = "-"
 
 
-class Question(NamedTuple):
+class FullQuestion(NamedTuple):
     text: str
     images: tuple[Attachment, ...] = ()
     attached: bool = False  # it holds more than what the user typed
@@ -36,15 +36,15 @@ def compose_question(
     use_stdin: bool,
     reporter: Reporter,
     settings: Settings | None = None,
-) -> Question:
+) -> FullQuestion:
     stdin_named = list(words) == [_STDIN] or _STDIN in files
     typed = "" if list(words) == [_STDIN] else " ".join(words).strip()
     read_stdin = sys.stdin is not None and (stdin_named or (use_stdin and _stdin_is_redirected()))
     parts = []
     if files or read_stdin:
-        from repomaster.cmd.attachments.reader import Reader  # a plain question does without it
+        from repomaster.cmd.attachments.reader import AttachmentReader  # a plain question does without it
 
-        reader = Reader(settings, reporter)
+        reader = AttachmentReader(settings, reporter)
         # Files before stdin: a misspelt name should not have to wait for a slow producer.
         parts = [reader.attach(source) for source in dict.fromkeys(files) if source != _STDIN]
         if read_stdin and (piped := reader.stdin(fence=bool(typed))):
@@ -58,7 +58,7 @@ def _stdin_is_redirected() -> bool:
     return not (sys.stdin.isatty() or os.path.samestat(os.fstat(sys.stdin.fileno()), os.stat(os.devnull)))
 
 
-def join(typed: str, parts: "Sequence[Part]") -> Question:
+def join(typed: str, parts: "Sequence[Part]") -> FullQuestion:
     """What was typed comes first, so that a summary of the history shows it."""
     text = well_formed("\n\n".join(filter(None, (typed, *(part.text for part in parts)))))
     images = tuple(part.image for part in parts if part.image)
@@ -72,4 +72,4 @@ def join(typed: str, parts: "Sequence[Part]") -> Question:
         raise UsageError(
             f"A question takes {MAX_IMAGES} images at most, and {MAX_IMAGES_BYTES >> 20} MiB in all."
         )
-    return Question(text, images, attached=bool(parts))
+    return FullQuestion(text, images, attached=bool(parts))

@@ -30,7 +30,7 @@ _NOTICE_AFTER_SECONDS = 2.0  # of silence; then the user is told what is being w
 _STDIN_NAME = "Standard input"
 
 
-class Reader(NamedTuple):
+class AttachmentReader(NamedTuple):
     settings: Settings | None  # for a URL; None takes the configured ones
     reporter: Reporter
 

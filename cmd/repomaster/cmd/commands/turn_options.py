@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from repomaster.cmd.attachments import Question
+from repomaster.cmd.attachments import FullQuestion
 from repomaster.cmd.client_turn import find_place
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.click_base import complete_path
@@ -60,7 +60,7 @@ class TurnOptions(NamedTuple):
         return self.settings(paths) if ask_for_provider(paths) else settings
 
     def request(
-        self, paths: Paths, address: Address, settings: Settings, question: Question, reporter: Reporter
+        self, paths: Paths, address: Address, settings: Settings, question: FullQuestion, reporter: Reporter
     ) -> Ask:
         output = _output_folder(self.output) if self.output is not None else ""
         place = find_place(paths, address, self.repo, self.inputs, reporter)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 Kind = Literal["message", "path", "choice"]
 
 
-class Prompter(Protocol):
+class LineReader(Protocol):
     @property
     def keyboard(self) -> "Keyboard | None":
         """None when the input is no terminal. What it holds is read first as the next message."""
@@ -29,7 +29,7 @@ class Prompter(Protocol):
         """Leave the terminal as it was found."""
 
 
-def open_prompter(paths: Paths, complete: Callable[[str], list[str]]) -> Prompter:
+def open_prompter(paths: Paths, complete: Callable[[str], list[str]]) -> LineReader:
     """`complete` gives the whole lines that Tab may extend the start of a message to."""
     if not is_terminal(sys.stdin):
         return Lines(None)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from repomaster.cmd.render.display import Approval, TypeAhead
 from repomaster.cmd.render.plain import PlainAnswer
 from repomaster.cmd.render.safety import SafeStream, safe
-from repomaster.cmd.render.status import Status
+from repomaster.cmd.render.status import StatusLine
 from repomaster.cmd.render.streams import can_draw, echo, is_terminal, write
 
 if TYPE_CHECKING:
@@ -28,7 +28,7 @@ class Console:
         self._animated = can_draw(sys.stderr)
         self._filter = SafeStream() if is_terminal(sys.stdout) else None
         self._plain = PlainAnswer(sys.stdout)
-        self._status = Status()
+        self._status = StatusLine()
         self._live: Live | None = None
         self._output: CommandOutput | None = None
         self._wait_timer: threading.Timer | None = None

@@ -12,7 +12,7 @@ from repomaster.cmd.render.markdown import MarkdownStream
 from repomaster.cmd.render.safety import safe
 from repomaster.cmd.render.screen import Screen
 from repomaster.cmd.render.spans import CYAN, DIM, chop, fit_to_width, paint
-from repomaster.cmd.render.status import Status
+from repomaster.cmd.render.status import StatusLine
 
 _FRAME = 1 / 30  # seconds between redraws, however fast the chunks come
 _QUEUED_ROWS = 3
@@ -24,7 +24,7 @@ class Live:
     A thread draws what the caller cannot while it waits: the spinner, and the last chunk before a silence.
     """
 
-    def __init__(self, status: Status | None, answer: bool, type_ahead: TypeAhead | None) -> None:
+    def __init__(self, status: StatusLine | None, answer: bool, type_ahead: TypeAhead | None) -> None:
         stream = sys.stdout if answer else sys.stderr
         self._screen, self._terminal = Screen(stream), stream.fileno()
         self._status = status

@@ -7,7 +7,7 @@ _LOG_INTERVAL = 5.0
 _BAR = 16
 
 
-class Status:
+class StatusLine:
     def __init__(self) -> None:
         self._label = ""
         self._done = self._total = 0

@@ -4,7 +4,7 @@ import os
 from typing import NamedTuple
 
 from repomaster.cmd.wiring.jsonc import COMMENTS, TRAILING_COMMAS
-from repomaster.cmd.wiring.parts import Hooks, Part, Plugin, Server
+from repomaster.cmd.wiring.parts import Hooks, Plugin, ServerEntry, SettingsPart
 
 _TIMEOUT_SECONDS = 10  # the hook gives up long before
 _EVENTS = {"SessionStart": "", "UserPromptSubmit": ""}
@@ -15,7 +15,7 @@ _GEMINI_EVENTS = {"SessionStart": "", "BeforeAgent": "", "PreCompress": "manual"
 class Assistant(NamedTuple):
     name: str
     folder: str  # it is installed if this exists
-    parts: tuple[Part, ...]
+    parts: tuple[SettingsPart, ...]
     left_to_user: str = ""
 
 
@@ -34,7 +34,7 @@ def assistants() -> dict[str, Assistant]:
             "Claude Code",
             claude,
             (
-                Server(f"{place('CLAUDE_CONFIG_DIR', '~')}/.claude.json", "mcpServers"),
+                ServerEntry(f"{place('CLAUDE_CONFIG_DIR', '~')}/.claude.json", "mcpServers"),
                 Hooks(
                     f"{claude}/settings.json",
                     "claude-code",
@@ -48,7 +48,7 @@ def assistants() -> dict[str, Assistant]:
             "Codex",
             codex,
             (
-                Server(f"{codex}/config.toml", "mcp_servers"),
+                ServerEntry(f"{codex}/config.toml", "mcp_servers"),
                 Hooks(f"{codex}/hooks.json", "codex", _EVENTS, _TIMEOUT_SECONDS),
             ),
             "Codex runs a new or changed hook only once you trust it: start Codex and type /hooks.",
@@ -57,7 +57,7 @@ def assistants() -> dict[str, Assistant]:
             "Gemini CLI",
             gemini,
             (
-                Server(f"{gemini}/settings.json", "mcpServers", (COMMENTS,)),
+                ServerEntry(f"{gemini}/settings.json", "mcpServers", (COMMENTS,)),
                 Hooks(
                     f"{gemini}/settings.json",
                     "gemini",
@@ -73,7 +73,7 @@ def assistants() -> dict[str, Assistant]:
             "opencode",
             opencode,
             (
-                Server(
+                ServerEntry(
                     next(filter(os.path.exists, opencode_files), opencode_files[-1]),
                     "mcp",
                     (COMMENTS, TRAILING_COMMAS),

@@ -10,7 +10,7 @@ from tomlkit.exceptions import TOMLKitError
 
 from repomaster.cmd.wiring.document import Document
 from repomaster.cmd.wiring.launcher import Launcher
-from repomaster.cmd.wiring.parts import Hooks, Part, Plugin
+from repomaster.cmd.wiring.parts import Hooks, Plugin, SettingsPart
 from repomaster.shared.disk import locked, remove, replacing
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.paths import Paths, make_private
@@ -52,12 +52,12 @@ class Created:
                 folder = os.path.dirname(folder)
 
 
-def registered_programs(part: Part) -> list[str]:
+def registered_programs(part: SettingsPart) -> list[str]:
     with _explained(part):
         return part.programs(Document(part.file, UserFile(part.file).text, set()))
 
 
-def turned_off_by(part: Part) -> str:
+def turned_off_by(part: SettingsPart) -> str:
     """The setting that keeps the part from running, if there is one."""
     if not (isinstance(part, Hooks) and part.off_switch):
         return ""
@@ -67,7 +67,7 @@ def turned_off_by(part: Part) -> str:
     return f"{'.'.join(map(str, keys))} in {part.file}" if is_off else ""
 
 
-def would_change(part: Part, launcher: Launcher | None) -> bool:
+def would_change(part: SettingsPart, launcher: Launcher | None) -> bool:
     """With no launcher the part is to be removed, here and in `change`."""
     with _explained(part):
         file = UserFile(part.file)
@@ -76,7 +76,7 @@ def would_change(part: Part, launcher: Launcher | None) -> bool:
         return is_changed
 
 
-def change(part: Part, launcher: Launcher | None, created: Created) -> None:
+def change(part: SettingsPart, launcher: Launcher | None, created: Created) -> None:
     """The file is read again, since its assistant may have written to it while the user was asked."""
     with _explained(part):
         created.make_folder(folder := os.path.dirname(os.path.realpath(part.file)))
@@ -97,7 +97,9 @@ def change(part: Part, launcher: Launcher | None, created: Created) -> None:
         created.remove_folder(folder)
 
 
-def _edited(part: Part, launcher: Launcher | None, file: UserFile, created: set[tuple[Any, ...]]) -> Document:
+def _edited(
+    part: SettingsPart, launcher: Launcher | None, file: UserFile, created: set[tuple[Any, ...]]
+) -> Document:
     document = Document(part.file, file.text, created)
     if launcher:
         part.add(document, launcher)
@@ -107,7 +109,7 @@ def _edited(part: Part, launcher: Launcher | None, file: UserFile, created: set[
 
 
 @contextlib.contextmanager
-def _explained(part: Part) -> Iterator[None]:
+def _explained(part: SettingsPart) -> Iterator[None]:
     try:
         yield
     except UnicodeError:

@@ -5,7 +5,7 @@ import shutil
 from repomaster.cmd.wiring.assistants import Assistant
 from repomaster.cmd.wiring.changes import Created, registered_programs, turned_off_by, would_change
 from repomaster.cmd.wiring.launcher import this_installation
-from repomaster.cmd.wiring.parts import Server
+from repomaster.cmd.wiring.parts import ServerEntry
 from repomaster.shared.errors import RepoMasterError
 
 
@@ -19,7 +19,7 @@ def describe(kind: str, assistant: Assistant, created: Created, is_followed: boo
         if was_set_up:
             raise
         return f"{assistant.name}: {error}"
-    if not was_set_up and not any(found for part, found in programs if not isinstance(part, Server)):
+    if not was_set_up and not any(found for part, found in programs if not isinstance(part, ServerEntry)):
         return f"{assistant.name} is not set up; {command} gives it this memory"
     for part, found in programs:
         if gone := [program for program in found if not shutil.which(program)]:

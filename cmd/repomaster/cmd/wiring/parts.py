@@ -13,7 +13,7 @@ from repomaster.cmd.wiring.jsonc import Keys
 from repomaster.cmd.wiring.launcher import NAME, Launcher, is_our_program, launcher_of_hook
 
 
-class Part(Protocol):
+class SettingsPart(Protocol):
     """The methods raise ValueError for a file that they cannot safely change."""
 
     @property
@@ -34,7 +34,7 @@ class Part(Protocol):
     def remove(self, document: Document) -> None: ...
 
 
-class Server(NamedTuple):
+class ServerEntry(NamedTuple):
     """An entry that the user made by hand keeps its arguments and its other keys."""
 
     file: str

@@ -36,7 +36,7 @@ _KINDS = {
 }
 
 
-class Request(NamedTuple):
+class ApprovalRequest(NamedTuple):
     kind: str  # a key of _KINDS; an approval for the turn covers its own kind alone
     title: str
     detail: str
@@ -48,7 +48,7 @@ class Request(NamedTuple):
 class Action(NamedTuple):
     """A checked tool call. What is carried out is exactly what was shown."""
 
-    request: Request | None  # None when it changes nothing
+    request: ApprovalRequest | None  # None when it changes nothing
     carry_out: Callable[[], Outcome]
 
 
@@ -76,7 +76,7 @@ class Approvals:
         self._granted = _granted_by(permissions)
         self._explained: set[str] = set()
 
-    def decide(self, request: Request) -> Decision:
+    def decide(self, request: ApprovalRequest) -> Decision:
         kind = _KINDS[request.kind]
         if self._read_only and kind.changes:
             reason = ", and ".join(filter(None, ("this turn is read-only", request.unconfined)))

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from repomaster.cmd.render.display import Display
 from repomaster.cmd.render.safety import visible
 from repomaster.cmd.workspace import closing
-from repomaster.cmd.workspace.approval import Action, Approvals, Request
+from repomaster.cmd.workspace.approval import Action, ApprovalRequest, Approvals
 from repomaster.cmd.workspace.arguments import MAX_PATH, Arguments, text
 from repomaster.cmd.workspace.boundary import Boundary
 from repomaster.cmd.workspace.checkout import checkout, is_remote, redact
@@ -72,7 +72,7 @@ class Workspace:
 
     def approve(self, asked: Approve) -> Decision:
         if asked.effect not in ("writes", "runs"):
-            return self._approvals.decide(Request(asked.effect, asked.title, asked.detail))
+            return self._approvals.decide(ApprovalRequest(asked.effect, asked.title, asked.detail))
         try:
             action = self._plan(asked.tool, asked.arguments)
         except _FAILURES as error:
@@ -157,7 +157,7 @@ class Workspace:
         # A local repository would bring in files from outside the work folder.
         if not is_remote(url) or os.path.exists(url):
             raise Refusal("`url` must be a remote git URL, such as https://HOST/OWNER/NAME.git.")
-        return Action(Request("clone", "Clone and work in", redact(url)), lambda: self._move_to(url))
+        return Action(ApprovalRequest("clone", "Clone and work in", redact(url)), lambda: self._move_to(url))
 
     def _move_to(self, url: str) -> Outcome:
         copy = checkout(url, self._paths, self._address.relative_path, self._display)

@@ -9,7 +9,7 @@ import repomaster.daemon.web as web
 from repomaster.daemon.agents import routing
 from repomaster.daemon.agents.closing import Sources
 from repomaster.daemon.models.protocol import Model
-from repomaster.daemon.repository import Excerpt, Repository, render_map
+from repomaster.daemon.repository import CodeExcerpt, Repository, render_map
 from repomaster.daemon.tools import Task, research
 from repomaster.daemon.tools.task import urls_in
 from repomaster.shared.errors import RepoMasterError
@@ -101,12 +101,14 @@ async def _overview(task: Task, repository: Repository, budget: int, sources: So
     return "\n\n".join(parts).strip() or "(The repository is empty.)"
 
 
-def _head(passage: Excerpt, budget: int) -> Excerpt | None:
+def _head(passage: CodeExcerpt, budget: int) -> CodeExcerpt | None:
     """As many whole lines as fit, unless that leaves only a stump."""
     if len(passage.text) <= budget:
         return passage
     text = passage.text[: max(budget, 0)].rpartition("\n")[0]
-    return Excerpt(passage.start, passage.start + text.count("\n"), text) if text.count("\n") >= 4 else None
+    return (
+        CodeExcerpt(passage.start, passage.start + text.count("\n"), text) if text.count("\n") >= 4 else None
+    )
 
 
 async def _from_web(task: Task, question: str, budget: int) -> str:

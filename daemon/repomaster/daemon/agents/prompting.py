@@ -12,7 +12,7 @@ from repomaster.daemon.agents.surroundings import Surroundings
 from repomaster.daemon.journal import Journal, progress, quotes
 from repomaster.daemon.journal.events import Noted, Planned, Read, Summarized
 from repomaster.daemon.journal.freshness import Stale
-from repomaster.daemon.journal.recalled import Passages
+from repomaster.daemon.journal.recalled import SentPassages
 from repomaster.daemon.memory import Context
 from repomaster.daemon.models.alternation import alternate
 from repomaster.daemon.models.protocol import ChatMessage, Image, Model, Prompt
@@ -155,7 +155,7 @@ class Prompter:
             task.record_once(Read("local"))
             if self._tools and not task.journal.forgotten:
                 task.journals.recalled.keep(
-                    task.journal.turn, Passages(self._reader(), context.recalled, context.quotes)
+                    task.journal.turn, SentPassages(self._reader(), context.recalled, context.quotes)
                 )
 
     def _quoted(self) -> set[str]:
@@ -169,7 +169,7 @@ class Prompter:
         self._task.hidden |= (hidden := await self._task.memory.hidden(self._quoted()))
         return bool(hidden)
 
-    def _earlier_passages(self) -> dict[str, Passages]:
+    def _earlier_passages(self) -> dict[str, SentPassages]:
         task = self._task
         sent = task.journals.recalled.sent_to(self._reader(), task.earlier_journals)
         return {turn: each for turn, each in sent.items() if task.hidden.isdisjoint(each.quotes)}

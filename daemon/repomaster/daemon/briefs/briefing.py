@@ -10,7 +10,7 @@ from repomaster.daemon.briefs import prompts, sections
 from repomaster.daemon.briefs.choosing import SESSIONS, choose, words_of
 from repomaster.daemon.briefs.handover import handover
 from repomaster.daemon.briefs.quotations import Line, laid_out
-from repomaster.daemon.briefs.sections import Earlier, Passage, Quotations
+from repomaster.daemon.briefs.sections import BestMatch, EarlierSession, Quotations
 from repomaster.daemon.memory import Audience, Budget, Memory, Question, Recalled, Session
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.messages import clip
@@ -149,13 +149,15 @@ class Briefing:
         read = [await self._read(session, hits) for session in chosen[:SESSIONS]]
         return sections.summaries(read, prompt, chars, told)
 
-    async def _read(self, session: Session, hits: Sequence[Hit] = (), last: int = _SUMMED_UP) -> Earlier:
+    async def _read(
+        self, session: Session, hits: Sequence[Hit] = (), last: int = _SUMMED_UP
+    ) -> EarlierSession:
         messages = [message for _, message in await self._catalog.messages(session, last, _OPENING)]
         hit = next((hit for hit in hits if hit["session"] == session.id), None)
-        return Earlier(
+        return EarlierSession(
             session,
             messages,
-            hit and Passage(hit["id"], hit["text"], hit["time"] or ""),
+            hit and BestMatch(hit["id"], hit["text"], hit["time"] or ""),
             zone_of(self._settings.zone),
         )
 

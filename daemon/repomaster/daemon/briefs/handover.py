@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Sequence
 
 from repomaster.daemon.briefs.quotations import Line
-from repomaster.daemon.briefs.sections import Earlier, heading, passage_line, quoted
+from repomaster.daemon.briefs.sections import EarlierSession, heading, passage_line, quoted
 from repomaster.shared.messages import Message, clip
 from repomaster.shared.naming import project_root
 from repomaster.shared.textfile import read_start
@@ -23,7 +23,7 @@ _OUTCOMES = {
 }
 
 
-def handover(earlier: Earlier, root: str, chars: int) -> list[Line]:
+def handover(earlier: EarlierSession, root: str, chars: int) -> list[Line]:
     """It looks at the files under `root`, or else in the session's own folder, so run it in a thread."""
     own = earlier.session.cwd or next((each["folder"] for each in earlier.messages if "folder" in each), "")
     root = root or (own and project_root(own)) or own
@@ -53,7 +53,7 @@ def _remarks(said: Sequence[Message], most: int) -> Iterator[Line]:
         yield Line(f"- ({len(said) - most} more are left out)")
 
 
-def _files(earlier: Earlier, root: str, most: int) -> Iterator[Line]:
+def _files(earlier: EarlierSession, root: str, most: int) -> Iterator[Line]:
     last_edits: dict[str, list[str]] = {}
     for message in reversed(earlier.messages):
         for path, hashes in edits_of(message).items():
@@ -86,7 +86,7 @@ def _commands(messages: Sequence[Message], most: int) -> Iterator[Line]:
             yield Line("  its errors:", "\n".join(step.errors))
 
 
-def _open(earlier: Earlier) -> Iterator[Line]:
+def _open(earlier: EarlierSession) -> Iterator[Line]:
     if not earlier.messages:  # it was erased just now
         return
     last = earlier.messages[-1]

@@ -24,16 +24,16 @@ class Quotations(NamedTuple):
     messages: Sequence[str] = ()  # the ids of those that need not be quoted again
 
 
-class Passage(NamedTuple):
+class BestMatch(NamedTuple):
     message: str  # its id
     text: str
     time: str
 
 
-class Earlier(NamedTuple):
+class EarlierSession(NamedTuple):
     session: Session
     messages: Sequence[Message]
-    passage: Passage | None = None  # the one that best matches the prompt
+    passage: BestMatch | None = None  # the one that best matches the prompt
     zone: tzinfo | None = None  # the user's
 
     @property
@@ -50,18 +50,20 @@ class Earlier(NamedTuple):
         """The ids of its first request and its last reply."""
         return [each["id"] for each in (*self.requests[:1], self.last_reply) if each]
 
-    def with_passage_among(self, ids: Sequence[str]) -> "Earlier":
+    def with_passage_among(self, ids: Sequence[str]) -> "EarlierSession":
         """With one of these messages as its passage, if it holds any."""
         wanted = set(ids).difference(self.ends)
         among = [each for each in self.messages if each["id"] in wanted]
         if not among or (self.passage and self.passage.message in ids):
             return self
         return self._replace(
-            passage=Passage(among[-1]["id"], among[-1]["content"], among[-1].get("time", ""))
+            passage=BestMatch(among[-1]["id"], among[-1]["content"], among[-1].get("time", ""))
         )
 
 
-def summaries(read: Sequence[Earlier], prompt: str, chars: int, told: Sequence[str] = ()) -> Quotations:
+def summaries(
+    read: Sequence[EarlierSession], prompt: str, chars: int, told: Sequence[str] = ()
+) -> Quotations:
     """Each session's request, outcome and files, unless it is `told`, and its passage if that adds to them."""
     asked, blocks = words_of(prompt), []
     for earlier, weight in zip(read, _WEIGHTS, strict=False):
@@ -82,7 +84,7 @@ def summaries(read: Sequence[Earlier], prompt: str, chars: int, told: Sequence[s
     return Quotations(texts, [each.session.id for each in read], messages)
 
 
-def heading(earlier: Earlier) -> Line:
+def heading(earlier: EarlierSession) -> Line:
     session = earlier.session
     details = [
         _day(session.last_time, earlier.zone),
@@ -94,7 +96,7 @@ def heading(earlier: Earlier) -> Line:
     return Line(f"## {', '.join(clip(each, _NAME_CHARS) for each in details if each)}")
 
 
-def _summary(earlier: Earlier, weight: float) -> list[Line]:
+def _summary(earlier: EarlierSession, weight: float) -> list[Line]:
     lines = [quoted("Request:", request, weight) for request in earlier.requests[:1]]
     if reply := earlier.last_reply:
         editing = next((each for each in reversed(earlier.messages) if "edits" in each), reply)
@@ -118,7 +120,7 @@ def _day(time: str, zone: tzinfo | None) -> str:
     return f"{parsed.astimezone(zone):%Y-%m-%d}" if (parsed := parse_time(time)) else "undated"
 
 
-def passage_line(passage: Passage, zone: tzinfo | None, weight: float) -> Line:
+def passage_line(passage: BestMatch, zone: tzinfo | None, weight: float) -> Line:
     label = f"Passage ({_day(passage.time, zone)}):"
     return Line(label, passage.text, 3 * weight, is_match=True)
 

@@ -9,7 +9,7 @@ _KEPT_TURNS = 64
 _KEPT_FACTS = 1000  # every question has some
 
 
-class Passages(NamedTuple):
+class SentPassages(NamedTuple):
     reader: object  # the model and the reach that they were recalled for; they are given to no other
     text: str
     quotes: tuple[str, ...]
@@ -19,10 +19,10 @@ class RecalledPassages:
     """In memory alone: they are other conversations' words, and a prompt cache lasts only minutes."""
 
     def __init__(self) -> None:
-        self._by_turn: dict[str, Passages] = {}
+        self._by_turn: dict[str, SentPassages] = {}
         self.facts: dict[str, Told] = {}  # by turn id
 
-    def keep(self, turn: str, passages: Passages) -> None:
+    def keep(self, turn: str, passages: SentPassages) -> None:
         self._by_turn[turn] = passages
         if len(self._by_turn) > _KEPT_TURNS:
             del self._by_turn[next(iter(self._by_turn))]
@@ -32,7 +32,7 @@ class RecalledPassages:
         if len(self.facts) > _KEPT_FACTS:
             del self.facts[next(iter(self.facts))]
 
-    def sent_to(self, reader: object, turns: Iterable[str]) -> dict[str, Passages]:
+    def sent_to(self, reader: object, turns: Iterable[str]) -> dict[str, SentPassages]:
         return {turn: kept for turn in turns if (kept := self._by_turn.get(turn)) and kept.reader == reader}
 
     def clear(self) -> None:

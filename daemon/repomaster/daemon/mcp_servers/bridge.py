@@ -23,7 +23,7 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError
 
 from repomaster.daemon import child
 from repomaster.daemon.mcp_servers import tool_list
-from repomaster.daemon.mcp_servers.messages import LIST_CHANGES, RemoteTool, Reply, ToolCall
+from repomaster.daemon.mcp_servers.messages import LIST_CHANGES, BridgeReply, RemoteTool, ToolCall
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.messages import clip, well_formed
 from repomaster.shared.network import proxy_for, tls_context
@@ -60,13 +60,13 @@ class _Bridge:
             client = await self._connect(stack, mode)
             processes = psutil.Process().children()
             stack.callback(asyncio.create_task(self._listen(client)).cancel)
-            child.report(await self._with_tools(client, Reply(protocol=client.protocol_version)))
+            child.report(await self._with_tools(client, BridgeReply(protocol=client.protocol_version)))
             self._started = True
             while call := await asyncio.to_thread(child.read_job, ToolCall | None):
                 if not all(process.is_running() for process in processes):
-                    reply = Reply(problem="it had exited", never_ran=True)
+                    reply = BridgeReply(problem="it had exited", never_ran=True)
                 else:
-                    reply = Reply() if call == LIST_CHANGES else await self._call(client, call)
+                    reply = BridgeReply() if call == LIST_CHANGES else await self._call(client, call)
                 if self._tools_changed and not reply.problem:
                     with contextlib.suppress(MCPError, ValueError, TimeoutError):
                         await asyncio.wait_for(self._with_tools(client, reply), _RELIST_SECONDS)
@@ -138,7 +138,7 @@ class _Bridge:
                     self._left_out.append(str(error))
         return result
 
-    async def _with_tools(self, client: Client, reply: Reply) -> Reply:
+    async def _with_tools(self, client: Client, reply: BridgeReply) -> BridgeReply:
         self._tools_changed, self._left_out = False, []
         tools, cursor = [], None
         for _ in range(_MAX_LIST_PAGES if client.server_capabilities.tools is not None else 0):
@@ -152,14 +152,14 @@ class _Bridge:
         reply.left_out = clip(", ".join(self._left_out), 600)
         return reply
 
-    async def _call(self, client: Client, call: ToolCall) -> Reply:
+    async def _call(self, client: Client, call: ToolCall) -> BridgeReply:
         try:
             result = await client.call_tool(call.tool, json.loads(call.arguments))
         except ConnectionClosedError as error:
-            return Reply(problem=self.explain(error))
+            return BridgeReply(problem=self.explain(error))
         except (MCPError, ValueError) as error:  # the server refused the call, or its result is malformed
-            return Reply(clip(well_formed(str(error)), 2000), ok=False)
-        return Reply(_result_text(result), ok=not result.is_error)
+            return BridgeReply(clip(well_formed(str(error)), 2000), ok=False)
+        return BridgeReply(_result_text(result), ok=not result.is_error)
 
 
 def _command(server: McpServer) -> StdioServerParameters:
@@ -183,10 +183,12 @@ async def _end_if_turned_away(response: httpx2.Response) -> None:
     if request.method != "POST":
         return
     if status == 401:
-        reply = Reply(problem="it answered 401 Unauthorized; give its token under `headers` in config.toml")
+        reply = BridgeReply(
+            problem="it answered 401 Unauthorized; give its token under `headers` in config.toml"
+        )
     # After a restart the protocol asks for 404, but servers on the TypeScript SDK often answer 400.
     elif status in (400, 404) and "mcp-session-id" in request.headers:
-        reply = Reply(problem=f"it answered {status} to our session", never_ran=True)
+        reply = BridgeReply(problem=f"it answered {status} to our session", never_ran=True)
     else:
         return
     child.report(reply)
@@ -230,7 +232,7 @@ def _watch_memory() -> None:
     process = psutil.Process()
     while process.memory_info().rss < _MAX_MEMORY_BYTES:
         time.sleep(0.25)
-    child.report(Reply(problem="it sent too much data"))
+    child.report(BridgeReply(problem="it sent too much data"))
     child.exit_with_descendants()
 
 
@@ -242,7 +244,7 @@ def _serve() -> None:
     try:
         asyncio.new_event_loop().run_until_complete(bridge.run())
     except Exception as error:  # whatever a server provokes is a problem of that server
-        child.report(Reply(problem=bridge.explain(error)))
+        child.report(BridgeReply(problem=bridge.explain(error)))
     child.exit_with_descendants()
 
 

@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from repomaster.daemon.child import Child, ChildEnded
-from repomaster.daemon.mcp_servers.messages import LIST_CHANGES, RemoteTool, Reply, ToolCall
+from repomaster.daemon.mcp_servers.messages import LIST_CHANGES, BridgeReply, RemoteTool, ToolCall
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.messages import well_formed
 from repomaster.shared.paths import make_private
@@ -52,7 +52,7 @@ class Connection:
             self._starting = asyncio.create_task(self._start())
         return self._starting
 
-    async def call(self, tool: str, arguments: dict[str, Any], seconds: float) -> Reply:
+    async def call(self, tool: str, arguments: dict[str, Any], seconds: float) -> BridgeReply:
         call = ToolCall(tool, well_formed(json.dumps(arguments, ensure_ascii=False)))
         async with self._lock:
             for _ in range(2):
@@ -98,16 +98,16 @@ class Connection:
             self.failed_at = time.monotonic()
             self._remember([])
 
-    async def _exchange(self, bridge: Child, job: object, seconds: float) -> Reply:
-        reply = Reply(problem="it was interrupted")
+    async def _exchange(self, bridge: Child, job: object, seconds: float) -> BridgeReply:
+        reply = BridgeReply(problem="it was interrupted")
         try:
             async with asyncio.timeout(seconds):
                 await bridge.send(job)
-                reply = await bridge.receive(Reply)
+                reply = await bridge.receive(BridgeReply)
         except TimeoutError:
-            reply = Reply(problem=f"it did not answer within {seconds:g} s")
+            reply = BridgeReply(problem=f"it did not answer within {seconds:g} s")
         except ChildEnded as ending:
-            reply = Reply(problem=f"its connection stopped ({ending})")
+            reply = BridgeReply(problem=f"its connection stopped ({ending})")
         finally:
             if reply.problem:
                 if self._bridge is bridge:

@@ -19,7 +19,7 @@ class ToolCall(NamedTuple):
 LIST_CHANGES = ToolCall("", "")  # asks only whether the list of tools has changed
 
 
-class Reply(Struct):
+class BridgeReply(Struct):
     """One answers the bridge's start, and one each call."""
 
     text: str = ""

@@ -24,7 +24,7 @@ _QUIET_SECONDS = 0.1  # for which background work makes way
 _SEARCHED_AT_ONCE = 250  # conversations
 
 
-class Listed(NamedTuple):
+class ListedConversation(NamedTuple):
     listing: Listing
     sessions: list[Session]
     latest: float  # the time of its latest message, or 0
@@ -41,7 +41,7 @@ class Catalog:
         self._quiet_at = 0.0
 
     @restarting
-    async def conversations(self, reporter: Reporter) -> tuple[list[Listed], list[str]]:
+    async def conversations(self, reporter: Reporter) -> tuple[list[ListedConversation], list[str]]:
         """Every user's, and what could not be read."""
         await self.files.scan()
         if not self.files.stamps:
@@ -246,12 +246,13 @@ class Catalog:
         return (listing.stamp if listing else NO_FILE) != self.files.stamps.get(address, NO_FILE)
 
 
-def _listed(tables: Tables) -> list[Listed]:
+def _listed(tables: Tables) -> list[ListedConversation]:
     every = (
         (each, [*tables.in_conversation.get(each.address, {}).values()]) for each in tables.listings.values()
     )
     return [
-        Listed(each, held, max([s.moment for s in held if s.moment], default=0.0)) for each, held in every
+        ListedConversation(each, held, max([s.moment for s in held if s.moment], default=0.0))
+        for each, held in every
     ]
 
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from repomaster.daemon.memory.audience import Audience, Session
-from repomaster.daemon.memory.passages import Passages
+from repomaster.daemon.memory.passages import PassageIndex
 from repomaster.daemon.memory.recall import Budget, Question, Recalled
 from repomaster.shared.ids import identified
 from repomaster.shared.messages import MODES, Message, as_message, fields_of, well_formed
@@ -52,7 +52,7 @@ class _Found(NamedTuple):
 class Finder:
     """It keeps its verdicts on sessions, so that a question judges only those that have changed."""
 
-    def __init__(self, passages: Passages) -> None:
+    def __init__(self, passages: PassageIndex) -> None:
         self.passages, self._tables, self._index = passages, passages.tables, passages.index
         self._verdicts: dict[Audience, tuple[int, Array]] = {}  # with the latest save that they cover
         self._called: dict[str, set[int]] = defaultdict(set)

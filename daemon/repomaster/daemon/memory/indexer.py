@@ -10,7 +10,7 @@ from repomaster.daemon.memory.cache import restarting
 from repomaster.daemon.memory.catalog import Catalog
 from repomaster.daemon.memory.encoder import Encoder
 from repomaster.daemon.memory.files import NO_FILE
-from repomaster.daemon.memory.jobs import Jobs
+from repomaster.daemon.memory.jobs import BackgroundTasks
 from repomaster.daemon.memory.tables import Listing, Tables
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.messages import Message
@@ -21,7 +21,7 @@ from repomaster.shared.report import Reporter, Silent
 from repomaster.shared.settings import Settings
 
 if TYPE_CHECKING:
-    from repomaster.daemon.memory.passages import Passages
+    from repomaster.daemon.memory.passages import PassageIndex
 
 # What a question waits for, in bytes to index. The first is about half a second; a long backlog gets it once.
 _AWAITED_BYTES, _AWAITED_AGAIN_BYTES = 1_000_000, 50_000
@@ -38,9 +38,9 @@ class Indexer:
     def __init__(self, paths: Paths, catalog: Catalog) -> None:
         self.catalog, self._cache, self._files = catalog, catalog.cache, catalog.files
         self.encoder = Encoder(Path(paths.cache, "models"))
-        self.model_jobs = Jobs()  # those that show a conversation to a model; an erasure ends them
-        self._jobs = Jobs()
-        self._passages: Passages | None = None
+        self.model_jobs = BackgroundTasks()  # those that show a conversation to a model; an erasure ends them
+        self._jobs = BackgroundTasks()
+        self._passages: PassageIndex | None = None
         self._embedding = asyncio.Lock()
         self._embeddings_on = False  # as the latest request had it
         self._has_waited = False
@@ -51,14 +51,14 @@ class Indexer:
         """How much background work is running."""
         return len(self._jobs) + len(self.model_jobs)
 
-    async def open(self) -> "Passages":
+    async def open(self) -> "PassageIndex":
         """The index as it is, which may be behind the files."""
         tables = await self.catalog.open()
         if self._passages and self._passages.tables is tables:
             return self._passages
         return await self._cache.run(tables, self._open, tables)
 
-    async def follow_some(self, passages: "Passages", own: Address | None, needed: int) -> None:
+    async def follow_some(self, passages: "PassageIndex", own: Address | None, needed: int) -> None:
         """What a question can wait for: its conversation's first `needed` messages, then the newest others."""
         tables, pending = passages.tables, self._pending(passages.tables)
         is_in_bulk = self._bulk_runs > 0 or time.monotonic() < self._bulk_until
@@ -74,7 +74,9 @@ class Indexer:
             else:
                 self._has_waited = True
 
-    async def follow_all(self, passages: "Passages", reporter: Reporter, *, yielding: bool = False) -> None:
+    async def follow_all(
+        self, passages: "PassageIndex", reporter: Reporter, *, yielding: bool = False
+    ) -> None:
         """The oldest first, so that higher ids are later passages."""
         await self.catalog.follow_all(passages.tables, reporter, yielding=yielding)
         order = sorted(self._pending(passages.tables), key=self.catalog.modified)
@@ -129,7 +131,7 @@ class Indexer:
                 self._bulk_until = time.monotonic() + _BULK_PAUSE_SECONDS
             self.index_in_background()
 
-    async def load_vectors(self, passages: "Passages", settings: Settings, reporter: Reporter) -> None:
+    async def load_vectors(self, passages: "PassageIndex", settings: Settings, reporter: Reporter) -> None:
         """Wait for the embedding model and the stored vectors, unless that takes a download."""
         if settings.embeddings and self.encoder.downloaded:
             self.encoder.start(settings.network, reporter)
@@ -186,11 +188,11 @@ class Indexer:
         await self.encoder.close()
         await self._cache.release()
 
-    def _open(self, tables: Tables) -> "Passages":
-        from repomaster.daemon.memory.passages import Passages  # loads numpy
+    def _open(self, tables: Tables) -> "PassageIndex":
+        from repomaster.daemon.memory.passages import PassageIndex  # loads numpy
 
         if not self._passages or self._passages.tables is not tables:
-            self._passages, self._has_waited = Passages(tables), False
+            self._passages, self._has_waited = PassageIndex(tables), False
         return self._passages
 
     def _pending(self, tables: Tables) -> set[Address]:
@@ -204,7 +206,7 @@ class Indexer:
 
     async def _follow(
         self,
-        passages: "Passages",
+        passages: "PassageIndex",
         address: Address,
         reporter: Reporter | None = None,
         *,
@@ -269,17 +271,17 @@ class Indexer:
             await self._jobs.wait("index")
             await self._embed(passages, None)
 
-    async def _compact(self, passages: "Passages") -> None:
+    async def _compact(self, passages: "PassageIndex") -> None:
         while passages.needs_compacting:
             await self._cache.run(passages.tables, passages.compact_some)
 
-    async def _read_vectors(self, passages: "Passages") -> None:
+    async def _read_vectors(self, passages: "PassageIndex") -> None:
         while passages.has_unread_vectors:
             await self._cache.run(passages.tables, passages.read_vectors)
 
     async def _embed(
         self,
-        passages: "Passages",
+        passages: "PassageIndex",
         reporter: Reporter | None,
         only: Address | None = None,
         max_pending: int = 0,

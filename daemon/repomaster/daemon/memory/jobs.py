@@ -7,7 +7,7 @@ from collections.abc import Coroutine, Hashable
 log = logging.getLogger(__name__)
 
 
-class Jobs:
+class BackgroundTasks:
     def __init__(self) -> None:
         self._tasks: dict[Hashable, asyncio.Task[None]] = {}
 

@@ -19,7 +19,7 @@ _FOOTER_CHARS = 80
 _READ_AT_ONCE = 20  # messages
 
 
-class Page(NamedTuple):
+class MessagePage(NamedTuple):
     text: str
     quotes: tuple[str, ...]  # the ids of its messages
 
@@ -27,7 +27,7 @@ class Page(NamedTuple):
 @restarting
 async def read_page(
     catalog: Catalog, audience: Audience, address: Address, id: str, number: int, offset: int, chars: int
-) -> Page:
+) -> MessagePage:
     """From `offset` characters into the message with that `number`, which counts from 1.
 
     An `id` names a session, or a message to begin with in its session. So may the name of a conversation that
@@ -81,7 +81,7 @@ def _messages(tables: Tables, sessions: Sequence[Session], start: int) -> Iterat
         start = some[-1][0] + 1
 
 
-def _page(messages: Iterator[tuple[int, Message]], start: int, offset: int, chars: int) -> Page:
+def _page(messages: Iterator[tuple[int, Message]], start: int, offset: int, chars: int) -> MessagePage:
     parts: list[str] = []
     room, quotes = chars - _FOOTER_CHARS, []
     for at, message in messages:
@@ -100,4 +100,4 @@ def _page(messages: Iterator[tuple[int, Message]], start: int, offset: int, char
         room -= len(text)
     else:
         parts.append("[End of the conversation.]")
-    return Page(well_formed("\n\n".join(parts)), tuple(quotes))
+    return MessagePage(well_formed("\n\n".join(parts)), tuple(quotes))

@@ -27,7 +27,7 @@ _MERGED_PAGES = 100
 _PAGE = 64  # messages
 
 
-class Passages:
+class PassageIndex:
     """Only the cache's thread makes one, or calls its methods."""
 
     def __init__(self, tables: Tables) -> None:

@@ -19,22 +19,22 @@ _MEMORY_BYTES = 1 << 30
 _UNFENCED = re.compile(r"(?:^|: )[ \t]*(?=[\[{])", re.MULTILINE)
 
 
-class Verdict(NamedTuple):
+class CheckedAnswer(NamedTuple):
     text: str = ""  # the JSON alone, if it fits
     mismatch: str = ""  # what the model could correct
     problem: str = ""  # why no answer can be checked
 
 
-async def check(answer: str, schema: dict[str, Any]) -> Verdict:
+async def check(answer: str, schema: dict[str, Any]) -> CheckedAnswer:
     checker = child.Child(__name__, log=subprocess.DEVNULL)
     try:
         await checker.send(json.dumps([answer, schema]))  # its numbers and strings need not fit MessagePack
-        verdict: Verdict = await checker.receive(Verdict)
+        verdict: CheckedAnswer = await checker.receive(CheckedAnswer)
     except child.ChildEnded as ending:
         if ending.status != -signal.SIGPROF:
             raise RepoMasterError(f"The answer could not be checked against the schema: {ending}.") from None
         # A pattern runs away on text that nearly matches, so another answer may well fit.
-        return Verdict(
+        return CheckedAnswer(
             mismatch=f"checking it took over {CPU_SECONDS} s, probably as a string fails a pattern"
         )
     finally:
@@ -42,25 +42,25 @@ async def check(answer: str, schema: dict[str, Any]) -> Verdict:
     return verdict
 
 
-def judge(answer: str, schema: dict[str, Any]) -> Verdict:
+def judge(answer: str, schema: dict[str, Any]) -> CheckedAnswer:
     from repomaster.shared.schema import mismatch
 
     try:
         values = _values_in(answer.strip().removeprefix("\ufeff"))
     except (ValueError, RecursionError) as error:
-        return Verdict(mismatch=f"it is not JSON ({error})")
+        return CheckedAnswer(mismatch=f"it is not JSON ({error})")
     try:
         mismatches = {text: mismatch(value, schema) for text, value in values.items()}
     except (RecursionError, UnicodeError) as error:
-        return Verdict(mismatch=f"it cannot be checked ({error})")
+        return CheckedAnswer(mismatch=f"it cannot be checked ({error})")
     except Exception as error:  # on a schema that it cannot use, the library raises almost anything
-        return Verdict(problem=str(error) or type(error).__name__)
+        return CheckedAnswer(problem=str(error) or type(error).__name__)
     match [text for text, why in mismatches.items() if not why]:
         case []:
-            return Verdict(mismatch=[*mismatches.values()][-1])
+            return CheckedAnswer(mismatch=[*mismatches.values()][-1])
         case [text]:
-            return Verdict(text)
-    return Verdict(mismatch="it holds several JSON values")
+            return CheckedAnswer(text)
+    return CheckedAnswer(mismatch="it holds several JSON values")
 
 
 def _values_in(answer: str) -> dict[str, object]:

@@ -9,7 +9,7 @@ from repomaster.daemon.models.faults import Fault
 from repomaster.daemon.models.protocol import Model, ModelError, ToolSpec
 from repomaster.daemon.models.served import ServedModel
 from repomaster.daemon.models.transport.pool import Pool
-from repomaster.daemon.models.usage import Ledger
+from repomaster.daemon.models.usage import UsageLedger
 from repomaster.daemon.models.windows import Windows
 from repomaster.shared.paths import Paths
 from repomaster.shared.report import Reporter
@@ -18,7 +18,7 @@ from repomaster.shared.settings import ModelChoice
 
 class Models:
     def __init__(self, paths: Paths) -> None:
-        self.ledger = Ledger(f"{paths.data}/usage.jsonl")
+        self.ledger = UsageLedger(f"{paths.data}/usage.jsonl")
         self._pool = Pool()
         self._windows = Windows(f"{paths.cache}/windows.json")
         self._embedded = Embedded(paths, self._windows, self.ledger)

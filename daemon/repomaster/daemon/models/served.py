@@ -25,7 +25,7 @@ from repomaster.daemon.models.protocol import (
     ToolsRefused,
 )
 from repomaster.daemon.models.transport.pool import Server
-from repomaster.daemon.models.usage import Ledger
+from repomaster.daemon.models.usage import UsageLedger
 from repomaster.daemon.models.windows import CHARS_PER_TOKEN, Windows, chars_in, prompt_size
 from repomaster.shared.report import Reporter, Silent
 from repomaster.shared.settings import ModelChoice
@@ -44,7 +44,7 @@ class ServedModel:
         choice: ModelChoice,
         server: Server,
         windows: Windows,
-        ledger: Ledger,
+        ledger: UsageLedger,
         wire_format: WireFormat | None = None,
     ) -> None:
         self._choice, self._windows, self._ledger = choice, windows, ledger

@@ -27,7 +27,7 @@ class _Entry(msgspec.Struct):
     output_tokens: int = 0
 
 
-class Ledger:
+class UsageLedger:
     def __init__(self, path: str) -> None:
         self._path = path
         self._unwritten: list[_Entry] = []

@@ -2,6 +2,6 @@
 
 from repomaster.daemon.repository.repositories import Repositories
 from repomaster.daemon.repository.repository import Repository
-from repomaster.daemon.repository.results import Definition, Excerpt, Hit, Outline, render_map
+from repomaster.daemon.repository.results import CodeExcerpt, CodeHit, Definition, Outline, render_map
 
-__all__ = ["Definition", "Excerpt", "Hit", "Outline", "Repositories", "Repository", "render_map"]
+__all__ = ["CodeExcerpt", "CodeHit", "Definition", "Outline", "Repositories", "Repository", "render_map"]

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import convert
 
-from repomaster.daemon.repository.results import Excerpt, Hit, Outline
+from repomaster.daemon.repository.results import CodeExcerpt, CodeHit, Outline
 from repomaster.shared.errors import RepoMasterError
 
 _MAX_NUMBER = 2**31  # a larger limit means the same, and may not fit a message
@@ -19,11 +19,11 @@ class Repository:
         self.root = root
         self._ask = ask
 
-    async def search(self, query: str, limit: int) -> list[Hit]:
+    async def search(self, query: str, limit: int) -> list[CodeHit]:
         """The files that best answer a question or a bug report, best first."""
         _require(query.strip(), "The query is empty; say what to search for.")
         _require(limit > 0, "The number of results must be at least 1.")
-        return convert(await self._ask("search", query, min(limit, _MAX_NUMBER)), list[Hit])
+        return convert(await self._ask("search", query, min(limit, _MAX_NUMBER)), list[CodeHit])
 
     async def match_strength(self, query: str) -> float:
         """From 0 to 1: how much of the query the best piece of code accounts for."""
@@ -39,10 +39,10 @@ class Repository:
     async def outline(self, path: str) -> Outline:
         return convert(await self._ask("outline", path), Outline)
 
-    async def symbol(self, name: str, path: str = "") -> list[tuple[str, Excerpt]]:
+    async def symbol(self, name: str, path: str = "") -> list[tuple[str, CodeExcerpt]]:
         """The whole definitions of `name`, `Class.method` or `module.function`, the likeliest first."""
         _require(name.strip(), "The name is empty; give a name such as `parse` or `Parser.parse`.")
-        return convert(await self._ask("symbol", name, path), list[tuple[str, Excerpt]])
+        return convert(await self._ask("symbol", name, path), list[tuple[str, CodeExcerpt]])
 
     async def references(self, name: str, limit: int) -> list[tuple[str, int, str]]:
         """The path, number and text of lines that name `name`: source first, then tests and documents."""

@@ -5,17 +5,17 @@ from collections.abc import Iterable
 from msgspec import Struct
 
 
-class Excerpt(Struct, frozen=True):
+class CodeExcerpt(Struct, frozen=True):
     start: int
     end: int
     text: str
     within: str = ""  # the definition that it is, or is part of, as in "Parser.parse"
 
 
-class Hit(Struct, frozen=True):
+class CodeHit(Struct, frozen=True):
     path: str
     score: float
-    passages: tuple[Excerpt, ...]  # best first
+    passages: tuple[CodeExcerpt, ...]  # best first
 
 
 class Definition(Struct, frozen=True, gc=False):

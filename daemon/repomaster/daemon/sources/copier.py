@@ -13,7 +13,7 @@ from repomaster.daemon.history.intake import Incoming, Intake
 from repomaster.daemon.sources import cursors
 from repomaster.daemon.sources.format2 import EarlierCopies
 from repomaster.daemon.sources.registry import Transcript
-from repomaster.daemon.sources.worker import Gained, Job, Worker
+from repomaster.daemon.sources.worker import Gained, ReadingJob, Worker
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.ids import derived_id
 from repomaster.shared.marks import FORGOTTEN, Marks
@@ -48,7 +48,7 @@ class Copier:
                     await room.acquire()
                     is_first = (not cursor or "more" in cursor) and self._earlier.exist
                     forgotten = list(self._marks.in_force(FORGOTTEN))
-                    job = Job(transcript.source.kind, transcript.path, cursor, forgotten, is_first)
+                    job = ReadingJob(transcript.source.kind, transcript.path, cursor, forgotten, is_first)
                     queue.put_nowait((transcript, gained := await self.worker.read(job)))
                     if "more" not in (cursor := gained.cursor):
                         break

@@ -17,7 +17,7 @@ _IDLE_SECONDS = 60
 _ENV = ("PATH", "HOME")  # for git, which tells a folder's project
 
 
-class Job(NamedTuple):
+class ReadingJob(NamedTuple):
     kind: str
     path: str
     cursor: dict[str, Any]
@@ -49,7 +49,7 @@ class Worker:
         self._child: child.Child | None = None
         self._used = 0.0
 
-    async def read(self, job: Job) -> Gained:
+    async def read(self, job: ReadingJob) -> Gained:
         try:
             if not self._child or not self._child.alive:
                 self._child = child.Child(
@@ -82,7 +82,7 @@ def main() -> None:
     os.nice(10)
     paths = Paths(*json.loads(child.read_job(str)))
     while True:
-        job = Job(*json.loads(child.read_job(str)))
+        job = ReadingJob(*json.loads(child.read_job(str)))
         try:
             gained = _read(job, paths)
         except (Fault, RepoMasterError, OSError) as fault:
@@ -91,7 +91,7 @@ def main() -> None:
         child.report(json.dumps(gained))
 
 
-def _read(job: Job, paths: Paths) -> Gained:
+def _read(job: ReadingJob, paths: Paths) -> Gained:
     from repomaster.shared.transfer.collector import UNUSABLE, Collector
     from repomaster.shared.transfer.masking import MARK
     from repomaster.shared.transfer.transcripts import READERS

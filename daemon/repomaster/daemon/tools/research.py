@@ -48,7 +48,7 @@ async def search_github(task: Task, query: str) -> str:
     return "\n\n".join(lines) or "No results."
 
 
-async def search(task: Task, query: str) -> list[web.Result]:
+async def search(task: Task, query: str) -> list[web.SearchResult]:
     task.record_once(Browsed())
     task.client.notice(f"Searching: {query}")
     results = await web.search(query, task.settings)

@@ -4,13 +4,13 @@ from repomaster.daemon.web.excerpts import best_links, best_passages, rank_passa
 from repomaster.daemon.web.github import search_github
 from repomaster.daemon.web.pages import download, fetch, read_document
 from repomaster.daemon.web.search_services import search
-from repomaster.daemon.web.values import CUT_MARK, Page, RepositoryResult, Result, WebError
+from repomaster.daemon.web.values import CUT_MARK, Page, RepositoryResult, SearchResult, WebError
 
 __all__ = [
     "CUT_MARK",
     "Page",
     "RepositoryResult",
-    "Result",
+    "SearchResult",
     "WebError",
     "best_links",
     "best_passages",

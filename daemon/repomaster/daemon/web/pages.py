@@ -8,7 +8,7 @@ from repomaster.daemon.web.values import Page, WebError, one_line, require_web
 from repomaster.shared.settings import Settings
 
 if TYPE_CHECKING:
-    from repomaster.daemon.web.transfer import Reply
+    from repomaster.daemon.web.transfer import HttpReply
 
 
 async def fetch(url: str, settings: Settings) -> Page:
@@ -16,7 +16,7 @@ async def fetch(url: str, settings: Settings) -> Page:
     return await read_document(reply.body, reply.headers.get("content-type", ""), reply.url)
 
 
-async def download(url: str, settings: Settings) -> "Reply":
+async def download(url: str, settings: Settings) -> "HttpReply":
     """A successful reply from an address that the guard allows."""
     require_web(settings)
     await load_http()

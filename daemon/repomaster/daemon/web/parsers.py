@@ -17,7 +17,7 @@ _MEMORY_BYTES = 1 << 30
 _IDLE_SECONDS = 120.0
 
 
-class Parsed(NamedTuple):
+class ParsedPage(NamedTuple):
     page: Page | None = None
     problem: str = ""
 
@@ -27,18 +27,18 @@ _idle: list[tuple[child.Child, float]] = []  # each with the time of its last pa
 _slots: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, asyncio.Semaphore] = weakref.WeakKeyDictionary()
 
 
-async def parse(body: bytes, content_type: str, url: str) -> Parsed:
+async def parse(body: bytes, content_type: str, url: str) -> ParsedPage:
     async with _slots.setdefault(asyncio.get_running_loop(), asyncio.Semaphore(_MAX_PARSERS)):
         parser = await _take_parser()
         try:
             async with asyncio.timeout(SECONDS):
                 await parser.send((body, well_formed(content_type), well_formed(url)))
-                parsed: Parsed = await parser.receive(Parsed)
+                parsed: ParsedPage = await parser.receive(ParsedPage)
         except child.ChildEnded:
-            return Parsed(problem="the parser stopped, probably for want of memory")
+            return ParsedPage(problem="the parser stopped, probably for want of memory")
         except TimeoutError:
             await parser.stop()
-            return Parsed(problem="it takes too long to parse")
+            return ParsedPage(problem="it takes too long to parse")
         except asyncio.CancelledError:
             await parser.stop()
             raise
@@ -64,11 +64,11 @@ def _serve() -> None:
         job = child.read_job(tuple[bytes, str, str], _IDLE_SECONDS)
         signal.alarm(int(SECONDS) + 5)  # in case the daemon is no longer there to stop us
         try:
-            parsed = Parsed(extract(*job))
+            parsed = ParsedPage(extract(*job))
         except Unreadable as error:
-            parsed = Parsed(problem=str(error))
+            parsed = ParsedPage(problem=str(error))
         except Exception as error:  # on a damaged file, the parsers raise almost anything
-            parsed = Parsed(problem=f"it is damaged or too complex ({type(error).__name__})")
+            parsed = ParsedPage(problem=f"it is damaged or too complex ({type(error).__name__})")
         signal.alarm(0)
         child.report(parsed)
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 import msgspec
 
 from repomaster.daemon.web.loading import load_http
-from repomaster.daemon.web.values import Result, WebError, checked_query, one_line, require_web
+from repomaster.daemon.web.values import SearchResult, WebError, checked_query, one_line, require_web
 from repomaster.shared.network import certificate_file, proxy_for
 from repomaster.shared.settings import Settings
 
@@ -38,7 +38,7 @@ class _SerperReply(msgspec.Struct):
     message: str = ""
 
 
-async def search(query: str, settings: Settings, limit: int = 8) -> list[Result]:
+async def search(query: str, settings: Settings, limit: int = 8) -> list[SearchResult]:
     """A service that fails is reported. Passing the query to another would go behind the user's choice."""
     require_web(settings)
     query = checked_query(query, MAX_QUERY_CHARS)
@@ -51,18 +51,18 @@ async def search(query: str, settings: Settings, limit: int = 8) -> list[Result]
     return _tidy(found)[:limit]
 
 
-def _tidy(results: Iterable[Result]) -> list[Result]:
+def _tidy(results: Iterable[SearchResult]) -> list[SearchResult]:
     """One result a page, and only those that could be fetched."""
-    pages: dict[str, Result] = {}
+    pages: dict[str, SearchResult] = {}
     for title, url, snippet in results:
         if re.fullmatch(r"https?://.{1,2000}", url) and url.isprintable():
             url = url.replace(" ", "%20")
-            result = Result(one_line(title or url, 200), url, one_line(snippet, 400))
+            result = SearchResult(one_line(title or url, 200), url, one_line(snippet, 400))
             pages.setdefault(url.partition("#")[0], result)
     return list(pages.values())
 
 
-async def _searxng(query: str, settings: Settings) -> list[Result]:
+async def _searxng(query: str, settings: Settings) -> list[SearchResult]:
     await load_http()
     from repomaster.daemon.web.transfer import call_service
 
@@ -94,10 +94,10 @@ async def _searxng(query: str, settings: Settings) -> list[Result]:
         raise WebError(
             f"The search found nothing, and SearXNG's engines failed ({failures}). Try again later."
         )
-    return [Result(hit.title or "", hit.url or "", hit.content or "") for hit in answer.results]
+    return [SearchResult(hit.title or "", hit.url or "", hit.content or "") for hit in answer.results]
 
 
-async def _serper(query: str, settings: Settings) -> list[Result]:
+async def _serper(query: str, settings: Settings) -> list[SearchResult]:
     await load_http()
     from repomaster.daemon.web.transfer import call_service
 
@@ -122,17 +122,17 @@ async def _serper(query: str, settings: Settings) -> list[Result]:
     if reply.status != 200 or answer.message:
         reason = one_line(answer.message.replace(key, "***"), 200).rstrip(".") or "no reason given"
         raise WebError(f"The search through Serper failed ({reply.status}): {reason}. Check the account.")
-    return [Result(hit.title, hit.link, hit.snippet) for hit in answer.organic]
+    return [SearchResult(hit.title, hit.link, hit.snippet) for hit in answer.organic]
 
 
-async def _ddgs(query: str, settings: Settings, limit: int) -> list[Result]:
+async def _ddgs(query: str, settings: Settings, limit: int) -> list[SearchResult]:
     try:
         return await asyncio.wait_for(asyncio.to_thread(_ask_ddgs, query, settings, limit), _DDGS_SECONDS)
     except TimeoutError as error:
         raise WebError(f"The search engines did not answer in time. {_USE_ANOTHER}") from error
 
 
-def _ask_ddgs(query: str, settings: Settings, limit: int) -> list[Result]:
+def _ask_ddgs(query: str, settings: Settings, limit: int) -> list[SearchResult]:
     from ddgs import DDGS
     from ddgs.exceptions import DDGSException
 
@@ -145,4 +145,4 @@ def _ask_ddgs(query: str, settings: Settings, limit: int) -> list[Result]:
             return []
         reason = one_line(re.sub(r"(?<=://)[^/\s]*@", "", str(error)), 200).rstrip(".")
         raise WebError(f"The search failed: {reason}. {_USE_ANOTHER}") from error
-    return [Result(hit.get("title", ""), hit.get("href", ""), hit.get("body", "")) for hit in hits]
+    return [SearchResult(hit.get("title", ""), hit.get("href", ""), hit.get("body", "")) for hit in hits]

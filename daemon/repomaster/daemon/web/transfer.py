@@ -25,7 +25,7 @@ _HEADERS = {
 }
 
 
-class Reply(NamedTuple):
+class HttpReply(NamedTuple):
     url: str
     status: int
     headers: Mapping[str, str]
@@ -39,7 +39,7 @@ class _Ask(NamedTuple):
     payload: object = None  # sent as JSON, by POST
 
 
-async def get_page(url: str, network: Mapping[str, str], allow: Sequence[str]) -> Reply:
+async def get_page(url: str, network: Mapping[str, str], allow: Sequence[str]) -> HttpReply:
     return await _exchange(_parse(url), _Ask(network, allow, {}))
 
 
@@ -50,7 +50,7 @@ async def call_service(
     query: Mapping[str, str] | None = None,
     headers: Mapping[str, str] | None = None,
     payload: object = None,
-) -> Reply:
+) -> HttpReply:
     target = _parse(url).copy_merge_params(query or {})
     return await _exchange(target, _Ask(network, None, headers or {}, payload))
 
@@ -72,7 +72,7 @@ def _shown(url: httpx2.URL) -> str:
     return str(url.copy_with(userinfo=b""))
 
 
-async def _exchange(url: httpx2.URL, ask: _Ask) -> Reply:
+async def _exchange(url: httpx2.URL, ask: _Ask) -> HttpReply:
     host = url.netloc.decode()
     try:
         async with asyncio.timeout(SECONDS):
@@ -96,7 +96,7 @@ async def _exchange(url: httpx2.URL, ask: _Ask) -> Reply:
     raise WebError(f"{host} redirects more than {MAX_REDIRECTS} times.")
 
 
-async def _visit(url: httpx2.URL, ask: _Ask) -> Reply:
+async def _visit(url: httpx2.URL, ask: _Ask) -> HttpReply:
     host = url.raw_host.decode()
     port = url.port or (443 if url.scheme == "https" else 80)
     proxy = proxy_for(str(url), ask.network)
@@ -128,7 +128,7 @@ async def resolve(host: str, port: int) -> list[str]:
     return sorted(dict.fromkeys(str(entry[4][0]) for entry in found), key=lambda address: ":" in address)
 
 
-async def _send(url: httpx2.URL, address: str, proxy: str | None, ask: _Ask) -> Reply:
+async def _send(url: httpx2.URL, address: str, proxy: str | None, ask: _Ask) -> HttpReply:
     request = httpx2.Request(
         "POST" if ask.payload else "GET",
         url.copy_with(host=address, userinfo=b""),
@@ -154,7 +154,7 @@ async def _send(url: httpx2.URL, address: str, proxy: str | None, ask: _Ask) -> 
             body = await _read(response, url) if response.is_success or ask.allow is None else b""
         finally:
             await response.aclose()
-    return Reply(_shown(url), response.status_code, response.headers, body)
+    return HttpReply(_shown(url), response.status_code, response.headers, body)
 
 
 async def _read(response: httpx2.Response, url: httpx2.URL) -> bytes:

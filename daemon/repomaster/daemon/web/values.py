@@ -21,7 +21,7 @@ class Unreadable(Exception):
     """A parser's reason for refusing a document."""
 
 
-class Result(NamedTuple):
+class SearchResult(NamedTuple):
     title: str
     url: str
     snippet: str

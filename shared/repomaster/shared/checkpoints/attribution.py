@@ -10,7 +10,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from repomaster.shared.checkpoints.records import APPLIED, Store, TurnFolder
-from repomaster.shared.checkpoints.snapshot import Change, Snapshot, parents
+from repomaster.shared.checkpoints.snapshot import Change, FolderSnapshot, parents
 from repomaster.shared.checkpoints.states import LATER, identity, same
 from repomaster.shared.hidden import within
 
@@ -39,7 +39,7 @@ class Others(NamedTuple):
     are_acting: bool  # in this folder, so that they have changes still to record
 
 
-def other_turns(store: Store, own: TurnFolder, before: Snapshot) -> Others:
+def other_turns(store: Store, own: TurnFolder, before: FolderSnapshot) -> Others:
     changes: dict[str, Change] = {}
     undone: set[str] = set()
     are_acting = False
@@ -83,7 +83,9 @@ def attributed(
     ]
 
 
-def after_a_kill(changes: Sequence[Change], before: Snapshot, after: Snapshot, died: int) -> list[Change]:
+def after_a_kill(
+    changes: Sequence[Change], before: FolderSnapshot, after: FolderSnapshot, died: int
+) -> list[Change]:
     """Commands die with the client, so what changed after that is someone else's work.
 
     A deletion leaves no time behind. It counts as the turn's, since bringing a file back loses nothing.

@@ -21,7 +21,7 @@ from repomaster.shared.checkpoints.records import (
     flocked,
     is_expired,
 )
-from repomaster.shared.checkpoints.snapshot import Snapshot
+from repomaster.shared.checkpoints.snapshot import FolderSnapshot
 from repomaster.shared.disk import draft_of, locked, remove
 from repomaster.shared.naming import Address
 from repomaster.shared.paths import make_private
@@ -193,7 +193,7 @@ def _baseline_files(store: Store) -> list[str]:
     return glob.glob(f"{glob.escape(store.baselines)}/*", include_hidden=True)
 
 
-def _names(snapshot: Snapshot, phrase: Phrase) -> bool:
+def _names(snapshot: FolderSnapshot, phrase: Phrase) -> bool:
     return phrase.found_in("\0".join([snapshot.folder, snapshot.file, snapshot.head, *snapshot.states]))
 
 

@@ -19,7 +19,7 @@ from repomaster.shared.checkpoints.records import (
     flocked,
     new_record,
 )
-from repomaster.shared.checkpoints.snapshot import Snapshot, changes_between
+from repomaster.shared.checkpoints.snapshot import FolderSnapshot, changes_between
 from repomaster.shared.checkpoints.states import GIT, LATER, State
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.hidden import HiddenPaths, within
@@ -43,7 +43,7 @@ class Recorder:
         self._store = Store(paths)
         self._folder = self._store.turn(address, turn) if address else None
         self._record = (self._folder and self._folder.read_record()) or new_record(turn)
-        self._watched: dict[tuple[str, str], Snapshot] = {}
+        self._watched: dict[tuple[str, str], FolderSnapshot] = {}
         self._uncopied: set[tuple[str, str]] = set()
         self._action = Action()
         self._in_background = False
@@ -125,7 +125,7 @@ class Recorder:
                 self._watched |= {scope: self._take(*scope) for scope in new}
                 self._save(record=False)
 
-    def _record_changes(self, before: Snapshot, after: Snapshot) -> None:
+    def _record_changes(self, before: FolderSnapshot, after: FolderSnapshot) -> None:
         changes = list(changes_between(before, after))
         head = after.head if self._action.may_move_head and after.head != before.head else ""
         others = Others({}, set(), are_acting=False)
@@ -134,7 +134,7 @@ class Recorder:
         changes = attributed(changes, before.folder, self._action, self._in_background, others)
         self._record = extended(self._record, before, head, changes, self._action.named(before.folder))
 
-    def _take(self, folder: str, file: str) -> Snapshot:
+    def _take(self, folder: str, file: str) -> FolderSnapshot:
         hidden = HiddenPaths(self._paths, [folder])
         if self._folder and (folder, file) not in self._uncopied:
             try:
@@ -193,7 +193,7 @@ class Recorder:
             self._notice(f"`repomaster undo` cannot take back the rest of this turn: {error}.")
 
 
-def checkpoint(store: Store, folder: str, file: str, hidden: HiddenPaths) -> Snapshot:
+def checkpoint(store: Store, folder: str, file: str, hidden: HiddenPaths) -> FolderSnapshot:
     """Hold the store's lock until a turn's files name the blobs."""
     if hidden.skips(folder):
         raise RepoMasterError("the folder may hold secrets")

@@ -21,7 +21,7 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from repomaster.shared.checkpoints.objects import Objects
-from repomaster.shared.checkpoints.snapshot import Change, Snapshot
+from repomaster.shared.checkpoints.snapshot import Change, FolderSnapshot
 from repomaster.shared.checkpoints.states import LATER, State, same
 from repomaster.shared.disk import locked, remove, replacing
 from repomaster.shared.errors import RepoMasterError
@@ -56,7 +56,7 @@ class Pending(NamedTuple):
     """An action that has not ended."""
 
     turn: str = ""
-    snapshots: Sequence[Snapshot] = ()
+    snapshots: Sequence[FolderSnapshot] = ()
     in_background: bool = False  # a background command runs
 
 
@@ -73,7 +73,7 @@ def appended(chain: Sequence[Change], change: Change) -> list[Change]:
 
 
 def extended(
-    record: Record, before: Snapshot, head: str, changes: Sequence[Change], named: Iterable[str] = ()
+    record: Record, before: FolderSnapshot, head: str, changes: Sequence[Change], named: Iterable[str] = ()
 ) -> Record:
     """The record with one more action's changes. `head` is where the action left HEAD, if it may have moved it."""
     moved_head = head not in ("", before.head)
@@ -206,12 +206,12 @@ class Store:
     def baseline_file(self, folder: str) -> str:
         return f"{self.baselines}/{_key(folder)}.json"
 
-    def read_baseline(self, file: str) -> Snapshot | None:
+    def read_baseline(self, file: str) -> FolderSnapshot | None:
         with _tolerating_damage(), open(file, "rb") as opened:
             return _parse_baseline(opened.read())
         return None
 
-    def write_baseline(self, snapshot: Snapshot) -> None:
+    def write_baseline(self, snapshot: FolderSnapshot) -> None:
         make_private(self.baselines)
         with locked(self.baselines):
             _save(self.baseline_file(snapshot.folder), snapshot)
@@ -237,7 +237,7 @@ def _key(text: str) -> str:
 
 
 @functools.lru_cache(1)  # a turn reads it before and after each command
-def _parse_baseline(data: bytes) -> Snapshot:
+def _parse_baseline(data: bytes) -> FolderSnapshot:
     return _snapshot(json.loads(data))
 
 
@@ -248,8 +248,8 @@ def _change(path: str, before: Any, after: Any, *rest: Any) -> Change:
     return Change(path, old, new, *rest)
 
 
-def _snapshot(fields: list[Any]) -> Snapshot:
-    snapshot = Snapshot(*fields)
+def _snapshot(fields: list[Any]) -> FolderSnapshot:
+    snapshot = FolderSnapshot(*fields)
     return snapshot._replace(states={path: State._make(state) for path, state in snapshot.states.items()})
 
 

@@ -17,7 +17,7 @@ from repomaster.shared.checkpoints import states
 from repomaster.shared.checkpoints.objects import Objects
 from repomaster.shared.checkpoints.plan import DRAFT_PREFIX, Plan, is_real_folder, make_plan
 from repomaster.shared.checkpoints.records import APPLIED, REDOING, UNDOING, UNDONE, Record, Store, appended
-from repomaster.shared.checkpoints.review import Turn
+from repomaster.shared.checkpoints.review import RecordedTurn
 from repomaster.shared.checkpoints.scan import CACHES
 from repomaster.shared.checkpoints.snapshot import Change, parents
 from repomaster.shared.checkpoints.states import State, look_at
@@ -30,7 +30,7 @@ from repomaster.shared.paths import make_private
 class Restoring(NamedTuple):
     """An undo or a redo of one turn."""
 
-    turn: Turn
+    turn: RecordedTurn
     redo: bool = False
     force: bool = False  # take back doubtful changes too, and finish in spite of failures
 

@@ -16,7 +16,7 @@ ERASED = "its copy was erased"
 BETWEEN_TURNS = "also changed outside the session"
 
 
-class Turn(NamedTuple):
+class RecordedTurn(NamedTuple):
     folder: TurnFolder
     record: Record
     left_later: Sequence[Change] = ()  # what undo could not take back of the turns after it
@@ -33,12 +33,14 @@ class Review(NamedTuple):
     doubts: dict[str, str]  # by path, why its patch may hold someone else's work
 
 
-def turns_of(store: Store, address: Address, cwd: str, only: Container[str] | None = None) -> list[Turn]:
+def turns_of(
+    store: Store, address: Address, cwd: str, only: Container[str] | None = None
+) -> list[RecordedTurn]:
     """Those that changed something, in the order in which they last touched the files. Hold the store's lock."""
     store.objects.unpack()
     settle_killed_turns(store, address)
     turns = [
-        Turn(folder, _after_moves(record, cwd))
+        RecordedTurn(folder, _after_moves(record, cwd))
         for folder in store.turns(address)
         if (record := folder.read_record())
         and not is_expired(record.last_used)
@@ -47,7 +49,7 @@ def turns_of(store: Store, address: Address, cwd: str, only: Container[str] | No
     return sorted(turns, key=lambda turn: turn.record.last_used)
 
 
-def to_undo(turns: Sequence[Turn]) -> Turn | None:
+def to_undo(turns: Sequence[RecordedTurn]) -> RecordedTurn | None:
     if not (last := next((turn for turn in reversed(turns) if turn.record.phase != UNDONE), None)):
         return None
     left: list[Change] = []
@@ -58,11 +60,11 @@ def to_undo(turns: Sequence[Turn]) -> Turn | None:
     return last._replace(left_later=left)
 
 
-def to_redo(turns: Sequence[Turn]) -> Turn | None:
+def to_redo(turns: Sequence[RecordedTurn]) -> RecordedTurn | None:
     return next((turn for turn in reversed(turns) if turn.record.phase != APPLIED), None)
 
 
-def combined(turns: Sequence[Turn]) -> Record | None:
+def combined(turns: Sequence[RecordedTurn]) -> Record | None:
     """The turns that are not undone as one, with a single change for each path."""
     records = [turn.record for turn in turns if turn.record.phase != UNDONE]
     if not records:

@@ -24,7 +24,7 @@ class TooBig(RepoMasterError):
         super().__init__(f"it is too big ({limits}, or too slow to list)")
 
 
-class Snapshot(NamedTuple):
+class FolderSnapshot(NamedTuple):
     folder: str
     file: str  # empty for the whole folder
     taken: int  # in nanoseconds, before the first look at any file
@@ -41,16 +41,20 @@ class Change(NamedTuple):
     by_edit: bool = False  # the model wrote it, and no command
 
 
-def list_only(folder: str, file: str, hidden: HiddenPaths) -> Snapshot:
+def list_only(folder: str, file: str, hidden: HiddenPaths) -> FolderSnapshot:
     """Enough to name what changes, but not to restore it."""
     taken = time.time_ns()
     found = _look_along(folder, file) if file else scanning.scan(folder, hidden)
-    return Snapshot(folder, file, taken, "", found.states, sorted(found.unvisited))
+    return FolderSnapshot(folder, file, taken, "", found.states, sorted(found.unvisited))
 
 
 def take(
-    folder: str, file: str, hidden: HiddenPaths, objects: Objects, baseline: Callable[[], Snapshot | None]
-) -> tuple[Snapshot, list[State]]:
+    folder: str,
+    file: str,
+    hidden: HiddenPaths,
+    objects: Objects,
+    baseline: Callable[[], FolderSnapshot | None],
+) -> tuple[FolderSnapshot, list[State]]:
     """Copies what differs from the baseline. Also gives the files that it read."""
     taken = time.time_ns()
     objects.create()
@@ -72,10 +76,10 @@ def take(
         raise TooBig
     read = _copy(found.states, unignored.paths, hidden, objects, baseline())
     head = "" if file else read_head(folder)
-    return Snapshot(folder, file, taken, head, found.states, sorted(found.unvisited)), read
+    return FolderSnapshot(folder, file, taken, head, found.states, sorted(found.unvisited)), read
 
 
-def changes_between(before: Snapshot, after: Snapshot) -> Iterator[Change]:
+def changes_between(before: FolderSnapshot, after: FolderSnapshot) -> Iterator[Change]:
     unseen_before, unseen_after = set(before.unvisited), set(after.unvisited)
     for path, old in before.states.items():
         new = after.states.get(path)
@@ -108,7 +112,7 @@ def _copy(
     unignored: set[str],
     hidden: HiddenPaths,
     objects: Objects,
-    previous: Snapshot | None,
+    previous: FolderSnapshot | None,
 ) -> list[State]:
     """Give each file the id of its stored content, or the reason why it has none."""
     known: Mapping[str, State] = previous.states if previous else {}

@@ -45,7 +45,7 @@ class Thread(NamedTuple):
         return self.messages[0].get("session", "")
 
 
-class Entry(NamedTuple):
+class Format2Entry(NamedTuple):
     """A question, a text or an action, as format 2 counted them. The upgrade knows old copies by these."""
 
     role: str
@@ -73,7 +73,7 @@ class Collector:
         self.skipped: Counter[str] = Counter()
         self.warnings: list[str] = []
         self.continues = False  # the transcript's earlier turns are in another file
-        self.entries: dict[str, list[Entry]] | None = None  # by message, if the caller sets it to {}
+        self.entries: dict[str, list[Format2Entry]] | None = None  # by message, if the caller sets it to {}
 
     def thread(self, title: object = "") -> Thread:
         title = " ".join(clean(title).split()) if isinstance(title, str) else ""

@@ -16,7 +16,7 @@ from repomaster.shared.naming import project_root
 from repomaster.shared.paths import Paths
 from repomaster.shared.projects import project_id
 from repomaster.shared.quoting import OUR_TAG
-from repomaster.shared.transfer.collector import ABANDONED, Collector, Entry, Thread, clean
+from repomaster.shared.transfer.collector import ABANDONED, Collector, Format2Entry, Thread, clean
 from repomaster.shared.transfer.times import time_or_none
 from repomaster.shared.work import Outcome
 
@@ -186,7 +186,9 @@ class Turns:
             titles = min(sum(part.titles for part in parts), _REVISIONS_PER_CHANGE - 1)
             revision = sum(part.changes for part in parts) * _REVISIONS_PER_CHANGE + titles
             if self._into.entries is not None:
-                self._into.entries[previous] = [Entry(p.role, time_or_none(p.time), p.text) for p in parts]
+                self._into.entries[previous] = [
+                    Format2Entry(p.role, time_or_none(p.time), p.text) for p in parts
+                ]
             role = "user" if first.role == "user" else "assistant"
             yield given({"role": role, **fields, "id": previous, "time": time, "revision": str(revision)})
 

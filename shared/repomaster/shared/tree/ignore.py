@@ -14,19 +14,19 @@ _Verdict = tuple[int, bool]  # the number of the line that matched, and whether 
 _NO_MATCH = (-1, False)
 
 
-class Rules:
+class IgnoreRules:
     """The patterns of one ignore file, on top of those of the folders above it.
 
     Every question walks the tree again, and matching would be most of that walk. So verdicts are
     remembered, and `below` gives the same object back for as long as a file's text is the same.
     """
 
-    def __init__(self, folder: str = "", text: str = "", above: "Rules | None" = None) -> None:
+    def __init__(self, folder: str = "", text: str = "", above: "IgnoreRules | None" = None) -> None:
         self._folder = folder
         self._text = text
         self._above = above
         self._verdicts: dict[str, bool] = {}
-        self._below: dict[str, Rules] = {}
+        self._below: dict[str, IgnoreRules] = {}
 
         lines = split_lines(text) if "\n" in text else text.split("\r")
         parsed = [(number, each) for number, each in enumerate(map(patterns.parse, lines)) if each]
@@ -47,14 +47,14 @@ class Rules:
             (number, each, regex) for number, each in wildcards if (regex := patterns.translate(each))
         ]
 
-    def below(self, folder: str, file: str = ".gitignore") -> "Rules":
+    def below(self, folder: str, file: str = ".gitignore") -> "IgnoreRules":
         """These rules and those that `file` gives to `folder`, an absolute path that ends in a slash."""
         text = read_text(folder, file)
         if not text:
             return self
         known = self._below.get(folder + file)
         if known is None or known._text != text:
-            known = self._below[folder + file] = Rules(folder, text, self)
+            known = self._below[folder + file] = IgnoreRules(folder, text, self)
         return known
 
     def ignores(self, path: str) -> bool:
@@ -83,7 +83,7 @@ class Rules:
         return literal
 
 
-def inherited(empty: Rules, root: str) -> Rules:
+def inherited(empty: IgnoreRules, root: str) -> IgnoreRules:
     """The rules that reach `root` from the git work tree around it, if there is one."""
     folders = [root]
     while not os.path.lexists(f"{folders[0]}.git"):

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.hidden import HiddenPaths
 from repomaster.shared.paths import Paths
-from repomaster.shared.tree.ignore import Rules, inherited
+from repomaster.shared.tree.ignore import IgnoreRules, inherited
 from repomaster.shared.tree.text import MAX_FILE_BYTES, size_limit
 
 MAX_FILES = 50_000
@@ -34,7 +34,7 @@ _SKIPPED_SUFFIXES = (
 _UNCITABLE = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
 
-class Stamp(NamedTuple):
+class FileStamp(NamedTuple):
     size: int
     modified: int
     changed: int
@@ -44,7 +44,7 @@ class Stamp(NamedTuple):
 class _Listing(NamedTuple):
     """A folder's names, and the absolute paths among them that may be indexed. Links are in neither list."""
 
-    stamp: Stamp
+    stamp: FileStamp
     names: frozenset[str]
     files: list[str]
     folders: list[str]
@@ -58,13 +58,13 @@ class Walker:
         self._root = os.path.join(root, "")
         self._paths = paths
         self._hidden_places: list[str] = []
-        self._rules = Rules()
+        self._rules = IgnoreRules()
         self._listings: dict[str, _Listing] = {}
 
-    def walk(self) -> dict[str, Stamp]:
+    def walk(self) -> dict[str, FileStamp]:
         """Stamps by relative path. A tree past the limits is refused before any of it is parsed."""
         now = time.time_ns()
-        stamps: dict[str, Stamp] = {}
+        stamps: dict[str, FileStamp] = {}
         total = 0
         for path in self._files(now):
             try:
@@ -119,7 +119,7 @@ class Walker:
         )
 
 
-def _list(folder: str, stamp: Stamp, hidden: HiddenPaths) -> _Listing:
+def _list(folder: str, stamp: FileStamp, hidden: HiddenPaths) -> _Listing:
     with os.scandir(folder) as scan:
         entries = list(islice(scan, MAX_ENTRIES + 1))
     files, folders = [], []
@@ -133,10 +133,10 @@ def _list(folder: str, stamp: Stamp, hidden: HiddenPaths) -> _Listing:
     return _Listing(stamp, frozenset(entry.name for entry in entries), files, folders)
 
 
-def _stamp(path: str, now: int) -> Stamp:
+def _stamp(path: str, now: int) -> FileStamp:
     info = os.lstat(path)
     tick = 20_000_000 if info.st_ctime_ns % 10**9 else 2 * 10**9  # some file systems keep whole seconds
-    return Stamp(info.st_size, info.st_mtime_ns, info.st_ctime_ns, abs(now - info.st_ctime_ns) > tick)
+    return FileStamp(info.st_size, info.st_mtime_ns, info.st_ctime_ns, abs(now - info.st_ctime_ns) > tick)
 
 
 def list_files(root: str, paths: Paths) -> list[str]:

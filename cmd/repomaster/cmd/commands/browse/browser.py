@@ -34,13 +34,13 @@ class Choice(NamedTuple):
     elsewhere: Resumption | None = None
 
 
-class Question(NamedTuple):
+class Confirmation(NamedTuple):
     text: str
     change: Callable[[], Coroutine[Any, Any, None]]
 
 
 @dataclass
-class Result:
+class FoundSession:
     session: ListedSession
     hits: dict[int, str] = field(default_factory=dict)  # by message number, best first
 
@@ -56,16 +56,16 @@ class Browser:
         self.redraw: Callable[[], None] = lambda: None
         self.query: str | None = None  # that the results are for
         self.marker = Marker("")
-        self.results: list[Result] = []
+        self.results: list[FoundSession] = []
         self.selected = 0
         self.reading = Reading(self.marker)
-        self.opened: Result | None = None  # whose text that is, until the selected one's has come
+        self.opened: FoundSession | None = None  # whose text that is, until the selected one's has come
         self.is_reading = False  # the keys go to the session's text
-        self.question: Question | None = None
+        self.question: Confirmation | None = None
         self.message = self.waiting_for = ""
 
     @property
-    def current(self) -> Result | None:
+    def current(self) -> FoundSession | None:
         return self.results[self.selected] if self.results else None
 
     @property
@@ -115,12 +115,12 @@ class Browser:
                 if session["private"]
                 else f'Keep "{title}" from other conversations and assistants?'
             )
-            self.question = Question(text, lambda: self._set_private(session, not session["private"]))
+            self.question = Confirmation(text, lambda: self._set_private(session, not session["private"]))
 
     def ask_about_deleting(self) -> None:
         if session := self._chosen():
             text = f'Erase the {options.count(session["messages"], "message")} of "{title_of(session)}" for good?'
-            self.question = Question(text, lambda: self._delete(session))
+            self.question = Confirmation(text, lambda: self._delete(session))
 
     def answer(self, yes: bool) -> None:
         question, self.question = self.question, None
@@ -150,7 +150,7 @@ class Browser:
     async def _search(self, query: str) -> None:
         """Titles, then the index, then all text, for a word's start. Each only adds to the list's end."""
         words = query.casefold().split()
-        found = {key: Result(each) for key, each in self._sessions.items() if _is_called(each, words)}
+        found = {key: FoundSession(each) for key, each in self._sessions.items() if _is_called(each, words)}
         if found or not query:
             self._show(query, found)
         if not query:
@@ -167,15 +167,17 @@ class Browser:
             )
             self._show(query, found)
 
-    async def _add(self, found: dict[Key, Result], hits: Iterable[Any], text: Callable[[Any], str]) -> None:
+    async def _add(
+        self, found: dict[Key, FoundSession], hits: Iterable[Any], text: Callable[[Any], str]
+    ) -> None:
         hits = [hit for hit in hits if hit["session"]]  # a note is in none
         if any(_key(hit) not in self._sessions for hit in hits):
             await self._list_again()
         for hit in hits:
             if session := self._sessions.get(_key(hit)):
-                found.setdefault(_key(hit), Result(session)).hits.setdefault(hit["number"], text(hit))
+                found.setdefault(_key(hit), FoundSession(session)).hits.setdefault(hit["number"], text(hit))
 
-    def _show(self, query: str, found: dict[Key, Result]) -> None:
+    def _show(self, query: str, found: dict[Key, FoundSession]) -> None:
         is_new, self.results = query != self.query, list(found.values())
         if is_new:
             self.query, self.marker, self.selected = query, Marker(query), 0
@@ -193,7 +195,7 @@ class Browser:
     def _open(self, number: int) -> None:
         self._start("read", self._read(self.current, number))
 
-    async def _read(self, result: Result | None, number: int) -> None:
+    async def _read(self, result: FoundSession | None, number: int) -> None:
         """The text on the screen stays until the new one has come, so that nothing flickers."""
         reading = Reading(self.marker)
         try:

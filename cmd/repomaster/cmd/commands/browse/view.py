@@ -3,7 +3,7 @@
 import functools
 
 from repomaster.cmd.commands import options
-from repomaster.cmd.commands.browse.browser import Browser, Result
+from repomaster.cmd.commands.browse.browser import Browser, FoundSession
 from repomaster.cmd.commands.browse.reading import Row
 from repomaster.cmd.commands.sessions import age, project_of, title_of
 from repomaster.cmd.render.marking import Marker
@@ -80,7 +80,7 @@ def footer_rows(browser: Browser, width: int) -> list[Row]:
     return rows[:_FOOTER_ROWS]
 
 
-def _entry(result: Result, marker: Marker, width: int, is_selected: bool) -> list[Row]:
+def _entry(result: FoundSession, marker: Marker, width: int, is_selected: bool) -> list[Row]:
     title = marker.mark([(title_of(result.session), BOLD if is_selected else "")])
     return [
         fit_spans(title, width),

@@ -9,7 +9,7 @@ import click
 from repomaster.cmd import render
 from repomaster.cmd.commands.chat import slash
 from repomaster.cmd.commands.chat.permissions import LEVELS, level_of
-from repomaster.cmd.commands.chat.session import Session, reporting_errors
+from repomaster.cmd.commands.chat.session import ChatSession, reporting_errors
 from repomaster.cmd.commands.turn_options import TurnOptions, turn_options
 from repomaster.cmd.prompts import open_prompter
 from repomaster.cmd.render.streams import is_terminal
@@ -33,7 +33,7 @@ def chat(chosen: TurnOptions) -> None:
         render.echo(f"{settings.model.label}, {address.name or 'default'} conversation{granted}", err=True)
         render.echo("Commands: history, clear, quit, /help", err=True)
     with contextlib.closing(open_prompter(paths, lambda text: slash.complete(paths, text))) as prompter:
-        session = Session(paths, address, chosen, prompter, slash.is_command)
+        session = ChatSession(paths, address, chosen, prompter, slash.is_command)
         with reporting_errors():
             session.open()
         for source in chosen.files:
@@ -44,7 +44,7 @@ def chat(chosen: TurnOptions) -> None:
             session.stop_jobs()
 
 
-def _converse(session: Session) -> None:
+def _converse(session: ChatSession) -> None:
     while True:
         try:
             text = session.read_message()

@@ -4,7 +4,7 @@ import os
 from collections.abc import Collection
 
 from repomaster.cmd.attachments.parts import Part
-from repomaster.cmd.attachments.reader import Reader
+from repomaster.cmd.attachments.reader import AttachmentReader
 from repomaster.shared.errors import UsageError
 from repomaster.shared.hidden import HiddenPaths
 from repomaster.shared.mentions import mentioned_files
@@ -12,7 +12,9 @@ from repomaster.shared.naming import current_folder
 from repomaster.shared.paths import Paths
 
 
-def mentioned_parts(text: str, attached: Collection[str], reader: Reader, paths: Paths) -> list[Part]:
+def mentioned_parts(
+    text: str, attached: Collection[str], reader: AttachmentReader, paths: Paths
+) -> list[Part]:
     """The message may be a paste that names a file by chance. So a secret is left out, and nothing fails it."""
     folder, parts = current_folder(), []
     seen = {os.path.realpath(source) for source in attached}

@@ -3,7 +3,7 @@
 import sys
 
 from repomaster.cmd import render
-from repomaster.cmd.commands.chat.session import Session
+from repomaster.cmd.commands.chat.session import ChatSession
 from repomaster.cmd.render.safety import visible
 from repomaster.cmd.render.streams import is_terminal
 from repomaster.shared.errors import UsageError
@@ -23,7 +23,7 @@ def level_of(permissions: Permissions) -> str:
     return "yes" if permissions.consent else "accept-edits" if permissions.accept_edits else "ask"
 
 
-def switch_permissions(session: Session, argument: str) -> None:
+def switch_permissions(session: ChatSession, argument: str) -> None:
     level, permissions = argument.lower().removeprefix("--"), session.chosen.permissions
     if level and level not in LEVELS:
         raise UsageError(f"/permissions takes one of {', '.join(LEVELS)}.")
@@ -42,7 +42,7 @@ def switch_permissions(session: Session, argument: str) -> None:
         render.echo(f"{'*' if name == now else ' '} {name:<14}{LEVELS[name]}", err=True)
 
 
-def show_jobs(session: Session, argument: str) -> None:
+def show_jobs(session: ChatSession, argument: str) -> None:
     if argument not in ("", "stop"):
         raise UsageError("/jobs lists the background commands, and /jobs stop ends them.")
     if not (running := session.jobs.running()):

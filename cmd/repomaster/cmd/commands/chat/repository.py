@@ -3,17 +3,17 @@
 import os
 
 from repomaster.cmd import render
-from repomaster.cmd.prompts import Prompter
+from repomaster.cmd.prompts import LineReader
 from repomaster.shared.errors import UsageError
 
 
-def ask_for_repository(prompter: Prompter) -> str:
+def ask_for_repository(prompter: LineReader) -> str:
     if not (repository := typed_path(prompter.read("📁 Please enter repository path or URL: ", "path"))):
         raise UsageError("Repository path cannot be empty")
     return repository
 
 
-def ask_for_inputs(prompter: Prompter) -> tuple[str, ...]:
+def ask_for_inputs(prompter: LineReader) -> tuple[str, ...]:
     wanted = prompter.read("🗂️  Do you need to provide input data files? (y/N): ", "choice")
     if wanted.lower() not in ("y", "yes"):
         return ()

@@ -13,7 +13,7 @@ import click
 
 from repomaster.cmd import attachments, render
 from repomaster.cmd.attachments.parts import Part
-from repomaster.cmd.attachments.reader import Reader
+from repomaster.cmd.attachments.reader import AttachmentReader
 from repomaster.cmd.client_turn import run_turn
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.ask import answer
@@ -22,7 +22,7 @@ from repomaster.cmd.commands.chat.recap import recap_lines
 from repomaster.cmd.commands.chat.repository import ask_for_inputs, ask_for_repository
 from repomaster.cmd.commands.retry import last_question
 from repomaster.cmd.commands.turn_options import TurnOptions
-from repomaster.cmd.prompts import Prompter
+from repomaster.cmd.prompts import LineReader
 from repomaster.cmd.render.display import Display
 from repomaster.cmd.render.safety import visible
 from repomaster.cmd.render.streams import is_terminal
@@ -52,13 +52,13 @@ _WORDING = {
 }
 
 
-class Session:
+class ChatSession:
     def __init__(
         self,
         paths: Paths,
         address: Address,
         chosen: TurnOptions,
-        prompter: Prompter,
+        prompter: LineReader,
         is_command: Callable[[str], bool],
     ) -> None:
         self.paths, self.address, self.chosen, self.prompter = paths, address, chosen, prompter
@@ -121,7 +121,7 @@ class Session:
 
     def attach(self, source: str) -> None:
         with contextlib.closing(render.open_display(answer=False)) as display:
-            part = Reader(self.settings(), display).attach(source)
+            part = AttachmentReader(self.settings(), display).attach(source)
         attached = {**self.attached, source: part}
         attachments.join("", list(attached.values()))  # refuses what would pass the limits of a message
         self.attached = attached
@@ -134,7 +134,7 @@ class Session:
             chosen = chosen._replace(repo=repository, inputs=chosen.inputs or ask_for_inputs(self.prompter))
 
         def build(settings: Settings, display: Display) -> Ask:
-            mentioned = mentioned_parts(text, self.attached, Reader(settings, display), self.paths)
+            mentioned = mentioned_parts(text, self.attached, AttachmentReader(settings, display), self.paths)
             question = attachments.join(text, [*self.attached.values(), *mentioned])
             request = chosen.request(self.paths, self.address, settings, question, display)
             self.attached, self.chosen = {}, self.chosen._replace(new=False)

@@ -16,7 +16,7 @@ from repomaster.cmd.commands.chat.own_command import run_own_command
 from repomaster.cmd.commands.chat.permissions import LEVELS, show_jobs, switch_permissions
 from repomaster.cmd.commands.chat.recap import usage_line
 from repomaster.cmd.commands.chat.repository import typed_path
-from repomaster.cmd.commands.chat.session import Session
+from repomaster.cmd.commands.chat.session import ChatSession
 from repomaster.cmd.commands.models import known_names
 from repomaster.cmd.commands.usage import show_usage
 from repomaster.cmd.render.streams import is_terminal
@@ -39,17 +39,17 @@ _LASTING = re.compile(r"(cd|export|source|\.)( [^;&|]*)?")  # its only effect is
 
 
 class _Command(NamedTuple):
-    run: Callable[[Session, str], None]
+    run: Callable[[ChatSession, str], None]
     summary: str
     argument: str = ""
 
 
-def _history(session: Session, argument: str) -> None:
+def _history(session: ChatSession, argument: str) -> None:
     found = options.send(Show(session.address, OVERVIEW_MESSAGES))
     render.echo(overview(found["messages"], found["total"]))
 
 
-def _clear(session: Session, argument: str) -> None:
+def _clear(session: ChatSession, argument: str) -> None:
     # On a terminal, c may well be the answer to a quiz.
     if is_terminal(sys.stdin) and (total := options.send(Show(session.address, 1))["total"]):
         question = f"Erase the conversation, with its {options.count(total, 'message')}? [y/N]: "
@@ -60,11 +60,11 @@ def _clear(session: Session, argument: str) -> None:
     render.echo(CLEARED)
 
 
-def _quit(session: Session, argument: str) -> None:
+def _quit(session: ChatSession, argument: str) -> None:
     raise EOFError
 
 
-def _new(session: Session, message: str) -> None:
+def _new(session: ChatSession, message: str) -> None:
     session.start_new()
     if message:
         session.ask(message)
@@ -72,14 +72,14 @@ def _new(session: Session, message: str) -> None:
         render.echo("The next message starts a new session. Earlier ones can still be recalled.", err=True)
 
 
-def _model(session: Session, name: str) -> None:
+def _model(session: ChatSession, name: str) -> None:
     chosen = session.chosen._replace(model=options.with_provider(name)) if name else session.chosen
     label = chosen.settings(session.paths).model.label  # a name that is refused changes nothing
     session.chosen = chosen
     render.echo(f"Model: {label}", err=True)
 
 
-def _file(session: Session, source: str) -> None:
+def _file(session: ChatSession, source: str) -> None:
     if source:
         session.attach(os.path.expanduser(typed_path(source)))
     if session.attached:
@@ -88,7 +88,7 @@ def _file(session: Session, source: str) -> None:
         render.echo("Nothing is attached. Type /file and a path or URL.", err=True)
 
 
-def _editor(session: Session, start: str) -> None:
+def _editor(session: ChatSession, start: str) -> None:
     if not is_terminal(sys.stdin):
         raise UsageError("/editor needs a terminal.")
     try:
@@ -102,19 +102,19 @@ def _editor(session: Session, start: str) -> None:
         session.ask(text.strip())
 
 
-def _usage(session: Session, argument: str) -> None:
+def _usage(session: ChatSession, argument: str) -> None:
     show_usage()
     if session.id and (recap := session.recap()):
         render.echo(usage_line(recap))
 
 
-def _diff(session: Session, argument: str) -> None:
+def _diff(session: ChatSession, argument: str) -> None:
     from repomaster.cmd.commands.diff import show_diff  # the checkpoints would slow every chat's start
 
     show_diff(session.paths, session.address, session.id, whole_session=_has_flag(argument, "--all"))
 
 
-def _restore(session: Session, argument: str, redo: bool) -> None:
+def _restore(session: ChatSession, argument: str, redo: bool) -> None:
     from repomaster.cmd.commands.undo import restore_turn
 
     # --yes is meant for the model's actions. It answers for the user only where nobody can be asked.
@@ -124,7 +124,7 @@ def _restore(session: Session, argument: str, redo: bool) -> None:
     )
 
 
-def _search(session: Session, query: str) -> None:
+def _search(session: ChatSession, query: str) -> None:
     from repomaster.cmd.commands.browse import choose_session
 
     choice = choose_session(query)
@@ -202,7 +202,7 @@ def is_command(text: str) -> bool:
     return bool(_parse(text) or _SHELL.fullmatch(text))
 
 
-def handle(session: Session, text: str) -> None:
+def handle(session: ChatSession, text: str) -> None:
     if parsed := _parse(text):
         name, argument = parsed
         if name not in _COMMANDS or (argument and not _COMMANDS[name].argument):

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from repomaster.cmd.process import Finished
 from repomaster.cmd.render.display import Display
 from repomaster.cmd.render.safety import visible
-from repomaster.cmd.workspace.approval import Action, Request
+from repomaster.cmd.workspace.approval import Action, ApprovalRequest
 from repomaster.cmd.workspace.arguments import Arguments, flag, number, text
 from repomaster.cmd.workspace.boundary import Boundary
 from repomaster.cmd.workspace.commands import advice
@@ -155,11 +155,11 @@ class CommandTools:
             raise
         self._prepared = True
 
-    def _request(self, boundary: Boundary, call: _Call) -> Request:
+    def _request(self, boundary: Boundary, call: _Call) -> ApprovalRequest:
         permissions, image = self._permissions, self._permissions.docker_image
         if call.outside:
             title = f"Run OUTSIDE THE SANDBOX in {boundary.folder} (with all your rights, keys and logins)"
-            return Request("outside", title, call.command, "bash")
+            return ApprovalRequest("outside", title, call.command, "bash")
         unconfined = "" if image else bubblewrap.problem()
         obstacle = "" if image else bubblewrap.read_only_problem()
         read_only = permissions.read_only and not obstacle
@@ -174,9 +174,11 @@ class CommandTools:
         said = "; ".join(note for note in notes if isinstance(note, str) and note)
         title = f"Run in {boundary.folder}" + (f" ({said})" if said else "")
         if call.git_write:
-            return Request("git", title, call.command, "bash")
+            return ApprovalRequest("git", title, call.command, "bash")
         kind = "read-only command" if read_only else "command"
-        return Request(kind, title, call.command, "bash", "" if unconfined else call.command, obstacle)
+        return ApprovalRequest(
+            kind, title, call.command, "bash", "" if unconfined else call.command, obstacle
+        )
 
     def _inspect(self, boundary: Boundary, call: _Call) -> Outcome:
         self._display.show(f"Run in {boundary.folder} (read-only)", call.command, "bash")

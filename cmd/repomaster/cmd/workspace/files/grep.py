@@ -27,7 +27,7 @@ _CLASSES = {"space": r"\s", "blank": r" \t", "digit": "0-9", "xdigit": "0-9A-Fa-
 _CLASSES |= {"alpha": "A-Za-z", "alnum": "A-Za-z0-9", "upper": "A-Z", "lower": "a-z"}
 
 
-class Search(NamedTuple):
+class GrepRequest(NamedTuple):
     pattern: str
     path: str = "."
     glob: str = ""
@@ -36,7 +36,7 @@ class Search(NamedTuple):
     files_only: bool = False
 
 
-def grep(boundary: Boundary, paths: Paths, search: Search) -> Outcome:
+def grep(boundary: Boundary, paths: Paths, search: GrepRequest) -> Outcome:
     if not search.pattern:
         raise Refusal("`pattern` is empty.")
     os.stat(boundary.readable(search.path))
@@ -54,7 +54,7 @@ def grep(boundary: Boundary, paths: Paths, search: Search) -> Outcome:
     return Outcome(found)
 
 
-def _report(boundary: Boundary, search: Search) -> Iterator[str]:
+def _report(boundary: Boundary, search: GrepRequest) -> Iterator[str]:
     flags = re.MULTILINE | (re.IGNORECASE if search.ignore_case else 0)
     try:
         pattern = re.compile(re.sub(r"\[:(\w+):\]", _translate_class, search.pattern), flags)
@@ -81,7 +81,7 @@ def _translate_class(named: re.Match[str]) -> str:
     return _CLASSES.get(named[1], named[0])
 
 
-def _rows(path: str, label: str, pattern: re.Pattern[str], search: Search) -> Iterator[tuple[str, bool]]:
+def _rows(path: str, label: str, pattern: re.Pattern[str], search: GrepRequest) -> Iterator[tuple[str, bool]]:
     """One file's rows as grep prints them, each with whether it is a match."""
     try:
         text = load_text(path, path)
@@ -154,5 +154,5 @@ def _ignored_by_git(root: str) -> set[str]:
 def main() -> None:
     """The child process."""
     search, folder, inputs, paths, output = json.loads(sys.argv[1])
-    for row in _report(Boundary(folder, inputs, Paths(*paths), output), Search(*search)):
+    for row in _report(Boundary(folder, inputs, Paths(*paths), output), GrepRequest(*search)):
         os.write(1, f"{row}\n".encode(errors="surrogateescape"))  # unbuffered, to survive the time limit

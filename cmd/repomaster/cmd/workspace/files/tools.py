@@ -2,11 +2,11 @@
 
 from repomaster.cmd.render.display import Display
 from repomaster.cmd.render.safety import visible
-from repomaster.cmd.workspace.approval import Action, Request
+from repomaster.cmd.workspace.approval import Action, ApprovalRequest
 from repomaster.cmd.workspace.arguments import MAX_PATH, Arguments, flag, number, text
 from repomaster.cmd.workspace.boundary import Boundary
 from repomaster.cmd.workspace.files import editing, reading
-from repomaster.cmd.workspace.files.grep import Search, grep
+from repomaster.cmd.workspace.files.grep import GrepRequest, grep
 from repomaster.cmd.workspace.outcome import Outcome
 from repomaster.shared.checkpoints.recorder import Recorder
 from repomaster.shared.messages import clip
@@ -38,7 +38,7 @@ class FileTools:
         return outcome
 
     def grep(self, arguments: Arguments) -> Outcome:
-        search = Search(
+        search = GrepRequest(
             text(arguments, "pattern", _MAX_PATTERN),
             text(arguments, "path", MAX_PATH, default=".") or ".",
             text(arguments, "glob", _MAX_PATTERN, default=""),
@@ -79,7 +79,7 @@ class FileTools:
             return Outcome(said, record=f"{done} {edit.label}")
 
         title = f"{verb} {edit.label}" + (" (a hard link: its other names will not change)" if linked else "")
-        return Action(Request("edit", title, editing.diff(edit), "diff"), carry_out)
+        return Action(ApprovalRequest("edit", title, editing.diff(edit), "diff"), carry_out)
 
     def _step(self, line: str) -> None:
         self._display.step(visible(clip(line, 200)))

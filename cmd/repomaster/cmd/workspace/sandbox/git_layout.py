@@ -13,7 +13,7 @@ from repomaster.shared.hidden import within
 _MAX_POINTER_BYTES = 8192
 
 
-class Repository(NamedTuple):
+class GitLayout(NamedTuple):
     top: str  # of its work tree
     git_dir: str
     common_dir: str  # differs from git_dir in a linked worktree
@@ -27,7 +27,7 @@ class Configuration(NamedTuple):
     local_remotes: list[str]  # their git folders
 
 
-def enclosing(folder: str) -> Repository | None:
+def enclosing(folder: str) -> GitLayout | None:
     """The repository that git would find from a folder."""
     while folder != "/":
         if os.path.lexists(f"{folder}/.git"):
@@ -36,7 +36,7 @@ def enclosing(folder: str) -> Repository | None:
     return None
 
 
-def repositories(boundary: Boundary, found: Iterable[str]) -> list[Repository]:
+def repositories(boundary: Boundary, found: Iterable[str]) -> list[GitLayout]:
     """The work folder's own repository, and those of the `.git` entries that were found in it."""
     nested = [os.path.dirname(path) for path in sorted(found) if os.path.basename(path) == ".git"]
     candidates = [enclosing(boundary.folder), *(_repository_at(top) for top in nested)]
@@ -47,7 +47,7 @@ def repositories(boundary: Boundary, found: Iterable[str]) -> list[Repository]:
     ]
 
 
-def borrowed_objects(repository: Repository) -> list[str]:
+def borrowed_objects(repository: GitLayout) -> list[str]:
     """The object folders of other repositories that a `clone --shared` or `--reference` relies on."""
     objects = f"{repository.common_dir}/objects"
     lines = _read_pointer(f"{objects}/info/alternates").splitlines()
@@ -55,7 +55,7 @@ def borrowed_objects(repository: Repository) -> list[str]:
     return [folder for folder in folders if is_git_folder(os.path.dirname(folder))]
 
 
-def read_configuration(repository: Repository | None) -> Configuration:
+def read_configuration(repository: GitLayout | None) -> Configuration:
     """`git config` runs no program that the settings name, so it is safe outside the sandbox."""
     found = Configuration({}, [], [])
     if not repository or not shutil.which("git"):
@@ -86,22 +86,22 @@ def read_configuration(repository: Repository | None) -> Configuration:
     return found
 
 
-def _repository_at(top: str) -> Repository | None:
+def _repository_at(top: str) -> GitLayout | None:
     """A command can write a `.git` file that names any folder, so that folder has to agree."""
     entry = f"{top}/.git"
     pointer = _read_pointer(entry).removeprefix("gitdir: ")
     git_dir = os.path.realpath(os.path.join(top, pointer or ".git"))
     if is_git_folder(git_dir):
         if within(git_dir, top):
-            return Repository(top, git_dir, git_dir)
+            return GitLayout(top, git_dir, git_dir)
         parent = enclosing(os.path.dirname(top))
         is_submodule = parent is not None and within(git_dir, f"{parent.git_dir}/modules")
-        return Repository(top, git_dir, git_dir) if is_submodule else None
+        return GitLayout(top, git_dir, git_dir) if is_submodule else None
     worktrees = os.path.dirname(git_dir)
     back = os.path.realpath(os.path.join(git_dir, _read_pointer(f"{git_dir}/gitdir")))
     if back == entry and os.path.basename(worktrees) == "worktrees":
         common_dir = os.path.dirname(worktrees)
-        return Repository(top, git_dir, common_dir) if is_git_folder(common_dir) else None
+        return GitLayout(top, git_dir, common_dir) if is_git_folder(common_dir) else None
     return None
 
 

@@ -13,7 +13,7 @@ import sys
 from collections.abc import Iterable
 from typing import NamedTuple
 
-from repomaster.cmd.workspace.sandbox.git_layout import Repository
+from repomaster.cmd.workspace.sandbox.git_layout import GitLayout
 
 _FOLDERS = ("hooks", "info", "modules", "worktrees", "remotes", "branches")
 # `commondir` says where the configuration and hooks are; "." is where they would be without it.
@@ -69,7 +69,7 @@ class GitWrite(NamedTuple):
         return kept != lines
 
 
-def begin(repositories: Iterable[Repository]) -> GitWrite:
+def begin(repositories: Iterable[GitLayout]) -> GitWrite:
     folders = sorted({folder for each in repositories for folder in (each.git_dir, each.common_dir)})
     access = GitWrite([folder for folder in folders if os.access(folder, os.W_OK)], [], [], {}, [])
     try:

@@ -15,7 +15,7 @@ IDLE_SECONDS = 15 * 60
 Call = Callable[[], Awaitable[Reply]]
 
 
-class Host:
+class ModelHost:
     def __init__(self, paths: Paths) -> None:
         self.socket = socket_path(paths.run, "model")
         self._log = Path(paths.cache, "model.log")

@@ -7,7 +7,7 @@ from repomaster.daemon.models import carried
 from repomaster.daemon.models.advice import explain
 from repomaster.daemon.models.downloads import hub
 from repomaster.daemon.models.embedded import source
-from repomaster.daemon.models.embedded.host import Host
+from repomaster.daemon.models.embedded.host import ModelHost
 from repomaster.daemon.models.embedded.process import Weights
 from repomaster.daemon.models.faults import Fault, Kind
 from repomaster.daemon.models.formats.chat import CHAT
@@ -16,7 +16,7 @@ from repomaster.daemon.models.protocol import ModelError, Policy, Prompt, Reply
 from repomaster.daemon.models.quirks import Quirks
 from repomaster.daemon.models.served import ServedModel
 from repomaster.daemon.models.transport.pool import Server, connect
-from repomaster.daemon.models.usage import Ledger
+from repomaster.daemon.models.usage import UsageLedger
 from repomaster.daemon.models.windows import Windows
 from repomaster.shared.paths import Paths
 from repomaster.shared.report import Reporter
@@ -50,11 +50,11 @@ _LLAMA_CPP = replace(CHAT, request=_request)
 class Embedded:
     """What outlives a turn."""
 
-    def __init__(self, paths: Paths, windows: Windows, ledger: Ledger) -> None:
-        self.host = Host(paths)
+    def __init__(self, paths: Paths, windows: Windows, ledger: UsageLedger) -> None:
+        self.host = ModelHost(paths)
         self.windows = windows
         self.models_dir = f"{paths.cache}/models"
-        self.wanted: source.Source | None = None  # by the last question
+        self.wanted: source.ModelSource | None = None  # by the last question
         self._ledger = ledger
         self._server: Server | None = None
 

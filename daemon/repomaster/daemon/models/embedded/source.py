@@ -21,7 +21,7 @@ _SIZES = {
 
 
 @dataclass(frozen=True)
-class Source:
+class ModelSource:
     folder: Path
     files: tuple[str, ...]  # more than one for a GGUF that is split
     repo: str = ""  # empty for a file of the user's own
@@ -40,16 +40,16 @@ class Source:
         return f"{self.repo} ({_SIZES[self.repo]})" if self.repo in _SIZES else self.repo
 
 
-def locate(name: str, models_dir: str) -> Source:
+def locate(name: str, models_dir: str) -> ModelSource:
     if os.path.isabs(name):
-        return Source(Path(name).parent, (Path(name).name,))
+        return ModelSource(Path(name).parent, (Path(name).name,))
     repo, _, file = name.partition(":")
     if hub.REPO.fullmatch(repo) and not repo.endswith(".gguf"):
         folder = hub.folder_of(repo, models_dir)
         if not file:
-            return Source(folder, (CONVERTED,), repo, convert=True)
+            return ModelSource(folder, (CONVERTED,), repo, convert=True)
         if file.endswith(".gguf") and not file.startswith("/") and ".." not in file.split("/"):
-            return Source(folder, _shards(file), repo)
+            return ModelSource(folder, _shards(file), repo)
     raise ModelError(f"Cannot use local:{name}; give a GGUF file's path, owner/repo:file.gguf or owner/repo.")
 
 
@@ -70,7 +70,7 @@ def _shards(file: str) -> tuple[str, ...]:
     return tuple(f"{split[1]}-{number:05}-of-{split[2]}.gguf" for number in range(1, int(split[2]) + 1))
 
 
-def require_usable(source: Source) -> None:
+def require_usable(source: ModelSource) -> None:
     if not importlib.util.find_spec("xllamacpp"):  # it has no wheel for musl
         raise ModelError(
             f"The embedded model needs xllamacpp, which is not installed; use Ollama, or {USE_A_KEY}."
@@ -79,7 +79,7 @@ def require_usable(source: Source) -> None:
         raise ModelError(f"There is no file {source.gguf}; check the path after `local:`.")
 
 
-async def obtain(source: Source, network: Mapping[str, str], reporter: Reporter) -> None:
+async def obtain(source: ModelSource, network: Mapping[str, str], reporter: Reporter) -> None:
     require_usable(source)
     if source.ready:
         return

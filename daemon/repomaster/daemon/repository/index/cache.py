@@ -27,7 +27,7 @@ CREATE TABLE IF NOT EXISTS files (path BLOB PRIMARY KEY, stamp BLOB, record BLOB
 Row = tuple[bytes, bytes, bytes]  # path, stamp, record
 
 
-class Cache:
+class RecordCache:
     """No failure here fails a question: the index lives in memory, and what is lost is parsed again."""
 
     def __init__(self, paths: Paths, root: str, stemmer: str) -> None:

@@ -22,7 +22,7 @@ _K1 = 1.2
 _B = 0.75
 
 
-class Matches(NamedTuple):
+class TermMatches(NamedTuple):
     """Parallel arrays: query term number `term` occurs `times` times in document number `document`."""
 
     document: Ints
@@ -41,7 +41,7 @@ class Field:
         filled = sizes > 0
         self.lengths[filled] = np.add.reduceat(counts, (np.cumsum(sizes) - sizes)[filled], dtype=np.uint32)
 
-    def find(self, wanted: NDArray[np.uint32]) -> Matches:
+    def find(self, wanted: NDArray[np.uint32]) -> TermMatches:
         """`wanted` is sorted. The matches come in the order of their documents."""
         # A table of the low 16 bits fits the processor's cache, and leaves few candidates to check.
         table = np.zeros(2**16, bool)
@@ -51,7 +51,7 @@ class Field:
         term = np.searchsorted(wanted, candidates).clip(max=len(wanted) - 1)
         is_wanted = wanted[term] == candidates
         places = places[is_wanted]
-        return Matches(
+        return TermMatches(
             self._documents[places].astype(np.int64), term[is_wanted], self._counts[places].astype(np.float64)
         )
 
@@ -76,22 +76,22 @@ class Corpus:
         self.names = _sets([record.names for record in self.records])
         self.path_terms = _sets([_path_terms(path) for path in self.paths])
 
-    def by_file(self, matches: Matches, term_count: int) -> Matches:
+    def by_file(self, matches: TermMatches, term_count: int) -> TermMatches:
         """Matches in chunks, added up for each file."""
         # A stable sort of small integers is a radix sort, and it keeps each term's files in order.
         order = np.argsort(matches.term.astype(np.min_scalar_type(term_count)), kind="stable")
         file, term = self.file_of_chunk[matches.document[order]], matches.term[order]
         starts = np.flatnonzero(np.diff(file, prepend=-1) | np.diff(term, prepend=-1))
-        return Matches(file[starts], term[starts], np.add.reduceat(matches.times[order], starts))
+        return TermMatches(file[starts], term[starts], np.add.reduceat(matches.times[order], starts))
 
 
-def inverse_frequencies(matches: Matches, term_count: int, document_count: int) -> Floats:
+def inverse_frequencies(matches: TermMatches, term_count: int, document_count: int) -> Floats:
     """Each query term's inverse document frequency."""
     holders = np.bincount(matches.term, minlength=term_count)
     return np.log1p((document_count - holders + 0.5) / (holders + 0.5))
 
 
-def bm25(matches: Matches, weights: Floats, lengths: Floats, b: float = _B) -> Floats:
+def bm25(matches: TermMatches, weights: Floats, lengths: Floats, b: float = _B) -> Floats:
     """A score for each document, given each query term's weight."""
     damping = _K1 * (1 - b + b * lengths[matches.document] / max(lengths.sum() / max(len(lengths), 1), 1))
     gains = weights[matches.term] * matches.times / (matches.times + damping)

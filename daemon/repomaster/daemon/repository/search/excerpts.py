@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from repomaster.daemon.repository.parsing.chunks import Chunk
 from repomaster.daemon.repository.parsing.terms import terms
-from repomaster.daemon.repository.results import Excerpt
+from repomaster.daemon.repository.results import CodeExcerpt
 from repomaster.daemon.repository.search.question import HEADLINE
 
 MAX_PASSAGE_CHARS = 1200
@@ -35,7 +35,7 @@ class QuerySignals(NamedTuple):
 
 def best_excerpts(
     lines: Sequence[str], chunks: Sequence[Chunk], index_scores: Sequence[float], signals: QuerySignals
-) -> tuple[Excerpt, ...]:
+) -> tuple[CodeExcerpt, ...]:
     """Best first. `index_scores` has the index's score of each chunk, which spares reading most of them."""
     bonuses = [_mention_bonus(chunk, signals) for chunk in chunks]
     # The file may have been cut short since it was indexed.
@@ -84,14 +84,14 @@ def _match(lines: Sequence[str], chunk: Chunk, signals: QuerySignals) -> float:
     return score
 
 
-def _narrow(lines: Sequence[str], chunk: Chunk, signals: QuerySignals) -> Excerpt:
+def _narrow(lines: Sequence[str], chunk: Chunk, signals: QuerySignals) -> CodeExcerpt:
     own = lines[chunk.start - 1 : chunk.end]
     start, end = 0, len(own)
     if len("\n".join(own)) > MAX_PASSAGE_CHARS:
         cited = next((line - chunk.start for line in signals.lines if chunk.start <= line <= chunk.end), None)
         start, end = _window(own, signals.weights, cited)
     text = _best_part_of_line("\n".join(own[start:end]), signals.weights)
-    return Excerpt(
+    return CodeExcerpt(
         chunk.start + start, chunk.start + end - 1, text, chunk.owner.qualified if chunk.owner else ""
     )
 

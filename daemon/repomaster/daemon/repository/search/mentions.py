@@ -10,7 +10,7 @@ from typing import NamedTuple
 from repomaster.daemon.repository.index.corpus import Corpus
 from repomaster.daemon.repository.parsing.record import hash_names
 from repomaster.daemon.repository.search.modules import Key, module_key
-from repomaster.daemon.repository.search.question import Location, Question
+from repomaster.daemon.repository.search.question import CodeQuestion, Location
 
 _OTHER_FOLDER_CERTAINTY = 0.3  # the same file name in another folder is usually another project's file
 
@@ -21,7 +21,7 @@ class Citation(NamedTuple):
     certainty: float
 
 
-def definers(corpus: Corpus, question: Question) -> dict[int, float]:
+def definers(corpus: Corpus, question: CodeQuestion) -> dict[int, float]:
     """A score for each file that defines a name in the question. Files that share a name share its worth."""
     names = question.names
     files: dict[str, set[int]] = defaultdict(set)

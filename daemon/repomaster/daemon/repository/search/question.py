@@ -24,7 +24,7 @@ class Location(NamedTuple):
     is_path: bool  # rather than a dotted name
 
 
-class Question(NamedTuple):
+class CodeQuestion(NamedTuple):
     headline: str
     terms: dict[int, float]  # each with its emphasis
     phrases: frozenset[tuple[int, int]]  # neighbouring terms
@@ -32,7 +32,7 @@ class Question(NamedTuple):
     locations: tuple[Location, ...]  # of a stack trace's frames, the innermost first
 
 
-def parse_question(text: str) -> Question:
+def parse_question(text: str) -> CodeQuestion:
     text = text.strip()
     if len(text) > _MAX_CHARS:  # a long log has its news at the ends
         text = f"{text[: _MAX_CHARS // 2]}\n{text[-_MAX_CHARS // 2 :]}"
@@ -53,7 +53,7 @@ def parse_question(text: str) -> Question:
     ]
     if _PYTHON_TRACEBACK in text:  # other languages print the innermost frame first
         locations.reverse()
-    return Question(
+    return CodeQuestion(
         headline,
         emphasis,
         frozenset(pairwise(terms(text))),

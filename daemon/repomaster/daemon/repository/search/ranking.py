@@ -9,7 +9,7 @@ from repomaster.daemon.repository.index.corpus import Corpus, Floats, bm25, inve
 from repomaster.daemon.repository.index.roles import Role
 from repomaster.daemon.repository.parsing.record import TERM
 from repomaster.daemon.repository.search.mentions import Citation, citations, definers
-from repomaster.daemon.repository.search.question import HEADLINE, Question
+from repomaster.daemon.repository.search.question import HEADLINE, CodeQuestion
 
 _WHOLE_FILE = 1.0
 _BEST_CHUNK = 1.0
@@ -36,7 +36,7 @@ class Ranking(NamedTuple):
     citations: list[Citation]
 
 
-def rank(corpus: Corpus, question: Question) -> Ranking:
+def rank(corpus: Corpus, question: CodeQuestion) -> Ranking:
     count = len(corpus.paths)
     wanted = np.array(sorted(question.terms), TERM)
     emphasis = np.array([question.terms[term] for term in wanted.tolist()])
@@ -91,6 +91,6 @@ def _by_file(cited: list[Citation], count: int) -> Floats:
     return scores
 
 
-def _priors(question: Question) -> Floats:
+def _priors(question: CodeQuestion) -> Floats:
     asked = {role for role, pattern in _ASKED_FOR.items() if pattern.search(question.headline)}
     return np.array([1.0 if role in asked else _PRIORS[role] for role in Role])

@@ -12,7 +12,7 @@ from repomaster.daemon.repository.parsing.languages import language_of
 from repomaster.daemon.repository.parsing.record import TERM
 from repomaster.daemon.repository.parsing.syntax import lines_naming
 from repomaster.daemon.repository.parsing.terms import terms
-from repomaster.daemon.repository.results import Definition, Excerpt, Hit, Outline
+from repomaster.daemon.repository.results import CodeExcerpt, CodeHit, Definition, Outline
 from repomaster.daemon.repository.search.excerpts import QuerySignals, best_excerpts
 from repomaster.daemon.repository.search.graph import Graph
 from repomaster.daemon.repository.search.modules import module_key
@@ -29,7 +29,7 @@ _MAX_LINE_CHARS = 200
 _QUALIFIER = re.compile(r"::|->|\.|(?<=\w)#")
 
 
-class Snapshot:
+class IndexSnapshot:
     def __init__(self, root: str, corpus: Corpus) -> None:
         self.root = root
         self.corpus = corpus
@@ -38,12 +38,12 @@ class Snapshot:
     def _graph(self) -> Graph:
         return Graph(self.corpus)
 
-    def search(self, query: str, limit: int) -> list[Hit]:
+    def search(self, query: str, limit: int) -> list[CodeHit]:
         corpus = self.corpus
         question = parse_question(respelled(corpus, query))
         ranking = rank(corpus, question)
         scores = ranking.files
-        hits: list[Hit] = []
+        hits: list[CodeHit] = []
         for file in np.argsort(-scores, kind="stable").tolist():
             if len(hits) == limit or not scores[file]:
                 break
@@ -53,7 +53,7 @@ class Snapshot:
             signals = QuerySignals(ranking.weights, question.phrases, question.names, cited)
             passages = best_excerpts(self._lines(file), chunks, index_scores, signals)
             if passages:  # none if the file is empty, or has just gone
-                hits.append(Hit(corpus.paths[file], round(float(scores[file]), 4), passages))
+                hits.append(CodeHit(corpus.paths[file], round(float(scores[file]), 4), passages))
         return hits
 
     def match_strength(self, query: str) -> float:
@@ -68,7 +68,7 @@ class Snapshot:
         file = self._locate(path)
         return Outline(self.corpus.paths[file], 0.0, self.corpus.records[file].definitions)
 
-    def symbol(self, name: str, path: str) -> list[tuple[str, Excerpt]]:
+    def symbol(self, name: str, path: str) -> list[tuple[str, CodeExcerpt]]:
         corpus = self.corpus
         parts = _parts(name)
         found = [
@@ -91,7 +91,7 @@ class Snapshot:
                 start = with_preamble(lines, definition.start)
                 text = "\n".join(lines[start - 1 : definition.end])
                 passages.append(
-                    (corpus.paths[file], Excerpt(start, definition.end, text, definition.qualified))
+                    (corpus.paths[file], CodeExcerpt(start, definition.end, text, definition.qualified))
                 )
         return passages
 
