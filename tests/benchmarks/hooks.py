@@ -69,6 +69,7 @@ def time_hook(app, arguments):
         times[label].append(1000 * (time.perf_counter() - started))
         spoke[label] += bool(result.stdout) and len(times[label]) > 1
 
+    PICK.seed(len(list(projects.glob("*/*"))))  # a kept home has the prompts of the runs before
     run("start", hook, hook_event_name="SessionStart", source="startup", session_id="start")
     for _ in range(ROUNDS + 1):
         name, session = str(uuid.uuid4()), ClaudeSession(app.work, start=PICK.randrange(10**7))
