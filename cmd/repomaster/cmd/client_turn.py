@@ -11,6 +11,7 @@ from repomaster.cmd import client
 from repomaster.cmd.render.display import Display
 from repomaster.cmd.render.streams import is_terminal
 from repomaster.shared.errors import IncompleteAnswer, RepoMasterError, UsageError
+from repomaster.shared.identity import current_terminal
 from repomaster.shared.messages import check_size, clip, well_formed
 from repomaster.shared.naming import Address, current_folder, project_root
 from repomaster.shared.paths import Paths
@@ -28,7 +29,6 @@ from repomaster.shared.protocol.turn import (
 )
 from repomaster.shared.protocol.wire import AnyMessage
 from repomaster.shared.report import Reporter
-from repomaster.shared.terminals import current_terminal
 
 if TYPE_CHECKING:
     from repomaster.cmd.workspace.commands.background import Jobs

@@ -1,4 +1,4 @@
-"""The user id that names a person's conversation files."""
+"""Who asks: the user id that names a person's conversation files, and the terminal."""
 
 import contextlib
 import os
@@ -9,6 +9,7 @@ from repomaster.shared.paths import Paths, locate, make_private
 
 _FILE_NAME = "repomaster_cli_user_id"
 _SHELLS = {"sh", "bash", "dash", "ash", "ksh", "mksh", "zsh", "fish", "csh", "tcsh", "nu", "xonsh", "pwsh"}
+_PSEUDO_TERMINAL_MAJOR = 136
 
 
 def get_user_id_for_cli() -> str:
@@ -112,3 +113,20 @@ def _calling_shell() -> int:
             ):
                 return process.pid
     return os.getppid()
+
+
+def current_terminal() -> str:
+    """A name for it, or nothing. It holds the device's age, as a new window may get a closed one's device."""
+    for descriptor in (2, 0, 1):
+        if os.isatty(descriptor):
+            return _terminal_name(os.fstat(descriptor))
+    # Every stream is redirected. Linux still tells.
+    with contextlib.suppress(OSError, ValueError, IndexError), open("/proc/self/stat", "rb") as file:
+        device = int(file.read().rpartition(b")")[2].split()[4])
+        if os.major(device) == _PSEUDO_TERMINAL_MAJOR:
+            return _terminal_name(os.stat(f"/dev/pts/{os.minor(device)}"))
+    return ""
+
+
+def _terminal_name(device: os.stat_result) -> str:
+    return f"{device.st_rdev:x}-{device.st_ctime_ns:x}"

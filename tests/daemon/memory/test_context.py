@@ -6,8 +6,7 @@ from hypothesis import strategies as st
 
 from repomaster.daemon.memory import Context
 from repomaster.daemon.memory.context import Layout
-from repomaster.daemon.models.alternation import alternate
-from repomaster.daemon.models.protocol import ChatMessage
+from repomaster.daemon.models.protocol import ChatMessage, alternate
 from repomaster.shared.messages import with_history
 from support.histories import buried, chatter, exchange, prose
 

@@ -6,9 +6,8 @@ from dataclasses import replace
 
 import pytest
 
-from repomaster.daemon.models.alternation import alternate
 from repomaster.daemon.models.faults import from_error
-from repomaster.daemon.models.protocol import ChatMessage, Image, Prompt, Usage
+from repomaster.daemon.models.protocol import ChatMessage, Image, Prompt, Usage, alternate
 from repomaster.daemon.models.quirks import expected_quirks
 from repomaster.shared.config.providers import endpoint_at
 from support.model_calls import READ_FILE, question

@@ -4,9 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from repomaster.daemon.models.alternation import alternate
 from repomaster.daemon.models.formats.chat import request
-from repomaster.daemon.models.protocol import ChatMessage, ToolSpec, ToolsRefused
+from repomaster.daemon.models.protocol import ChatMessage, ToolSpec, ToolsRefused, alternate
 from repomaster.daemon.models.quirks import Quirks
 from repomaster.shared.settings import ModelChoice
 from support.model_calls import READ_FILE, question

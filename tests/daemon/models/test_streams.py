@@ -7,9 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from repomaster.daemon.models.alternation import alternate
 from repomaster.daemon.models.formats.chat_draft import ChatDraft
-from repomaster.daemon.models.protocol import ChatMessage, Prompt, Usage
+from repomaster.daemon.models.protocol import ChatMessage, Prompt, Usage, alternate
 from repomaster.shared.report import Silent
 from support.model_calls import READ_FILE, question
 from support.scripted import calls, say

@@ -16,10 +16,10 @@ from repomaster.cmd.render.streams import can_draw, is_terminal
 from repomaster.shared.checkpoints.records import EXPIRY_DAYS, Record, Store
 from repomaster.shared.checkpoints.review import combined, review, to_undo, turns_of
 from repomaster.shared.hidden import within
+from repomaster.shared.identity import current_terminal
 from repomaster.shared.naming import Address, current_folder
 from repomaster.shared.paths import Paths, locate
 from repomaster.shared.protocol.journal import ListTurns
-from repomaster.shared.terminals import current_terminal
 
 _MAX_NAMED = 30  # beyond that, files that have no copy are counted by folder
 

@@ -15,7 +15,7 @@ from repomaster.cmd.commands.free_text import FreeTextCommand as FreeTextCommand
 from repomaster.cmd.commands.free_text import LiteralCommand as LiteralCommand
 from repomaster.shared.config.providers import PROVIDERS
 from repomaster.shared.errors import RepoMasterError, UsageError
-from repomaster.shared.identity import current_user_id
+from repomaster.shared.identity import current_terminal, current_user_id
 from repomaster.shared.messages import MODES
 from repomaster.shared.naming import (
     COPIED_PREFIX,
@@ -30,7 +30,6 @@ from repomaster.shared.projects import conversation_name
 from repomaster.shared.protocol.turn import Permissions
 from repomaster.shared.protocol.wire import AnyMessage
 from repomaster.shared.settings import RECALL_SCOPES
-from repomaster.shared.terminals import current_terminal
 
 if TYPE_CHECKING:
     from repomaster.shared.protocol.sessions import Recap

@@ -7,10 +7,9 @@ import threading
 from typing import TYPE_CHECKING
 
 from repomaster.cmd.render.display import Approval, TypeAhead
-from repomaster.cmd.render.plain import PlainAnswer
 from repomaster.cmd.render.safety import SafeStream, safe
 from repomaster.cmd.render.status import StatusLine
-from repomaster.cmd.render.streams import can_draw, echo, is_terminal, write
+from repomaster.cmd.render.streams import PlainAnswer, can_draw, echo, is_terminal, write
 
 if TYPE_CHECKING:
     from repomaster.cmd.render.live import Live

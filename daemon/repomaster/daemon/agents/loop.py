@@ -14,7 +14,7 @@ from repomaster.daemon.agents.speech import Speech
 from repomaster.daemon.agents.usage import Meter
 from repomaster.daemon.journal import progress
 from repomaster.daemon.journal.events import Call, Noted, Replied, Summarized
-from repomaster.daemon.models.formats.reasoning_tags import after_unopened_block
+from repomaster.daemon.models.formats.markup import after_unopened_block
 from repomaster.daemon.models.protocol import (
     ChatMessage,
     ContextOverflow,

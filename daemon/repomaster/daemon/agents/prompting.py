@@ -14,8 +14,7 @@ from repomaster.daemon.journal.events import Noted, Planned, Read, Summarized
 from repomaster.daemon.journal.freshness import Stale
 from repomaster.daemon.journal.recalled import SentPassages
 from repomaster.daemon.memory import Context
-from repomaster.daemon.models.alternation import alternate
-from repomaster.daemon.models.protocol import ChatMessage, Image, Model, Prompt
+from repomaster.daemon.models.protocol import ChatMessage, Image, Model, Prompt, alternate
 from repomaster.daemon.sessions import SessionMessages
 from repomaster.daemon.tools import Task, Tool
 from repomaster.shared.messages import with_history

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
-from repomaster.daemon.models.alternation import LEAD_IN
+from repomaster.daemon.models.protocol import LEAD_IN
 from repomaster.shared.messages import Message, with_history
 from repomaster.shared.recall.passages import beginning
 from repomaster.shared.recall.window import (

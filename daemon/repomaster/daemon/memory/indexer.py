@@ -1,8 +1,9 @@
 """Keeps keywords and vectors in step with the catalog: in the background, or for whoever waits."""
 
 import asyncio
+import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Coroutine, Hashable, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -10,7 +11,6 @@ from repomaster.daemon.memory.cache import restarting
 from repomaster.daemon.memory.catalog import Catalog
 from repomaster.daemon.memory.encoder import Encoder
 from repomaster.daemon.memory.files import NO_FILE
-from repomaster.daemon.memory.jobs import BackgroundTasks
 from repomaster.daemon.memory.tables import Listing, Tables
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.messages import Message
@@ -20,6 +20,7 @@ from repomaster.shared.phrase import Phrase
 from repomaster.shared.report import Reporter, Silent
 from repomaster.shared.settings import Settings
 
+log = logging.getLogger(__name__)
 if TYPE_CHECKING:
     from repomaster.daemon.memory.passages import PassageIndex
 
@@ -32,6 +33,39 @@ _HEAD_START_SECONDS = 0.05  # for the end of the turn, before background work be
 _SMALL_INDEX = 10_000  # passages; it is purged in a tenth of a second, so that need not wait for an erasure
 _AWAITED_BATCH, _BACKGROUND_BATCH = 256, 16  # passages embedded at a time
 _INDEXING = "Indexing keywords"
+
+
+class BackgroundTasks:
+    """At most one for each name."""
+
+    def __init__(self) -> None:
+        self._tasks: dict[Hashable, asyncio.Task[None]] = {}
+
+    def __len__(self) -> int:
+        return len(self._tasks)
+
+    def start(self, name: Hashable, work: Coroutine[None, None, None]) -> None:
+        """Unless one of that name is running."""
+        if name in self._tasks:
+            work.close()
+            return
+        self._tasks[name] = asyncio.create_task(work)
+        self._tasks[name].add_done_callback(lambda _: self._end(name))
+
+    async def wait(self, name: Hashable) -> None:
+        if name in self._tasks:
+            await asyncio.wait([self._tasks[name]])
+
+    async def cancel(self) -> None:
+        tasks = list(self._tasks.values())
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    def _end(self, name: Hashable) -> None:
+        task = self._tasks.pop(name)
+        if not task.cancelled() and task.exception():
+            log.error("Background work failed", exc_info=task.exception())
 
 
 class Indexer:

@@ -1,13 +1,15 @@
-"""What every model offers, whoever serves it."""
+"""What every model offers, whoever serves it, and the order of messages that the strictest accepts."""
 
 import base64
 import json
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Protocol
 
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.report import Reporter
+
+LEAD_IN = "(earlier conversation)"  # goes before turns that begin with the assistant
 
 
 @dataclass(frozen=True)
@@ -142,3 +144,25 @@ class Model(Protocol):
 
     async def complete(self, prompt: Prompt, on_text: Callable[[str], None], reporter: Reporter) -> Reply:
         """Stream one answer through `on_text`, without its reasoning. Cancelling ends the call."""
+
+
+def alternate(messages: Iterable[ChatMessage]) -> list[ChatMessage]:
+    """One system message, then turns that start with the user, alternate, and are never empty."""
+    system: list[str] = []
+    turns: list[ChatMessage] = []
+    for message in messages:
+        blank = not message.content.strip()
+        if message.role == "tool":
+            turns.append(replace(message, content="(no output)") if blank else message)
+        elif blank and not (message.tool_calls or message.images):
+            continue
+        elif message.role == "system":
+            system.append(message.content)
+        elif turns and turns[-1].role == message.role and not turns[-1].tool_calls:
+            content, images = f"{turns[-1].content}\n\n{message.content}", turns[-1].images + message.images
+            turns[-1] = replace(message, content=content, images=images)
+        else:
+            turns.append(message)
+    if turns and turns[0].role == "assistant":
+        turns.insert(0, ChatMessage("user", LEAD_IN))
+    return [ChatMessage("system", "\n\n".join(system)), *turns] if system else turns

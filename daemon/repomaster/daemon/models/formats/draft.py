@@ -8,8 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from repomaster.daemon.models.faults import MAX_REPLY_SIZE, Fault, Kind
-from repomaster.daemon.models.formats import reasoning_tags
-from repomaster.daemon.models.formats.text_calls import calls_in_text
+from repomaster.daemon.models.formats import markup
 from repomaster.daemon.models.protocol import ChatMessage, Prompt, ToolCall, Usage
 from repomaster.shared.report import Reporter
 
@@ -36,7 +35,7 @@ class Draft(ABC):
         self.unknown_event: dict[str, Any] | None = None  # the last that was not of this format
         self._prompt, self._on_text, self._reporter = prompt, on_text, reporter
         self._asked = next((m.content for m in reversed(prompt.messages) if m.role == "user"), "")
-        self._leading = reasoning_tags.LeadingBlock(self._asked)
+        self._leading = markup.LeadingBlock(self._asked)
         self._withheld: list[str] | None = [] if starts_in_reasoning else None
         self._half_character = ""
         self._size = 0
@@ -60,7 +59,7 @@ class Draft(ABC):
         calls = self._tool_calls()
         if self._prompt.tools and not calls:
             offered = [tool.name for tool in self._prompt.tools]
-            text, calls = calls_in_text(text, offered, self._prompt.schema is not None)
+            text, calls = markup.calls_in_text(text, offered, self._prompt.schema is not None)
         return ChatMessage("assistant", text, _distinct(calls), echo=self._echo() if calls else {})
 
     @abstractmethod
@@ -90,9 +89,7 @@ class Draft(ABC):
             self._pass_on(text)
             return
         self._withheld.append(text)
-        if self.reasoned or reasoning_tags.CLOSING_TAG.search(
-            "".join(self._withheld[-reasoning_tags.LONGEST_TAG :])
-        ):
+        if self.reasoned or markup.CLOSING_TAG.search("".join(self._withheld[-markup.LONGEST_TAG :])):
             self._release()
 
     def _release(self) -> None:
@@ -101,7 +98,7 @@ class Draft(ABC):
             self._pass_on(self._without_unopened_block("".join(withheld)))
 
     def _without_unopened_block(self, text: str) -> str:
-        answer = reasoning_tags.after_unopened_block(text, self._asked)
+        answer = markup.after_unopened_block(text, self._asked)
         if answer is None:
             return text
         self.reasoned = self.started_in_reasoning = True
