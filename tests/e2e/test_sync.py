@@ -131,6 +131,19 @@ def test_erasures_reach_a_machine_that_was_away_and_an_old_copy_brings_nothing_b
         assert said(each, "own")[0] == "I said […] here too"
 
 
+def test_a_clipped_copy_of_forgotten_text_leaves_the_carried_files(pair, place, model):
+    laptop, server = pair
+    laptop.run("ask", "The phrase is zebrafish-quokka-marmalade")
+    sync(laptop, server)
+    (server.work / "log").write_text("sent zebrafish-quo…")
+    model.script(call("read_file", path="log"))
+    server.run("ask", "-c", "other", "Why does it show zebrafish-q…?")
+    sync(server, laptop)
+    laptop.run("history", "forget", "zebrafish-quokka-marmalade", "--yes")
+    sync(laptop, server)
+    assert b"zebrafish" not in carried(place, laptop) and holding(server, "zebrafish") == []
+
+
 def test_a_restore_brings_a_deleted_message_back_everywhere(pair):
     laptop, server = pair
     laptop.run("ask", "Keep this")

@@ -63,6 +63,7 @@ class Services:
             self.running.keep_out,
         )
         self.sync = Sync(self.eraser, self.journals)
+        self.stores.append(self.sync.forgotten)
         self.upgrade = Upgrade(self.eraser)
 
     async def upgrade_copies(self, reporter: Reporter) -> None:

@@ -149,11 +149,11 @@ class Intake:
 
         return Forgotten(fingerprints).phrases_in("\0".join(texts))
 
-    def without_forgotten(self, threads: list[Incoming]) -> list[Incoming]:
-        """Blocks."""
+    def without_forgotten(self, threads: list[Incoming], known: Sequence[Phrase] = ()) -> list[Incoming]:
+        """Blocks. Only a phrase that is `known`, or that they hold whole, is found in clipped copies too."""
         said = (text for thread in threads for each in thread.messages for text in words_of(each).values())
         done = (text for thread in threads for events in thread.steps.values() for text in texts_of(events))
-        for phrase in self.forgotten_in(itertools.chain(said, done)):
+        for phrase in (*known, *self.forgotten_in(itertools.chain(said, done))):
             threads = [
                 replace(
                     thread,

@@ -11,7 +11,7 @@ from repomaster.daemon.history.intake import Incoming
 from repomaster.daemon.journal import Journals
 from repomaster.daemon.journal.redaction import texts_of
 from repomaster.daemon.sync import ledger as kinds
-from repomaster.daemon.sync.ledger import Ledger, TooLarge
+from repomaster.daemon.sync.ledger import Ledger, TooLarge, membership_file
 from repomaster.daemon.sync.sealing import SegmentName
 from repomaster.daemon.sync.segment import Home, NoteChange, Segment, joined, note_key, travelling
 from repomaster.shared import marks
@@ -21,6 +21,8 @@ from repomaster.shared.marks import Mark
 from repomaster.shared.messages import Message
 from repomaster.shared.naming import Address
 from repomaster.shared.notes import read_notes
+from repomaster.shared.paths import Paths
+from repomaster.shared.phrase import Phrase
 from repomaster.shared.project_registry import mark_projects
 from repomaster.shared.report import Reporter
 
@@ -30,6 +32,23 @@ _MESSAGE_OVERHEAD = 250  # its other fields
 _MARK_KEYS = 200_000  # in one segment
 # Once there are more small files than the first number, so many of the smallest become one.
 _MOST_SMALL_FILES, _JOINED_FILES, _SMALL_BYTES = 24, 16, 500_000
+
+
+class ForgottenPhrases:
+    """Kept in memory until this machine's segments are rid of them: a fingerprint finds no clipped copy."""
+
+    def __init__(self, paths: Paths) -> None:
+        self._paths, self.pending = paths, list[Phrase]()
+
+    async def forget(self, phrase: Phrase) -> None:
+        if os.path.exists(membership_file(self._paths)):
+            self.pending.append(phrase)
+
+    async def erase(self, address: Address, removed: Sequence[Message], kept: Sequence[Message]) -> None:
+        """The marks say which."""
+
+    async def rename(self, old: Address, new: Address) -> None:
+        """The next scan finds it."""
 
 
 @dataclass
@@ -42,6 +61,7 @@ class Sender:
     user_id: str
     reporter: Reporter
     problems: list[str]
+    forgotten: list[Phrase]
     _waiting: list[Segment] = field(default_factory=list)
     _waiting_chars: int = 0
     _scanned: dict[str, object] = field(default_factory=dict)
@@ -64,10 +84,11 @@ class Sender:
                 self.problems.append(str(error))
         await self._add(notes)
         await self._flush()
-        if any(mark.kind in marks.ERASURES for mark in unsent):
+        if (phrases := len(self.forgotten)) or any(mark.kind in marks.ERASURES for mark in unsent):
             for name in ledger.own_files():
                 self.reporter.progress("Erasing from the carried files")
                 await asyncio.to_thread(self._rewrite, [name])
+            del self.forgotten[:phrases]
         for batch in _batches(unsent):
             await asyncio.to_thread(ledger.write, Segment(marks=batch))
             await asyncio.to_thread(ledger.note, kinds.SENT_MARKS, dict.fromkeys(mark.id for mark in batch))
@@ -201,7 +222,9 @@ class Sender:
     def _without_forgotten(self, segment: Segment) -> Segment:
         intake = self.eraser.intake
         notes = [note for note in segment.notes if not intake.forgotten_in([note.text])]
-        return replace(segment, parts=intake.without_forgotten(list(segment.parts)), notes=notes)
+        return replace(
+            segment, parts=intake.without_forgotten(list(segment.parts), self.forgotten), notes=notes
+        )
 
     def _steps_bytes(self, address: Address, turn: str) -> int:
         path = self.journals.path(address, turn) if turn else None

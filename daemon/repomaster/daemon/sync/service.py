@@ -18,7 +18,7 @@ from repomaster.daemon.sync.place import Listing, SyncPlace
 from repomaster.daemon.sync.receiving import Receiver
 from repomaster.daemon.sync.sealing import Key, SegmentName, Unreadable, new_key
 from repomaster.daemon.sync.segment import Segment
-from repomaster.daemon.sync.sending import Sender
+from repomaster.daemon.sync.sending import ForgottenPhrases, Sender
 from repomaster.daemon.sync.status import describe_machines, is_uploaded, other_machines
 from repomaster.shared.errors import RepoMasterError, UsageError, did_you_mean
 from repomaster.shared.identity import folder_user_id
@@ -41,6 +41,7 @@ class Sync:
         self._next_listing = 0.0
         self._unreadable: dict[SegmentName, tuple[Listed, str]] = {}
         self._problems: list[str] = []  # of the latest round
+        self.forgotten = ForgottenPhrases(self._paths)
         self.env: Mapping[str, str] = {}  # the latest client's, for rclone
 
     def key(self) -> str:
@@ -92,6 +93,7 @@ class Sync:
                     f"Warning: the others were not told; run `repomaster sync retire` on one. {error}"
                 )
             self._close_ledger()
+            self.forgotten.pending.clear()
             await asyncio.to_thread(os.unlink, membership_file(self._paths))
             await asyncio.to_thread(shutil.rmtree, os.path.dirname(membership_file(self._paths)))
 
@@ -250,4 +252,12 @@ class Sync:
         return SyncPlace(membership.place, {**membership.env, **self.env})
 
     def _sender(self, ledger: Ledger, reporter: Reporter) -> Sender:
-        return Sender(self._eraser, self._journals, ledger, self._user_id, reporter, self._problems)
+        return Sender(
+            self._eraser,
+            self._journals,
+            ledger,
+            self._user_id,
+            reporter,
+            self._problems,
+            self.forgotten.pending,
+        )
