@@ -15,7 +15,7 @@ from repomaster.daemon.sync.sealing import MAX_FILE_BYTES, Key, parse_name
 from repomaster.shared.naming import Address
 from repomaster.shared.protocol.sync import SyncNow
 from support.environment import clean_environment, need
-from support.product import Product, wait_for
+from support.product import USER_ID, Product, wait_for
 from support.projects import git, make_repository
 from support.remains import holding
 from support.scripted import call, cut, tool_outputs
@@ -142,6 +142,17 @@ def test_a_clipped_copy_of_forgotten_text_leaves_the_carried_files(pair, place, 
     laptop.run("history", "forget", "zebrafish-quokka-marmalade", "--yes")
     sync(laptop, server)
     assert b"zebrafish" not in carried(place, laptop) and holding(server, "zebrafish") == []
+
+
+def test_what_the_library_writes_again_after_a_clear_is_new(machine, place):
+    laptop, server = machine("laptop", USER_ID), machine("server")
+    laptop.seed(["Any news?", "None."])
+    laptop.run("history", "clear", "--yes")
+    laptop.seed(["Any news?", "Plenty."])
+    laptop.run("sync", "init", place)
+    join(server, place, laptop)
+    sync(laptop)
+    assert said(laptop) == said(server) == ["Any news?", "Plenty."]
 
 
 def test_a_restore_brings_a_deleted_message_back_everywhere(pair):

@@ -16,7 +16,7 @@ from repomaster.daemon.sync.sealing import SegmentName
 from repomaster.daemon.sync.segment import Home, NoteChange, Segment, joined, note_key, travelling
 from repomaster.shared import marks
 from repomaster.shared.errors import RepoMasterError
-from repomaster.shared.ids import derived_id, identified
+from repomaster.shared.ids import derived_id, identified, new_id
 from repomaster.shared.marks import Mark
 from repomaster.shared.messages import Message
 from repomaster.shared.naming import Address
@@ -132,6 +132,16 @@ class Sender:
         messages = held[start:]
         if not all("id" in message and "session" in message for message in messages):
             messages = await asyncio.to_thread(lambda: list(identified(held, address))[start:])
+            # Until arrived marks are carried out, what they erase is still here.
+            if all(self.ledger.facts(kinds.APPLIED_MARKS).values()) and self._reused_ids(
+                held[start:], messages
+            ):
+                async with self.eraser.intake.lock:
+                    await conversation.update(
+                        lambda stored: self._with_own_ids(stored, address), self.reporter
+                    )
+                await self._add_conversation(address)
+                return
         # A task that was killed has steps, but no answer whose arrival would bring them here again.
         open_turn = held[-1].get("turn", "") if held and held[-1]["role"] == "user" else ""
         progress = list(held.stamp or ()), len(held), open_turn, self._steps_bytes(address, open_turn)
@@ -140,6 +150,16 @@ class Sender:
                 part = travelling(await self.eraser.intake.with_steps(address, some, images=False))
                 await self._add(Segment([part], [self._home(session, address)]))
         self._scanned[_key(address)] = progress
+
+    def _reused_ids(self, stored: Sequence[Message], messages: Sequence[Message]) -> set[str]:
+        """The library may write again what was erased, and the same words derive the same id."""
+        erased = self.eraser.marks.in_force(marks.ERASED)
+        derived = (each for old, each in zip(stored, messages, strict=True) if erased and "id" not in old)
+        return {each["id"] for each in derived if marks.erasure_key(each) in erased}
+
+    def _with_own_ids(self, stored: list[Message], address: Address) -> list[Message]:
+        reused = self._reused_ids(stored, messages := list(identified(stored, address)))
+        return [each | {"id": new_id()} if each["id"] in reused else each for each in messages]
 
     def _home(self, session: str, address: Address) -> Home:
         known = self.ledger.facts(kinds.HOMES).get(session)
