@@ -13,6 +13,7 @@ from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 from repomaster.cmd import client
 from repomaster.shared.config import settings_without_model
 from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.messages import to_the_minute
 from repomaster.shared.paths import Paths
 from repomaster.shared.projects import project_label
 from repomaster.shared.protocol.brief import Brief, ShowNotes
@@ -184,7 +185,7 @@ def build_server(paths: Paths, user_id: str, folder: str) -> MCPServer:
 
 def _session_line(session: ListedSession) -> str:
     details = session["source"], project_label(session["project"] or ""), session["branch"]
-    when, where = session["time"][:16].replace("T", " "), ", ".join(filter(None, details))
+    when, where = to_the_minute(session["time"]), ", ".join(filter(None, details))
     return f'{when} "{session["title"]}" ({where or "repomaster"}), id {session["session"]}'
 
 

@@ -114,6 +114,11 @@ def clip(text: str, length: int) -> str:
     return text if len(text) <= length else f"{text[:length]}..."
 
 
+def to_the_minute(time: str) -> str:
+    """An ISO 8601 time as it is shown, such as 2026-03-01 14:05."""
+    return time[:16].replace("T", " ")
+
+
 def speaker(message: Message) -> str:
     return "User" if message["role"] == "user" else "Assistant"
 

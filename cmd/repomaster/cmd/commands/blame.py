@@ -8,13 +8,13 @@ import click
 
 from repomaster.cmd import render
 from repomaster.cmd.commands import options
-from repomaster.shared.config import load_settings
+from repomaster.shared.config import settings_without_model
 from repomaster.shared.errors import UsageError
 from repomaster.shared.identity import current_user_id
+from repomaster.shared.messages import to_the_minute
 from repomaster.shared.naming import current_folder
 from repomaster.shared.paths import locate
 from repomaster.shared.protocol.memory import Author, Blame
-from repomaster.shared.settings import ModelChoice
 
 _WITH_LINE = re.compile(r"(.+?):([0-9]{1,9})(?::[0-9]+)?:?", re.DOTALL)  # as compilers print it, too
 
@@ -34,7 +34,7 @@ def blame(place: str, as_json: bool) -> None:
     path, line = (found[1], int(found[2])) if found else (place, 0)
     if found and not line:
         raise UsageError("Lines are numbered from 1.")
-    settings = load_settings(locate(), ModelChoice("local", "none"))  # no model is asked
+    settings = settings_without_model(locate())
     authors: list[Author] = options.send(
         Blame(current_user_id(), os.path.join(current_folder(), path), line, settings)
     )
@@ -50,6 +50,6 @@ def blame(place: str, as_json: bool) -> None:
 
 
 def _entry(author: Author) -> str:
-    when = f", {author['time'][:16].replace('T', ' ')}" if author["time"] else ""
+    when = f", {to_the_minute(author['time'])}" if author["time"] else ""
     said = f"Asked: {author['request']}\nConcluded: {author['text']}"
     return f"{author['title']}\nsession {author['session']}{when}:\n{textwrap.indent(said, '    ')}"

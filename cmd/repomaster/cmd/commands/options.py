@@ -94,6 +94,7 @@ session_option = click.option(
     "--session", metavar="ID", help="That session, ours or another assistant's. The start of its id will do."
 )
 json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
 consent_option = click.option("-y", "--yes", is_flag=True, help="Run commands and edit files without asking.")
 input_option = click.option(
     "--input",

@@ -10,7 +10,7 @@ from repomaster.shared.paths import locate
 @click.command()
 @options.conversation_options
 @options.session_option
-@click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
+@options.yes_option
 @click.option("--force", is_flag=True, help="Pass over files that cannot be written.")
 def redo(mode: str | None, name: str | None, session: str | None, yes: bool, force: bool) -> None:
     """Bring back what the last undo took back. Files that you changed since are left alone."""

@@ -39,7 +39,7 @@ class _Change(NamedTuple):
 
 @click.command()
 @click.argument("kinds", nargs=-1, metavar="[KIND]...", type=click.Choice(SOURCE_KINDS, case_sensitive=False))
-@click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
+@options.yes_option
 @click.option("--remove", is_flag=True, help="Take out what setup put in. The copies stay.")
 @click.pass_context
 def setup(ctx: click.Context, kinds: tuple[str, ...], yes: bool, remove: bool) -> None:

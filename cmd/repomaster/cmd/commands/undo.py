@@ -29,7 +29,7 @@ from repomaster.shared.protocol.journal import Undone
 @click.command()
 @options.conversation_options
 @options.session_option
-@click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
+@options.yes_option
 @click.option(
     "--force",
     is_flag=True,

@@ -12,6 +12,7 @@ from repomaster.daemon.briefs.handover import handover
 from repomaster.daemon.briefs.quotations import Line, laid_out
 from repomaster.daemon.briefs.sections import BestMatch, EarlierSession, Quotations
 from repomaster.daemon.memory import Audience, Budget, Memory, Question, Recalled, Session
+from repomaster.daemon.memory.audience import with_id_prefix
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.messages import clip
 from repomaster.shared.projects import branch_of
@@ -205,9 +206,7 @@ def _leading(hits: Sequence[Hit], share: float) -> list[Hit]:
 
 
 def _named(typed: str, sessions: Sequence[Session]) -> Session:
-    found = [each for each in sessions if each.id == typed] or [
-        each for each in sessions if each.id.startswith(typed)
-    ]
+    found = with_id_prefix(typed, sessions)
     if not found:
         raise RepoMasterError(
             f"No session that may be shared has the id {clip(typed, 60)!r}; see `repomaster sessions`."

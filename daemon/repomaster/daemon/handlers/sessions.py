@@ -6,7 +6,7 @@ from repomaster.daemon.agents import usage
 from repomaster.daemon.call import Call
 from repomaster.daemon.journal import progress
 from repomaster.daemon.journal.events import Ended, Summarized
-from repomaster.daemon.memory.audience import Session
+from repomaster.daemon.memory.audience import Session, with_id_prefix
 from repomaster.daemon.services import Services
 from repomaster.daemon.sessions import open_session_journal
 from repomaster.shared.errors import RepoMasterError, UsageError
@@ -60,10 +60,7 @@ async def find(request: FindSession, call: Call, services: Services) -> Recap | 
 
 async def _named(request: FindSession, call: Call, services: Services) -> Session:
     prefix, address = request.prefix, request.address
-    found = [
-        each for each in await services.catalog.sessions(address.user_id, call) if each.id.startswith(prefix)
-    ]
-    found = [each for each in found if each.id == prefix] or found
+    found = with_id_prefix(prefix, await services.catalog.sessions(address.user_id, call))
     if not found:
         raise RepoMasterError(
             f"No session's id begins with {clip(prefix, 80)!r}; `repomaster sessions --all` lists them."

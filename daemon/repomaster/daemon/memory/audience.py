@@ -151,6 +151,12 @@ class Audience:
         return is_near and not self.privacy.covers(address)
 
 
+def with_id_prefix(prefix: str, sessions: Iterable[Session]) -> list[Session]:
+    """Those with just that id, or else those whose ids begin so."""
+    found = [each for each in sessions if each.id.startswith(prefix)]
+    return [each for each in found if each.id == prefix] or found
+
+
 def project_ids(marks: Marks, project: str) -> frozenset[str]:
     """All that the project has had, on any machine."""
     aliases = marks.project_aliases()

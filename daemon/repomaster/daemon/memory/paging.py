@@ -9,7 +9,7 @@ from repomaster.daemon.memory.cache import restarting
 from repomaster.daemon.memory.catalog import Catalog
 from repomaster.daemon.memory.tables import Tables
 from repomaster.shared.errors import RepoMasterError, UsageError
-from repomaster.shared.messages import Message, well_formed
+from repomaster.shared.messages import Message, to_the_minute, well_formed
 from repomaster.shared.naming import Address
 from repomaster.shared.recall.entries import recallable_text
 from repomaster.shared.recall.transcript import label
@@ -86,7 +86,7 @@ def _page(messages: Iterator[tuple[int, Message]], start: int, offset: int, char
     room, quotes = chars - _FOOTER_CHARS, []
     for at, message in messages:
         skipped = offset if at == start else 0
-        when = message.get("time", "undated")[:16].replace("T", " ")
+        when = to_the_minute(message.get("time", "undated"))
         heading, text = f"[message {at + 1}, {when}]\n{label(message)}", recallable_text(message)[skipped:]
         room -= len(heading) + 2
         # A message that would fit a page of its own is not cut.

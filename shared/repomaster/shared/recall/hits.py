@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from repomaster.shared.messages import to_the_minute
 from repomaster.shared.protocol.memory import Author, Hit
 
 
@@ -28,7 +29,7 @@ def format_authors(authors: Iterable[Author]) -> str:
 
 
 def _when(time: str | None) -> str:
-    return (time or "undated")[:16].replace("T", " ")
+    return to_the_minute(time or "undated")
 
 
 def _heading(hit: Hit) -> str:

@@ -23,6 +23,10 @@ until_option = click.option(
 )
 
 
+def parse_period(since: str | None, until: str | None) -> tuple[float | None, float | None]:
+    return parse_moment(since) if since else None, parse_moment(until, end=True) if until else None
+
+
 def parse_moment(typed: str, end: bool = False) -> float:
     """Seconds since the epoch. A day without a time stands for its start, or with `end` for its end."""
     text = typed.strip().lower()

@@ -16,12 +16,10 @@ from repomaster.shared.protocol.requests import Clear, Delete, Forget, Show
 
 _PREVIEWED = 10
 
-yes_option = click.option("-y", "--yes", is_flag=True, help="Do not ask for confirmation.")
-
 
 @click.command()
 @options.conversation_options
-@yes_option
+@options.yes_option
 def clear(mode: str | None, name: str | None, yes: bool) -> None:
     """Erase every message of one conversation."""
     address = options.existing_address(mode, name)
@@ -36,7 +34,7 @@ def clear(mode: str | None, name: str | None, yes: bool) -> None:
 @click.command()
 @click.argument("numbers", metavar="N...", nargs=-1, required=True)
 @options.conversation_options
-@yes_option
+@options.yes_option
 def delete(numbers: tuple[str, ...], mode: str | None, name: str | None, yes: bool) -> None:
     """Erase messages by the numbers that `history show` gives them, such as 3 4 or 3-8."""
     address = options.existing_address(mode, name)
@@ -55,7 +53,7 @@ def delete(numbers: tuple[str, ...], mode: str | None, name: str | None, yes: bo
 @click.command(cls=options.LiteralCommand)
 @click.argument("text", nargs=-1, required=True)
 @options.conversation_options
-@yes_option
+@options.yes_option
 def forget(text: tuple[str, ...], mode: str | None, name: str | None, yes: bool) -> None:
     """Erase TEXT, in any letter case, from every conversation, whatever --mode and -c say.
 

@@ -10,7 +10,7 @@ import click
 
 from repomaster.cmd import client, render
 from repomaster.cmd.commands import options
-from repomaster.cmd.commands.history.erasing import confirm, yes_option
+from repomaster.cmd.commands.history.erasing import confirm
 from repomaster.shared.config import load_settings
 from repomaster.shared.errors import UsageError
 from repomaster.shared.identity import current_user_id
@@ -123,7 +123,7 @@ def backup(file: str) -> None:
 
 @click.command()
 @click.argument("file", type=click.Path(dir_okay=False))
-@yes_option
+@options.yes_option
 def restore(file: str, yes: bool) -> None:
     """Merge a backup into this history. Twice is once.
 

@@ -11,7 +11,7 @@ import click
 from repomaster.cmd import render
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.history import steps
-from repomaster.cmd.commands.history.dates import parse_moment, since_option, until_option
+from repomaster.cmd.commands.history.dates import parse_period, since_option, until_option
 from repomaster.cmd.commands.history.numbers import parse_numbers
 from repomaster.cmd.render.pager import page
 from repomaster.cmd.render.safety import one_line
@@ -19,7 +19,7 @@ from repomaster.cmd.render.spans import BOLD, DIM, cells, fit_to_width, paint
 from repomaster.cmd.render.streams import can_draw, is_terminal
 from repomaster.shared.errors import UsageError
 from repomaster.shared.identity import current_user_id
-from repomaster.shared.messages import Message, as_message, speaker
+from repomaster.shared.messages import Message, as_message, speaker, to_the_minute
 from repomaster.shared.phrase import Phrase
 from repomaster.shared.protocol.requests import ListConversations, Search, Show
 
@@ -52,7 +52,9 @@ def show(
     if numbers and last:
         raise UsageError("Give either message numbers or --last.")
     address, session = options.session_address(mode, name, session)
-    found = options.send(Show(address, 0 if session else last or 0, "", *_period(since, until), by_time=True))
+    found = options.send(
+        Show(address, 0 if session else last or 0, "", *parse_period(since, until), by_time=True)
+    )
     pairs = zip(found["numbers"], found["messages"], strict=True)
     numbered = dict([pair for pair in pairs if session in ("", pair[1]["session"])][-(last or 0) :])
     if numbers:
@@ -122,7 +124,7 @@ def search(
 ) -> None:
     """Find TEXT, literally and in any letter case, in every conversation."""
     phrase = Phrase(" ".join(text), clipped=False)
-    request = Search(current_user_id(), phrase.text, mode, name, *_period(since, until), limit or 0)
+    request = Search(current_user_id(), phrase.text, mode, name, *parse_period(since, until), limit or 0)
     matches = options.send(request)
     if as_json:
         options.print_json(matches)
@@ -133,7 +135,7 @@ def search(
 
 
 def heading(number: int, message: Message) -> str:
-    details = [message.get("time", "")[:16].replace("T", " "), message.get("status", "")]
+    details = [to_the_minute(message.get("time", "")), message.get("status", "")]
     suffix = ", ".join(filter(None, details))
     return f"{number}. {speaker(message)}" + (f" ({suffix}):" if suffix else ":")
 
@@ -157,10 +159,6 @@ def _rendered(numbered: dict[int, Message], done: dict[int, str]) -> Iterator[st
         yield from (paint([(line, DIM)]) for line in render.safe(done[number]).splitlines())
         if message["role"] != "user":
             yield from markdown_rows(content, width, unicode)
-
-
-def _period(since: str | None, until: str | None) -> tuple[float | None, float | None]:
-    return parse_moment(since) if since else None, parse_moment(until, end=True) if until else None
 
 
 def _describe_match(match: dict[str, Any], phrase: Phrase) -> str:
@@ -195,7 +193,7 @@ def _listing(rows: list[dict[str, Any]]) -> list[str]:
 
 def _cells(row: dict[str, Any]) -> tuple[str, ...]:
     name = f"{'*' if row['current'] else ' '} {options.display_name(row['name'])}"
-    used = row["last_used"][:16].replace("T", " ") + ("  private" if row["private"] else "")
+    used = to_the_minute(row["last_used"]) + ("  private" if row["private"] else "")
     return (
         name,
         options.mode_label(row["mode"]),

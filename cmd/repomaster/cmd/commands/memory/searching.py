@@ -9,12 +9,13 @@ import click
 
 from repomaster.cmd import render
 from repomaster.cmd.commands import options
-from repomaster.cmd.commands.history.dates import parse_moment, since_option, until_option
+from repomaster.cmd.commands.history.dates import parse_period, since_option, until_option
 from repomaster.cmd.render.pager import page
 from repomaster.cmd.render.spans import BOLD, DIM, cells, fit_to_width, fold, paint
 from repomaster.cmd.render.streams import can_draw
 from repomaster.shared.config import load_settings
 from repomaster.shared.identity import current_user_id
+from repomaster.shared.messages import to_the_minute
 from repomaster.shared.naming import SOURCE_KINDS, current_folder
 from repomaster.shared.paths import locate
 from repomaster.shared.protocol.memory import Hit, MemorySearch
@@ -52,7 +53,7 @@ def search(
     as_json: bool,
 ) -> None:
     """Find passages and notes about QUERY, by keywords and by meaning, best first."""
-    period = (parse_moment(since) if since else None, parse_moment(until, end=True) if until else None)
+    period = parse_period(since, until)
     request = MemorySearch(
         current_user_id(), " ".join(query), load_settings(locate()), limit or _LIMIT, *period
     )
@@ -77,7 +78,7 @@ def _place(hit: Hit) -> str:
     if not hit["session"]:
         return f"Note {hit['number']}"
     where = f"{options.conversation_label(hit['conversation'], hit['mode'])}, message {hit['number']}"
-    return where + (f", {hit['time'][:16].replace('T', ' ')}" if hit["time"] else "")
+    return where + (f", {to_the_minute(hit['time'])}" if hit["time"] else "")
 
 
 def _screen(hits: list[Hit], query: str, every_hit: bool) -> Iterator[str]:
