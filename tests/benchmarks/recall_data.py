@@ -69,11 +69,10 @@ class Tally:
         return line
 
 
-def written(name, part=None):
-    """The lines of a file in recall_questions, split at "=>". Every third is the "measuring" part."""
+def written(name):
+    """The lines of a file in recall_questions, split at "=>"."""
     lines = Path(__file__).with_name("recall_questions").joinpath(f"{name}.txt").read_text().splitlines()
-    rows = [line.split(" => ") for line in lines if not line.startswith("#")]
-    return [row for n, row in enumerate(rows) if part in (None, "measuring" if n % 3 == 2 else "fitting")]
+    return [line.split(" => ") for line in lines if not line.startswith("#")]
 
 
 def session_questions(project):

@@ -39,8 +39,8 @@ FEATURES = {
     "evidence": ["keywords", "coverage", "that_day", "length", "long_reply"],
 }
 PENALTY = 0.04
-# The share of general questions that each gate's threshold stops, in cross-validation.
-STOPPED = {"gate": 0.91, "gate by keywords": 0.86}
+# The share of general questions that each gate's threshold stops among the sessions, in cross-validation.
+STOPPED = {"gate": 0.9, "gate by keywords": 0.82}
 FOLDED = KFold(8, shuffle=True, random_state=0)
 
 
@@ -132,7 +132,7 @@ def fit_gate(stores, histories, general):
                     row = relevance.match_strength(found, common) | {"wording": by_wording[at]}
                     rows.append(row | ({"meaning": by_meaning[at] - offset} if with_meaning else {}))
                     labels.append(text not in general)
-                    is_real.append(bool(questions))
+                    is_real.append(index is histories[0][0])
                     certain.append(relevance.names_what_was_said(query, found, common))
         weights[name], odds = logistic(rows, labels, 10.0)
         odds[certain] = odds.max()
@@ -147,7 +147,7 @@ def fit(stores, sessions, chats):
     questions = [each for project in PROJECTS for each in session_questions(project)]
     indexes = [(stores.index([chat["messages"]]), chat) for chat in chats]
     facts = [row for row in written("past") if len(row) == 2]
-    general = [row[0] for row in written("general", "fitting")] + TUNING_UNRELATED
+    general = [row[0] for row in written("general")] + TUNING_UNRELATED
     # The fourth history has the very words of every general question, as that of a team which works on git has.
     histories = [
         (work, [question for question, _, _ in questions]),

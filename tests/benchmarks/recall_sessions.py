@@ -47,7 +47,11 @@ def answers(product, project):
     for title, chosen in (("all", rows), ("in other words", [row for row in rows if row[-1]])):
         first, five, asked, chars, _ = zip(*chosen, strict=True)
         print(f"  {title}: search shows the answer first {share(first)}, within five {share(five)};", end=" ")
-        print(f"ask sends it {share(asked)}, in a median of {statistics.median(chars):,.0f} characters")
+        print(
+            f"ask sends it {share(asked)}, in a median of {statistics.median(chars):,.0f} characters,",
+            end=" ",
+        )
+        print(f"and nothing for {chars.count(0)}")
 
 
 def errors(product, labels):
@@ -87,9 +91,10 @@ def found_by_its_words(product, session, text):
     return any(hit["session"] == session and " ".join(words) in " ".join(hit["text"].split()) for hit in hits)
 
 
-def other_questions(product, part):
-    general = [row[0] for row in written("general", part)]
-    unrelated = TUNING_UNRELATED if part == "fitting" else UNRELATED
+def other_questions(product, is_fitting):
+    suffix = "" if is_fitting else "_unseen"
+    general = [row[0] for row in written(f"general{suffix}")]
+    unrelated = TUNING_UNRELATED if is_fitting else UNRELATED
     for title, questions in (("general questions", general), ("unrelated questions", unrelated)):
         print(
             f"{title} that get no history: {share([not sent(product, each)[1] for each in questions])};",
@@ -97,10 +102,7 @@ def other_questions(product, part):
         )
         print(f"with no search: {share([is_plainly_general(each) for each in questions])}")
     latest = product.json("sessions", "--all", "--json")[0]["session"]
-    recalled = [
-        sent(product, row[0], budget=24_000)[1]
-        for row in written("standing" if part == "fitting" else "standing_unseen")
-    ]
+    recalled = [sent(product, row[0], budget=24_000)[1] for row in written(f"standing{suffix}")]
     ends = [any(message["session"] == latest for message in messages) for messages in recalled]
     print(f"questions on where the work stands that get the latest session: {share(ends)}")
 
@@ -137,7 +139,7 @@ def main():
         print(
             f"approved plans and reasons for a refusal, of all projects, found by their words: {share(found)}"
         )
-        other_questions(product, "fitting" if arguments.fitting else "measuring")
+        other_questions(product, arguments.fitting)
         assert not model.requests
 
 

@@ -135,7 +135,9 @@ def find_candidates(index: Index, query: Query, scope: Scope, during: Array | No
     linked = (keywords > 0) | (cosine >= min(_LINKED, 0.8 * cosine.max() + 0.05))
     is_work = np.isin(sitting, sitting[owner[kind != entries.SAID]])
     lateness = np.argsort(np.argsort(columns.moment[ids], kind="stable")) / len(ids)
-    only_asks = by_user & ~by_other[:, _REACH + 1] & (traits & (entries.ASKS | entries.DURING) == entries.ASKS)
+    only_asks = (
+        by_user & ~by_other[:, _REACH + 1] & (traits & (entries.ASKS | entries.DURING) == entries.ASKS)
+    )
     penalties = _UNDONE_PENALTY * (traits & entries.UNDONE > 0) + _MATCH_WEIGHT * only_asks
     bonuses = (bonus(ids) + _LATEST_BONUS * lateness - penalties)[owner]
     quotes = matches.of(matches.quotes, passages) > 0

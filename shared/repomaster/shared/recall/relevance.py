@@ -19,7 +19,7 @@ from repomaster.shared.recall.ranking import Candidates
 from repomaster.shared.recall.terms import is_latin
 
 _RARE_PASSAGES, _RARE_SHARE = 5, 0.001
-_OWN_BONUS = 1.5  # in log odds
+_FAMILIAR_BONUS = 1.5  # in log odds, for a match in the asking session or a name that the history has
 _CLOSE = 0.5  # a cosine above which a general question is as likely as any other
 
 _CODE = re.compile(r"(?=.*[a-z])(?=.*\d).{4}|.*\w\w[_./]\w\w|--\w")  # such as E0502, a path or a flag
@@ -96,15 +96,15 @@ def verdict(query: Query, found: Candidates, is_own: bool = False) -> Verdict:
         gate, features["meaning"] = weights()["gate"], (query.vector * weights()["meaning"]).sum()
     about_past = bool(_OUR_PAST.search(query.text))
     exact_error = bool(np.any(found.quotes & (found.kind == FAILURE)))
+    shared = [term for term in itertools.compress(matches.terms, matches.frequencies) if term not in common]
     # The weights know nothing of other scripts, so there any shared word will do.
-    shared = itertools.compress(matches.terms, matches.frequencies)
     is_foreign = not is_latin(query.text) and any(term.isalpha() and not is_latin(term) for term in shared)
-    related = exact_error or is_foreign or weighed(gate, features) + _OWN_BONUS * is_own > 0 or (about_past and found.linked.any())
-    names = {name.lower() for name in _NAME.findall(query.text)}
-    rare_name = any(term in names or _CODE.match(term) for term in _rare_terms(found) if term not in common)
-    return Verdict(
-        bool(related or names_what_was_said(query, found, common)), about_past, exact_error, rare_name
-    )
+    names = {name.lower() for name in _NAME.findall(query.text)}.intersection(shared)
+    odds = weighed(gate, features) + _FAMILIAR_BONUS * (is_own or bool(names))
+    related = odds > 0 or exact_error or is_foreign or (about_past and found.linked.any())
+    related = related or names_what_was_said(query, found, common)
+    rare_name = any(term in names or _CODE.match(term) for term in _rare_terms(found) if term in shared)
+    return Verdict(bool(related), about_past, exact_error, rare_name)
 
 
 def _rare_terms(found: Candidates) -> list[str]:
