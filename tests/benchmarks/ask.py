@@ -1,12 +1,15 @@
 """Times a whole `ask` beside aichat, llm and Python's floor, interleaved in one run.
 
     python tests/benchmarks/ask.py [--sizes N ...] [--rounds N] [--home FOLDER] [--chart FILE] [--no-relay]
+                                   [--older EXECUTABLE] [--sessions FOLDER]
 
 Needs aichat, llm, openssl and GNU time on PATH. Run it from an installed wheel, on an idle machine.
-With --home, our indexes are kept for the next run.
+With --home, our indexes are kept for the next run. --older adds an earlier release, and --sessions a history of
+agent work, made from a folder of Claude Code's transcripts.
 """
 
 import argparse
+import contextlib
 import os
 import pty
 import random
@@ -25,10 +28,12 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks import chart, link, peers
 from support.certificates import make_certificates
+from support.projects import make_repository
 from support.scripted import APIS, say
 
 PICK = random.Random(0)
 MOST_FOR_PEERS = 100_000  # messages; llm would take minutes for each question at a million
+IN_DETAIL = 10_000  # messages, at which more is measured than the whole command
 # aichat asks a terminal for its colours, its kind and its cursor, and waits a second for one that is silent.
 TERMINAL_REPLIES = {
     b"\x1b]10;?": b"\x1b]10;rgb:ffff/ffff/ffff\x07",
@@ -36,6 +41,15 @@ TERMINAL_REPLIES = {
     b"\x1b[c": b"\x1b[?62c",
     b"\x1b[6n": b"\x1b[1;1R",
 }
+
+
+def questions_in(name):
+    lines = (Path(__file__).parent / f"recall_questions/{name}.txt").read_text().splitlines()
+    return [
+        line.partition("?")[0].rpartition("|")[2].strip() + "?"
+        for line in lines
+        if "?" in line and line[0] != "#"
+    ]
 
 
 def question():
@@ -50,8 +64,11 @@ def measure(contender, terminal=False, marker=peers.ANSWER):
     streams = {"stdin": subprocess.DEVNULL, "stdout": writing, "stderr": writing}
     if terminal:
         streams |= {"stdin": writing, "start_new_session": True}
+    asked = PICK.choice(contender.questions) if contender.questions else question()
     started, first, seen = time.perf_counter(), None, b""
-    with subprocess.Popen([*contender.command, question()], env=contender.env, cwd="/", **streams) as process:
+    with subprocess.Popen(
+        [*contender.command, asked], env=contender.env, cwd=contender.cwd, **streams
+    ) as process:
         os.close(writing)
         try:
             while data := os.read(reading, 1 << 16):
@@ -98,45 +115,74 @@ def row(title, values, base="repomaster"):
     print(f"  {title:24}", "; ".join(cells), flush=True)
 
 
-def at_size(count, rounds, home, model, far, scratch):
-    print(f"{count:,} messages", flush=True)
-    with (
-        peers.ours(home / f"one{count}", model.url, count) as product,
-        peers.ours(home / f"spread{count}", model.url, count, spread=True) as spread,
-    ):
-        ours = peers.asking("repomaster", product)
-        others = []
-        if count <= MOST_FOR_PEERS:
-            others = [
-                peer(scratch / f"{peer.__name__}{count}", model.url, count)
-                for peer in (peers.aichat, peers.llm)
-            ]
-        everyone = [ours, peers.asking("spread", spread), peers.floor(scratch), *others]
-        for contender in everyone[:2]:  # until the daemon has loaded its index and the encoder
-            for _ in range(3):
-                measure(contender)
-                time.sleep(1 + count / 200_000)
+def warm_up(contenders, count):
+    """Until each daemon has loaded its index and the encoder."""
+    for _ in range(3):
+        for contender in contenders:
+            measure(contender)
+        time.sleep(1 + count / 200_000)
 
-        few_rounds = rounds if count < 100_000 else max(rounds // 3, 3)  # llm takes many seconds there
-        medians = interleaved(everyone[:3], 3 * rounds)
-        row("whole command", medians, "floor")
-        for contender in everyone:
-            sizes = "request {:,} bytes; peak memory {:,.0f} MB".format(*footprint(contender, model))
-            print(f"  {contender.name:24} {sizes}")
-        print(f"  {'our daemon':24} {daemon_memory(product):,.0f} MB; spread {daemon_memory(spread):,.0f} MB")
-        if not others:
+
+def at_size(count, arguments, model, far, scratch):
+    print(f"{count:,} messages", flush=True)
+    home, rounds, floor = arguments.home or scratch, arguments.rounds, peers.floor(scratch)
+    with contextlib.ExitStack() as stack:
+
+        def stocked(name, spread=False, executable=None):
+            history = peers.chat_history(count, spread)
+            return stack.enter_context(peers.ours(home / f"{name}{count}", model.url, history, executable))
+
+        product, spread = stocked("one"), stocked("spread", spread=True)
+        older = arguments.older and count <= MOST_FOR_PEERS and stocked("older", executable=arguments.older)
+        if not rounds:
             return {}
-        medians = interleaved([ours, everyone[2], *others], few_rounds)
-        row("beside the peers", medians)
-        row("first byte, terminal", interleaved([ours, *others], few_rounds // 3, which=0, terminal=True))
-        far_url, trust = far
-        remote = [
-            peers.asking("repomaster", product, OPENAI_BASE_URL=far_url, **trust),
-            peers.aichat(scratch / f"far{count}", far_url, count, **trust),
+        ours = peers.asking("repomaster", product)
+        warm = [ours, peers.asking("spread", spread), *([peers.asking("older", older)] if older else [])]
+        warm_up(warm, count)
+        warm += [peers.asking("general", product, questions_in("general"))]
+        if count == 2:
+            warm += [peers.asking("in a repository", spread, cwd=make_repository(scratch / "repository"))]
+        row("whole command", interleaved([*warm, floor], 3 * rounds), "floor")
+        print(f"  {'our daemon':24} {daemon_memory(product):,.0f} MB; spread {daemon_memory(spread):,.0f} MB")
+        if count > MOST_FOR_PEERS:
+            return {}
+
+        others = [
+            peer(scratch / f"{peer.__name__}{count}", model.url, count) for peer in (peers.aichat, peers.llm)
         ]
-        row("first token, 50 ms TLS", interleaved(remote, few_rounds, which=0))
-        row("no daemon running", cold(product, spread, model, others[1], few_rounds // 3), "llm")
+        few_rounds = rounds if count < 100_000 else max(rounds // 5, 3)  # llm takes many seconds there
+        medians = interleaved([ours, floor, *others], few_rounds)
+        row("beside the peers", medians)
+        if count == IN_DETAIL:
+            for contender in (ours, *others):
+                sizes = "request {:,} bytes; peak memory {:,.0f} MB".format(*footprint(contender, model))
+                print(f"  {contender.name:24} {sizes}")
+            row("first byte, terminal", interleaved([ours, *others], rounds // 3, which=0, terminal=True))
+            far_url, trust = far
+            remote = [
+                peers.asking("repomaster", product, OPENAI_BASE_URL=far_url, **trust),
+                peers.aichat(scratch / f"far{count}", far_url, count, **trust),
+            ]
+            row("first token, 50 ms TLS", interleaved(remote, rounds, which=0))
+            row("no daemon running", cold(product, spread, model, others[1], rounds // 3), "llm")
     return medians
+
+
+def on_agent_work(arguments, model, scratch):
+    print(f"{IN_DETAIL:,} messages of agent sessions", flush=True)
+    home, asked = arguments.home or scratch, questions_in("chkit")
+    with contextlib.ExitStack() as stack:
+        warm = []
+        for name, executable in [("repomaster", None), *[("older", arguments.older)] * bool(arguments.older)]:
+            history = peers.agent_history(scratch / f"copies-{name}", arguments.sessions, IN_DETAIL)
+            product = stack.enter_context(peers.ours(home / f"work-{name}", model.url, history, executable))
+            warm += [
+                peers.asking(name, product, asked),
+                peers.asking(f"{name}, general", product, questions_in("general")),
+            ]
+        if arguments.rounds:
+            warm_up(warm[::2], 10 * IN_DETAIL)
+            row("whole command", interleaved([*warm, peers.floor(scratch)], 3 * arguments.rounds), "floor")
 
 
 def cold(product, spread, model, llm, rounds):
@@ -184,7 +230,9 @@ def prerecorded(step):
 def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("--sizes", type=int, nargs="*", default=[2, 1000, 10_000, 100_000, 1_000_000])
-    parser.add_argument("--rounds", type=int, default=15)
+    parser.add_argument("--rounds", type=int, default=15, help="0 only fills the homes")
+    parser.add_argument("--older")
+    parser.add_argument("--sessions", type=Path)
     parser.add_argument("--no-relay", action="store_true")
     parser.add_argument("--home", type=Path)
     parser.add_argument("--chart", type=Path)
@@ -195,15 +243,14 @@ def main():
         authority, tls = make_certificates(scratch)
         secure.socket = tls.wrap_socket(secure.socket, server_side=True, do_handshake_on_connect=False)
         with secure, link.slow_link(secure.server_port, 0.05) as port:
-            far, home = (
-                (f"https://127.0.0.1:{port}/v1", {"SSL_CERT_FILE": authority}),
-                arguments.home or scratch,
-            )
+            far = f"https://127.0.0.1:{port}/v1", {"SSL_CERT_FILE": authority}
             for count in arguments.sizes:
-                for name, value in at_size(count, arguments.rounds, home, model, far, scratch).items():
+                for name, value in at_size(count, arguments, model, far, scratch).items():
                     medians[name][count] = value
+        if arguments.sessions:
+            on_agent_work(arguments, model, scratch)
         if not arguments.no_relay:
-            with peers.ours(scratch / "relay", model.url, 2) as product:
+            with peers.ours(scratch / "relay", model.url, peers.chat_history(2)) as product:
                 relay(product, model)
     if arguments.chart:
         arguments.chart.write_text(chart.draw(medians))

@@ -1,5 +1,6 @@
 """repomaster, aichat, llm and Python's floor, each set up with the same history and the same instant model."""
 
+import itertools
 import json
 import random
 import re
@@ -12,12 +13,12 @@ from pydoc_data.topics import topics
 
 import yaml
 
-from benchmarks.recall_stores import give_random_vectors, installed, reindex, store
+from benchmarks.recall_stores import copied_sessions, give_random_vectors, installed, reindex, store
 from support.environment import clean_environment
 from support.scripted import Exchange, ScriptedModel, say
 
 ANSWER = "Zebras"
-MOST_EMBEDDED = 10_000  # messages; a longer history gets random vectors, which cost as much to search
+MOST_EMBEDDED = 1000  # messages; a longer history gets random vectors, which cost as much to search
 SENTENCES = [
     sentence
     for text in topics.values()
@@ -43,6 +44,8 @@ class Contender:
     name: str
     command: list
     env: dict
+    questions: list = None  # by default, about its history
+    cwd: str = "/"
 
 
 class _Unparsed(Exchange):
@@ -68,16 +71,37 @@ def history(count):
     ]
 
 
-def ours(root, model_url, count, spread=False):
+def agent_history(root, folder, count):
+    """Real sessions as the product copies them, over and over, each time as new ones."""
+    with installed(root) as product:
+        sessions = list(copied_sessions(product, folder).values())
+    for number, messages in enumerate(itertools.cycle(sessions)):
+        if (count := count - len(messages)) < 0:
+            return
+        yield (
+            f"s{number}",
+            [each | {"id": f"{number}-{each['id']}", "session": f"s{number}"} for each in messages],
+        )
+
+
+def chat_history(count, spread=False):
+    """`spread` puts it into conversations of 100 messages."""
+    messages, each = history(count), 100 if spread else count
+    return ((f"c{start}" if start else "", messages[start : start + each]) for start in range(0, count, each))
+
+
+def ours(root, model_url, conversations, executable=None):
     """With every default: durable writes, recall, embeddings and summaries. Its indexes are complete.
 
-    `spread` puts the history into conversations of 100 messages. A home that is there already is used again.
+    A home that is there already is used again.
     """
     product = installed(root, model_url, REPOMASTER_SUMMARIES="on")
-    if not product.file().exists():
-        messages, each = history(count), 100 if spread else count
-        for start in range(0, count, each):
-            store(product, f"c{start}" if start else "", messages[start : start + each])
+    product.executable = executable or product.executable
+    if not Path(product.paths.conversations).exists():
+        count = 0
+        for name, messages in conversations:
+            store(product, name, messages)
+            count += len(messages)
         if count > MOST_EMBEDDED:
             give_random_vectors(product)
     reindex(product)
@@ -85,8 +109,8 @@ def ours(root, model_url, count, spread=False):
     return product
 
 
-def asking(name, product, **env):
-    return Contender(name, [product.executable, "ask"], {**product.env, **env})
+def asking(name, product, questions=None, cwd="/", **env):
+    return Contender(name, [product.executable, "ask"], {**product.env, **env}, questions, cwd)
 
 
 def floor(root):

@@ -14,7 +14,6 @@ import numpy as np
 
 from benchmarks.recall_data import load
 from repomaster.daemon.memory import encoder
-from repomaster.daemon.memory.cache import Cache
 from repomaster.shared.recall.entries import entries_of, text_hash
 from repomaster.shared.recall.index import Index
 from repomaster.shared.recall.query import Query
@@ -115,7 +114,8 @@ def _keyword_index(product):
     product.run("daemon", "restart")
     product.run("history", "reindex", "--all", env={"REPOMASTER_EMBEDDINGS": "off"}, timeout=7200)
     product.run("daemon", "stop")
-    with contextlib.closing(sqlite3.connect(Cache(product.paths).file)) as db, db:
+    (file,) = Path(product.paths.cache).glob("memory/*.sqlite")
+    with contextlib.closing(sqlite3.connect(file)) as db, db:
         yield db
 
 
