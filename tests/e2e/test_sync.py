@@ -144,6 +144,20 @@ def test_a_clipped_copy_of_forgotten_text_leaves_the_carried_files(pair, place, 
     assert b"zebrafish" not in carried(place, laptop) and holding(server, "zebrafish") == []
 
 
+def test_a_redacted_message_brings_its_mark_although_the_last_file_is_late(pair, place):
+    laptop, server = pair
+    laptop.run("ask", "The PIN is kumquat77")
+    sync(laptop, server)
+    server.run("daemon", "stop")
+    laptop.run("history", "forget", "kumquat77", "--yes")
+    sync(laptop)
+    machines = laptop.json("sync", "status", "--json")["machines"]
+    laptop.run("daemon", "stop")
+    max(place.glob(f"*{machines[0]['id']}*"), key=lambda path: parse_name(path.name).number).unlink()
+    sync(server)
+    assert holding(server, "kumquat77") == [] and not_erased(server) == [machines[0]["id"]]
+
+
 def test_what_the_library_writes_again_after_a_clear_is_new(machine, place):
     laptop, server = machine("laptop", USER_ID), machine("server")
     laptop.seed(["Any news?", "None."])

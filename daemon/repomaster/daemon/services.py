@@ -61,6 +61,7 @@ class Services:
             self.intake,
             self.stores,
             self.running.keep_out,
+            self.indexer.purge,
         )
         self.sync = Sync(self.eraser, self.journals)
         self.stores.append(self.sync.forgotten)

@@ -56,6 +56,7 @@ class Eraser:
     intake: Intake
     stores: Sequence[Erasable]
     keep_out: Callable[[Phrase], None]  # of the turns that are running
+    purge_index: Callable[[], Awaitable[None]]
 
     async def erase(
         self, address: Address, ids: Sequence[str] | None, reporter: Reporter, session: str = ""
@@ -128,6 +129,8 @@ class Eraser:
         ]:
             for phrase in await asyncio.to_thread(self._phrases_behind, fingerprints):
                 check((await self.forget(phrase, reporter, mark=False)).failures)
+        if keys or fingerprints:  # the messages may have changed earlier, as before a kill
+            await self.purge_index()
         return count
 
     async def in_every_store(self, action: Callable[[Erasable], Awaitable[None]]) -> list[str]:

@@ -207,6 +207,11 @@ class Indexer:
         await self._files.refresh()
         await self._erase(None)
 
+    async def purge(self) -> None:
+        """Of whatever has left the conversations."""
+        await self._files.scan()
+        await self._erase(None)
+
     @restarting
     async def rename(self, old: Address, new: Address) -> None:
         await self.model_jobs.cancel()

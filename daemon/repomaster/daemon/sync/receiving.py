@@ -69,7 +69,8 @@ class Receiver:
     async def _merge(self, batch: Mapping[SegmentName, Segment]) -> None:
         """Erasures first. It is recorded last, so that after a kill all of it is done again."""
         ledger = self.ledger
-        await self._apply_marks((whole := joined(list(batch.values()))).marks)
+        whole = joined(list(batch.values()))
+        await self._apply_marks([*whole.marks, *whole.early_marks])
         fresh = {name: await asyncio.to_thread(ledger.unknown, segment) for name, segment in batch.items()}
         new = joined(list(fresh.values()))
         await self._move_sessions(whole.homes)

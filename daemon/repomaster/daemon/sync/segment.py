@@ -57,6 +57,7 @@ class Segment:
     homes: Sequence[Home] = ()
     notes: Sequence[NoteChange] = ()
     marks: Sequence[Mark] = ()
+    early_marks: Sequence[Mark] = ()  # that its machine has yet to carry out in its other files
     machine_name: str = ""
     others: Sequence[str] = field(
         default=(), compare=False
@@ -95,6 +96,7 @@ def joined(segments: Sequence[Segment]) -> Segment:
         [home for each in segments for home in each.homes],
         [note for each in segments for note in each.notes],
         list(dict.fromkeys(mark for each in segments for mark in each.marks)),
+        list(dict.fromkeys(mark for each in segments for mark in each.early_marks)),
     )
 
 
@@ -107,7 +109,10 @@ def note_key(text: str, project: str) -> str:
 
 
 def encode(segment: Segment) -> bytes:
-    fields = {name: getattr(segment, name) for name in ("homes", "notes", "marks", "machine_name", "others")}
+    fields = {
+        name: getattr(segment, name)
+        for name in ("homes", "notes", "marks", "early_marks", "machine_name", "others")
+    }
     return json.dumps({"format": FORMAT, "parts": list(map(to_json, segment.parts)), **fields}).encode()
 
 
@@ -121,6 +126,7 @@ def decode(data: bytes, user_id: str) -> Segment:
             msgspec.convert(value["homes"], list[Home]),
             msgspec.convert(value["notes"], list[NoteChange]),
             msgspec.convert(value["marks"], list[Mark]),
+            msgspec.convert(value["early_marks"], list[Mark]),
             msgspec.convert(value["machine_name"], str),
             msgspec.convert(value["others"], list[str]),
         )

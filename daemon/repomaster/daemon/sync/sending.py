@@ -197,9 +197,13 @@ class Sender:
         segment = replace(segment, homes=list(dict.fromkeys(segment.homes)))
         erased = self.eraser.marks.in_force(marks.ERASED)
         clean = self._without_forgotten(segment.only(lambda item: item[0] not in erased))
+        # A redacted message must not come first: the fingerprint is of use only while the text is there.
+        forgotten = [mark for mark in self.unsent_marks() if mark.kind == marks.FORGOTTEN]
         try:
             if clean:
-                self.ledger.write(replace(clean, marks=self._private_marks(clean.parts)))
+                self.ledger.write(
+                    replace(clean, marks=self._private_marks(clean.parts), early_marks=forgotten)
+                )
         except TooLarge as error:
             if not (halves := _halves(segment)):
                 self.problems.append(f"A message of {segment.parts[0].address.name!r} was not sent: {error}.")
