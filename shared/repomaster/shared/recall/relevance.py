@@ -19,7 +19,9 @@ from repomaster.shared.recall.ranking import Candidates
 from repomaster.shared.recall.terms import is_latin
 
 _RARE_PASSAGES, _RARE_SHARE = 5, 0.001
-_FAMILIAR_BONUS = 1.5  # in log odds, for a match in the asking session or a name that the history has
+_FAMILIAR_BONUS = (
+    1.5  # in log odds, for the asking session's match or a known name; unknown names cost as much
+)
 _CLOSE = 0.5  # a cosine above which a general question is as likely as any other
 
 _CODE = re.compile(r"(?=.*[a-z])(?=.*\d).{4}|.*\w\w[_./]\w\w|--\w")  # such as E0502, a path or a flag
@@ -99,8 +101,9 @@ def verdict(query: Query, found: Candidates, is_own: bool = False) -> Verdict:
     shared = [term for term in itertools.compress(matches.terms, matches.frequencies) if term not in common]
     # The weights know nothing of other scripts, so there any shared word will do.
     is_foreign = not is_latin(query.text) and any(term.isalpha() and not is_latin(term) for term in shared)
-    names = {name.lower() for name in _NAME.findall(query.text)}.intersection(shared)
-    odds = weighed(gate, features) + _FAMILIAR_BONUS * (is_own or bool(names))
+    names = {name.lower() for name in _NAME.findall(query.text)}.intersection(query.terms) - common
+    familiarity = 1 if is_own or not names.isdisjoint(shared) else -bool(names)
+    odds = weighed(gate, features) + _FAMILIAR_BONUS * familiarity
     related = odds > 0 or exact_error or is_foreign or (about_past and found.linked.any())
     related = related or names_what_was_said(query, found, common)
     rare_name = any(term in names or _CODE.match(term) for term in _rare_terms(found) if term in shared)
