@@ -1,10 +1,11 @@
 """Stores that released versions wrote open whole.
 
-Each archive in tests/stores is the home that one version made from the same commands, run in
+Each archive in tests/stores is the home that one version made, with commands run in
 /home/dev/ledger. They never change: users have stores like them.
 """
 
 import json
+import shutil
 import tarfile
 import time
 from pathlib import Path
@@ -108,3 +109,30 @@ def test_a_checkpoint_of_format_2_is_undone(app):
     app.run("undo", "-c", PROJECT, "--yes")
 
     assert (app.work / "calc.py").read_text() == CALCULATOR["calc.py"]
+
+
+@pytest.mark.parametrize("form", ["data folder", "backup", "segments"])
+def test_format_3_keeps_its_steps_notes_and_marks(app, form):
+    """Its key was made for this archive alone."""
+    unpack(app, 3)
+    if form != "data folder":
+        shutil.rmtree(app.paths.data)
+    if form == "backup":
+        app.run("history", "restore", app.home / "history.backup")
+    elif form == "segments":
+        app.run("sync", "join", app.home / "place", input=(app.home / "place.key").read_text())
+    app.run("sources", "add", "claude-code", app.home / "claude")
+    app.run("sources", "sync")
+    app.run("history", "import", "-", "-c", "again", input='[{"role": "user", "content": "damson55"}]')
+
+    rows = app.json("history", "list", "--json")
+    assert sorted((row["messages"], row["private"]) for row in rows) == [
+        (1, False),
+        (2, False),
+        (3, False),
+        (4, True),
+    ]
+    calls = app.json("history", "show", "--steps", "--json", "-c", PROJECT)[1]["calls"]
+    assert [(each["tool"], each["status"]) for each in calls] == [("run_command", "ok"), ("edit_file", "ok")]
+    assert "British English" in app.run("memory", "list").stdout
+    assert holding(app, "damson55") == [] and holding(app, "medlar34") == ["claude/p/one.jsonl"]
