@@ -196,3 +196,10 @@ def test_recall_needs_only_the_standard_library():
         "print(*{name.split('.')[0] for name in set(sys.modules) - before} - sys.stdlib_module_names)"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).split() == ["repomaster"]
+
+
+def test_a_frequent_name_outweighs_a_slightly_better_match():
+    said = [f"{n}号在公园放风筝。" for n in range(30)] + ["Mira放学以后也和同学在公园放风筝。"]
+    said += [f"Mira读完第{n}本书。" for n in range(180)]
+    messages = [{"role": "user", "content": text} for text in said] + chatter(20)
+    assert said[30] in optimize_execution(messages, "上次Mira在公园放风筝了吗", 500)

@@ -1,5 +1,6 @@
 """A question as the index is searched for it, and where it may look."""
 
+import re
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -8,6 +9,9 @@ from datetime import date, datetime, time, tzinfo
 from repomaster.shared.recall.columns import Array, Columns
 from repomaster.shared.recall.periods import Period, find_period
 from repomaster.shared.recall.terms import gist, question_terms
+
+# Capitalized inside a sentence, or camelCase. In Chinese no space ends a name, but its script does.
+_NAME = re.compile(r"(?:(?<![.?!] )(?<=[^A-Za-z0-9\n])[A-Z]|\b[a-z]+[A-Z])[A-Za-z0-9\xc0-\u024f]+")
 
 
 @dataclass(frozen=True)
@@ -21,6 +25,10 @@ class Query:
     @property
     def vector(self) -> Array | None:
         return self.embedding() if self.embedding else None
+
+    @property
+    def names(self) -> set[str]:
+        return {name.lower() for name in _NAME.findall(self.text)}.intersection(self.terms)
 
     @staticmethod
     def of(

@@ -27,6 +27,7 @@ _WORK_SHARE, _SEARCH_SHARE, _CHAT_SHARE = 0.95, 0.4, 0.01
 # In log odds.
 _MATCH_WEIGHT = 6.0  # about what a whole match weighs in either model
 _UNDONE_PENALTY, _ASIDE_PENALTY = 1.0, 4.0
+_NAMES_BONUS = 1.5
 _LATEST_BONUS, _PROJECT_BONUS, _PERIOD_BONUS, _AS_TYPED_BONUS, _QUOTE_BONUS = 0.1, 1.0, 2.0, 1.0, 5.0
 
 
@@ -139,7 +140,10 @@ def find_candidates(index: Index, query: Query, scope: Scope, during: Array | No
         by_user & ~by_other[:, _REACH + 1] & (traits & (entries.ASKS | entries.DURING) == entries.ASKS)
     )
     penalties = _UNDONE_PENALTY * (traits & entries.UNDONE > 0) + _MATCH_WEIGHT * only_asks
-    bonuses = (bonus(ids) + _LATEST_BONUS * lateness - penalties)[owner]
+    # A name says whom or what the question is about, even one so frequent that it counts little as a keyword.
+    named = held[:, np.isin(matches.terms, list(query.names)) & (matches.frequencies > 0)]
+    names = named.sum(axis=1) / max(named.shape[1], 1)
+    bonuses = (bonus(ids) + _LATEST_BONUS * lateness + _NAMES_BONUS * names - penalties)[owner]
     quotes = matches.of(matches.quotes, passages) > 0
     bonuses += _QUOTE_BONUS * quotes * (1 + (kind == entries.FAILURE))
     bonuses += _AS_TYPED_BONUS * matches.of(matches.as_typed, passages) - _ASIDE_PENALTY * is_aside

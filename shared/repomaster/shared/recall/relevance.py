@@ -25,7 +25,6 @@ _FAMILIAR_BONUS = (
 _CLOSE = 0.5  # a cosine above which a general question is as likely as any other
 
 _CODE = re.compile(r"(?=.*[a-z])(?=.*\d).{4}|.*\w\w[_./]\w\w|--\w")  # such as E0502, a path or a flag
-_NAME = re.compile(r"(?<![.?!] )(?<=[^A-Za-z0-9\n])[A-Z]\w+|\b[a-z]+[A-Z]\w+")
 _INDEFINITE = re.compile(r"\ban? (\w+)")
 PRONOUN = re.compile(
     r"\b(?:it|them|those|(?:that|this)(?= *(?:[?.!,]|$|(?:up|in|to|for|with|again|mean|work)\b)))\b", re.I
@@ -101,7 +100,7 @@ def verdict(query: Query, found: Candidates, is_own: bool = False) -> Verdict:
     shared = [term for term in itertools.compress(matches.terms, matches.frequencies) if term not in common]
     # The weights know nothing of other scripts, so there any shared word will do.
     is_foreign = not is_latin(query.text) and any(term.isalpha() and not is_latin(term) for term in shared)
-    names = {name.lower() for name in _NAME.findall(query.text)}.intersection(query.terms) - common
+    names = query.names - common
     familiarity = 1 if is_own or not names.isdisjoint(shared) else -bool(names)
     odds = weighed(gate, features) + _FAMILIAR_BONUS * familiarity
     related = odds > 0 or exact_error or is_foreign or (about_past and found.linked.any())
