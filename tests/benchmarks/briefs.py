@@ -24,7 +24,7 @@ from support.environment import hub_network, share_models
 from support.product import USER_ID, Product
 from support.projects import make_repository
 
-GENERAL = Path(__file__).with_name("recall_questions") / "general.txt"
+GENERAL = Path(__file__).with_name("recall_questions") / "general_unseen.txt"
 
 
 def prompts_of(transcript):
@@ -71,7 +71,7 @@ def measure(app, data, project, labels):
         app.request(SyncSources())
         if settings.embeddings:
             app.request(ReindexAll(settings))
-    general = [line for line in GENERAL.read_text().splitlines() if line and line[0] != "#"][2::3]
+    general = [line for line in GENERAL.read_text().splitlines() if line and line[0] != "#"]
     results["general questions that got sessions"] = [briefed(each, []) for each in general]
     return results
 

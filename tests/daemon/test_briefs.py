@@ -63,6 +63,8 @@ def test_a_second_session_on_the_same_files_makes_way():
         ("Why does this fail in `make test`?", True),
         ("<system_instruction>\nUse the tools here.</system_instruction> What is the speed of light?", False),
         ("Explain the event loop.", False),
+        ("How does TCP/IP work?", False),
+        ("What does src/billing.py do?", True),
         ("Write a haiku about autumn", False),
     ],
 )

@@ -8,7 +8,7 @@ from repomaster.shared.recall.terms import gist
 # Front ends put their own instructions before what the user typed.
 _PREAMBLE = re.compile(r"<([a-z]+[_-][\w-]+)>.*?</\1>\s*", re.DOTALL)
 _QUESTION = re.compile(r"\A(?:how|what|why|which|when|who|explain|describe|tell|show)\b|\?\Z", re.I)
-_OF_THIS_PLACE = re.compile(r"\b(?:this|these|here|our)\b|\w\w[/_]\w|[`@\n]|#\d|\A/", re.I)
+_OF_THIS_PLACE = re.compile(r"\b(?:this|these|here|our)\b|\w\w(?:_|/[\w-]+[/.])\w|[`@\n]|#\d|\A/", re.I)
 _CHANGE = re.compile(
     r"\A(?:please )?(?:fix|add|refactor|rename|update|upgrade|remove|delete|move|change|run|review|debug)\b"
     r"|\bthe\b",

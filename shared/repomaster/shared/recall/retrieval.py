@@ -23,7 +23,7 @@ _REQUEST_CHARS, _STEPS_CHARS = 160, 240  # of the request above an answer, and o
 _LENGTH_POWER = 0.85  # a passage's worth is its chance over this power of its length
 _SHORTEST_CHARS = 200  # a shorter one is no better a buy, because it says less
 _LEAST_CHANCE = 1e-5  # as a share of the best one
-_WHOLE_CHARS = 2200  # a message of a chat up to this size is not cut while it fits
+_WHOLE_CHARS = 3000  # a message of a chat up to this size is not cut while it fits
 _CONSIDERED, _CONFIDENT = 200, 3
 
 
@@ -60,13 +60,14 @@ def recall(
 
 
 def judge(index: Index, query: Query, scope: Scope) -> relevance.Verdict:
-    """What `recall` would think of the question."""
+    """What `recall` would think of the question, but stricter with one that is worded like a general one."""
     if intent.is_plainly_general(query.text):
         return relevance.Verdict()
     if _asks_only_about_period(query) or intent.asks_where_work_stands(query.text):
         return relevance.Verdict(related=True, about_past=True)
     found = _candidates(index, query, scope, in_period(query, index.columns, scope))
-    return relevance.verdict(query, found) if found else relevance.Verdict()
+    verdict = relevance.verdict(query, found) if found else relevance.Verdict()
+    return verdict if verdict.strong or not intent.sounds_general(query.text) else relevance.Verdict()
 
 
 def search(index: Index, query: Query, scope: Scope, limit: int) -> list[tuple[Excerpt, float]]:
@@ -182,7 +183,8 @@ def _take_worthwhile(
         if min(columns.chars.item(entry), _SHORTEST_CHARS) + 8 > selection.room:
             continue
         is_added = selection.add_whole(entry, chars[at]) or selection.add_passage(passage)
-        if is_added and (request := columns.turn(entry, scope.allowed)[0]):
+        # A whole remark of a chat needs no scrap of its request: its neighbours compete by their context.
+        if is_added and not is_whole[at] and (request := columns.turn(entry, scope.allowed)[0]):
             selection.add_opening(request, _REQUEST_CHARS * 2 // 3)
     if reply and not found.is_work[best]:
         selection.add_whole(reply, room / 2)
