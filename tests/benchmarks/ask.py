@@ -133,7 +133,7 @@ def at_size(count, arguments, model, far, scratch):
             return stack.enter_context(peers.ours(home / f"{name}{count}", model.url, history, executable))
 
         product, spread = stocked("one"), stocked("spread", spread=True)
-        older = arguments.older and count <= MOST_FOR_PEERS and stocked("older", executable=arguments.older)
+        older = arguments.older and stocked("older", executable=arguments.older)
         if not rounds:
             return {}
         ours = peers.asking("repomaster", product)

@@ -187,9 +187,11 @@ def main():
     parser.add_argument("--idle", type=int, default=60, help="seconds to watch the last daemon for")
     parser.add_argument("--folder", type=Path)
     parser.add_argument("--embeddings", action="store_true", help="embed in the background, as by default")
+    parser.add_argument("--executable", help="the `repomaster` of another release")
     options = parser.parse_args()
     for megabytes in options.megabytes:
         with tempfile.TemporaryDirectory() as root, ScriptedModel() as model, Product(root, model.url) as app:
+            app.executable = options.executable or app.executable
             if options.embeddings:
                 del app.env["REPOMASTER_EMBEDDINGS"]
                 app.env |= hub_network()
