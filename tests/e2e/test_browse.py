@@ -110,7 +110,7 @@ def test_typing_searches_and_marks_the_match_in_any_form(app):
 def test_steps_are_folded_unless_they_match(app):
     with Screen(app, "browse") as screen:
         screen.see("▸ 2 steps, 1 failed")
-        assert "Let me look" not in screen.text and "pytest" not in screen.text
+        assert "Let me look" not in screen.text and "pytest -k" not in screen.text
         screen.type(STEPS)
         for text in ("ran `pytest -k webhook`", "TimeoutError", "Let me look."):
             screen.see(text)

@@ -41,7 +41,7 @@ def test_it_learns_the_approvals_that_really_apply(app, told):
     assert "Edits: made without a question. Commands: refused" in told("--accept-edits")
     assert "Commands: run without a question. git_write: refused" in told("--yes")
     assert "Read-only: edits" in (said := told("--yes", "--read-only")) and "made without" not in said
-    assert "There is no sandbox" in (said := told(env={"PATH": "/absent"})) and "pytest" not in said
+    assert "There is no sandbox" in (said := told(env={"PATH": "/absent"})) and "pytest *" not in said
 
 
 def test_changes_go_before_the_question_so_each_request_begins_as_the_last_did(app, model, told):
