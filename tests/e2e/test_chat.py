@@ -103,7 +103,8 @@ def test_tab_completes_commands_and_the_editor_writes_a_message(app, chat):
 
 def test_the_users_own_command_runs_and_its_output_joins_the_conversation(app, model, chat):
     chat.type("!touch made; printf 'a\\033]0;own''ed\\007b%s' $((6*7)); exit 3\r")
-    chat.type("!echo sleep''ing; sleep 60\r")
+    # One process prints and waits: a second one, started just after Ctrl-C, would miss it.
+    chat.type("!echo sleep''ing > log; tail -f log\r")
     chat.terminal.see("sleeping")
     chat.terminal.type(CTRL_C)
     chat.type("!cd /\r")
