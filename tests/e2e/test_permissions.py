@@ -64,7 +64,7 @@ def test_a_chat_switches_permissions_and_always_asks_before_leaving_the_sandbox(
         terminal.type("\r")
         chat.type("Now do it\r")
         terminal.see("[a]ll commands this turn")
-        assert made(app) == ["edited"] and "Edits: made without a question" in model.requests[-1].text
+        assert made(app) == ["edited"] and "No approval needed: edits" in model.requests[-1].text
         terminal.type("n\r")
         chat.type("/permissions yes\r")
         model.script(TOUCH, call("run_command", command="touch ../escaped", outside_sandbox=True))

@@ -37,10 +37,11 @@ def test_it_learns_the_branch_the_dirty_files_the_platform_and_the_environment(a
 
 def test_it_learns_the_approvals_that_really_apply(app, told):
     app.configure('[permissions]\nallow = ["pytest *"]\n')
-    assert "Edits: refused, as there is no terminal" in (said := told()) and "git log, pytest *" in said
-    assert "Edits: made without a question. Commands: refused" in told("--accept-edits")
-    assert "Commands: run without a question. git_write: refused" in told("--yes")
-    assert "Read-only: edits" in (said := told("--yes", "--read-only")) and "made without" not in said
+    refused = "Refused, as there is no terminal to ask on:"
+    assert f"git log, pytest *. {refused} edits, other commands, git_write, outside_sandbox." in told()
+    assert "No approval needed: edits, git status" in told("--accept-edits")
+    assert f"No approval needed: edits, commands. {refused} git_write, outside_sandbox." in told("--yes")
+    assert "No approval needed: commands. Read-only: edits" in told("--yes", "--read-only")
     assert "There is no sandbox" in (said := told(env={"PATH": "/absent"})) and "pytest *" not in said
 
 

@@ -101,26 +101,40 @@ def _approvals(client: ClientState, settings: Settings) -> str:
     """What happens when the model calls a tool that acts."""
     permissions = client.permissions
     confined = client.has_sandbox or bool(permissions.docker_image)
-    asked = "the user approves each" if client.has_terminal else "refused, as there is no terminal to ask on"
-    commands = "run without a question" if permissions.consent else asked
-    if confined and not permissions.consent:
-        free = ["git status", "git diff", "git log", *settings.allowed_commands]
-        commands += f"; these need no approval: {clip(', '.join(free), 600)}"
+    granted = {
+        "edits": permissions.consent or permissions.accept_edits,
+        "commands": permissions.consent,
+        "git_write": permissions.consent and permissions.allow_git,
+    }
     if permissions.read_only:
-        return "Read-only: edits, git writes, notes and MCP tools are refused. " + (
-            f"Commands can write only to /tmp and have no network: {commands}."
+        granted = {"commands": permissions.consent} if confined else {}
+        limits = "Read-only: edits, git writes, notes and MCP tools are refused. " + (
+            "Commands can write only to /tmp and have no network."
             if confined
             else "So are commands, as there is no sandbox."
         )
-    edits = "made without a question" if permissions.consent or permissions.accept_edits else asked
-    git = "run without a question" if permissions.consent and permissions.allow_git else asked
-    said = f"Edits: {edits}. Commands: {commands}. git_write: {git}."
-    if not confined:
-        return f"{said} There is no sandbox: commands have all the user's rights."
-    if permissions.no_network or not settings.command_network:
-        return f"{said} Commands have no network, and write only in the work folder and a /tmp of their own."
-    outside = "refused" if permissions.require_confinement or permissions.docker_image else asked
-    return f"{said} outside_sandbox: {outside}. Other commands write only in the work folder and a /tmp of their own."
+    elif not confined:
+        limits = "There is no sandbox: commands have all the user's rights."
+    else:
+        limits = "Commands write only in the work folder and a /tmp of their own."
+        if permissions.no_network or not settings.command_network:
+            limits += " They have no network, and outside_sandbox is refused."
+        elif permissions.require_confinement or permissions.docker_image:
+            limits += " outside_sandbox is refused."
+        else:
+            granted["outside_sandbox"] = False
+    free = [action for action, is_granted in granted.items() if is_granted]
+    asked = [action for action in granted if action not in free]
+    if confined and not permissions.consent:
+        free += "git status", "git diff", "git log", *settings.allowed_commands
+        asked[asked.index("commands")] = "other commands"
+    verdict = (
+        "The user approves each" if client.has_terminal else "Refused, as there is no terminal to ask on"
+    )
+    groups = {"No approval needed": free, verdict: asked}
+    return " ".join(
+        [*(f"{label}: {clip(', '.join(group), 600)}." for label, group in groups.items() if group), limits]
+    )
 
 
 def _own_environment(folder: str) -> str:
