@@ -5,7 +5,7 @@ import pytest
 
 from repomaster.cmd.commands.ask import ask
 from repomaster.cmd.commands.free_text import LiteralCommand
-from repomaster.cmd.main import run
+from repomaster.cmd.entry import run
 from repomaster.shared.errors import UsageError
 
 

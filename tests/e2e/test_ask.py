@@ -254,24 +254,24 @@ def test_usage_errors_exit_with_2_and_store_nothing(app, arguments):
     assert not app.file().exists()
 
 
-def test_on_a_warm_daemon_the_client_imports_nothing_heavy(app):
+@pytest.mark.parametrize("options", [[], ["--no-stdin"]])
+def test_on_a_warm_daemon_the_client_imports_nothing_heavy(app, options):
     app.run("ask", "warm up")
-    command = [sys.executable, "-X", "importtime", app.executable, "ask", "--no-stdin", "q"]
-    trace = subprocess.run(
-        command, env=app.env, cwd=app.work, capture_output=True, text=True, check=True
-    ).stderr
+    command = [sys.executable, "-X", "importtime", app.executable, "ask", *options, "q"]
+    streams = {"stdin": subprocess.DEVNULL, "capture_output": True, "text": True}
+    trace = subprocess.run(command, env=app.env, cwd=app.work, check=True, **streams).stderr
     imported = {line.split("|")[-1].strip().split(".")[0] for line in trace.splitlines()}
-    assert "zmq" in imported
-    assert not imported & {
-        "joblib",
-        "psutil",
-        "rich",
-        "openai",
-        "anthropic",
-        "prompt_toolkit",
-        "numpy",
-        "msgspec",
-    }
+    assert "zmq" in imported and ("click" in imported) == bool(options)
+    heavy = {"joblib", "psutil", "rich", "openai", "anthropic", "prompt_toolkit", "numpy", "msgspec"}
+    assert not imported & heavy
+
+
+def test_a_question_is_the_same_request_with_and_without_click(app, model):
+    for options in ([], ["--"]):
+        app.run("ask", *options, "two", "words", input="piped")
+        app.run("history", "clear", "--yes")
+    assert model.requests[0].body == model.requests[1].body
+    assert "two words" in model.requests[0].text and "piped" in model.requests[0].text
 
 
 def test_help_and_version_need_no_daemon(app):

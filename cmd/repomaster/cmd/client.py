@@ -12,7 +12,7 @@ import zmq
 
 from repomaster.shared.errors import CommandInterrupted, RepoMasterError
 from repomaster.shared.listener import is_listening
-from repomaster.shared.paths import Paths, guard_socket_folder
+from repomaster.shared.paths import Paths, guard_socket_folder, locate
 from repomaster.shared.protocol.events import EVENTS, Done, Failed, Notice, Progress, Retiring, Step
 from repomaster.shared.protocol.turn import Cancel
 from repomaster.shared.protocol.wire import MAX_REQUEST_BYTES, AnyMessage, encode
@@ -79,6 +79,14 @@ def request(
         # Only a request that a retiring daemon turned away is certain not to have run.
         _wait_for_exit(last.wait_for, reporter)
     raise RepoMasterError("No daemon takes the request; `repomaster daemon logs` may say why.")
+
+
+def send(message: AnyMessage, **how: Any) -> Any:
+    """The result of one request, with its progress and warnings on stderr."""
+    from repomaster.cmd import render  # a hook shows nothing
+
+    with contextlib.closing(render.open_display(answer=False)) as display:
+        return request(locate(), message, display, **how)
 
 
 def _any_running(paths: Paths) -> str:

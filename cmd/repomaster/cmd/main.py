@@ -1,13 +1,12 @@
-"""The command group, and how a command's end becomes an exit status."""
+"""The command group."""
 
-import contextlib
 import importlib
 
 import click
 
 from repomaster.cmd import render
 from repomaster.cmd.commands import click_base
-from repomaster.shared.errors import EXIT_FAILED, EXIT_INTERRUPTED, RepoMasterError, UsageError, did_you_mean
+from repomaster.shared.errors import EXIT_INTERRUPTED, UsageError, did_you_mean
 from repomaster.shared.messages import clip
 from repomaster.shared.paths import locate
 from repomaster.shared.version import VERSION
@@ -125,10 +124,4 @@ def run(arguments: list[str]) -> int:
         return error.exit_code
     except click.Abort:
         return EXIT_INTERRUPTED
-    except SystemExit as stop:
-        return stop.code if isinstance(stop.code, int) else 0
-    except (RepoMasterError, OSError) as error:
-        with contextlib.suppress(OSError):
-            render.echo(f"repomaster: {error}", err=True)
-        return error.exit_code if isinstance(error, RepoMasterError) else EXIT_FAILED
     return status or 0

@@ -3,9 +3,9 @@
 from repomaster.cmd.render.console import Console
 from repomaster.cmd.render.display import Display, TypeAhead
 from repomaster.cmd.render.safety import safe
-from repomaster.cmd.render.streams import echo
+from repomaster.cmd.render.streams import echo, print_json
 
-__all__ = ["Display", "echo", "open_display", "safe"]
+__all__ = ["Display", "echo", "open_display", "print_json", "safe"]
 
 
 def open_display(answer: bool = True, heading: str = "", type_ahead: TypeAhead | None = None) -> Display:

@@ -1,5 +1,6 @@
 """Writing to stdout and stderr, whatever they are connected to."""
 
+import json
 import os
 import sys
 from typing import TextIO
@@ -38,6 +39,12 @@ def echo(text: str = "", err: bool = False) -> None:
     """Print a line: exactly into a pipe, and without control characters on a terminal."""
     stream = sys.stderr if err else sys.stdout
     write(stream, (safe(text) if is_terminal(stream) else text) + "\n")
+
+
+def print_json(value: object) -> None:
+    text = json.dumps(value, ensure_ascii=False, indent=2)
+    # Lone surrogates and C1 controls survive a pipe and a terminal only as escapes.
+    echo(text if text.replace("\n", "").isprintable() else json.dumps(value, indent=2))
 
 
 class PlainAnswer:
