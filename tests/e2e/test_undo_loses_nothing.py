@@ -120,6 +120,18 @@ def test_clearing_a_conversation_on_a_full_disk_spares_the_others_checkpoints(tm
         assert (app.work / "kept").read_text() == old
 
 
+@pytest.mark.parametrize(
+    "action", [call("run_command", command="rm kept"), call("write_file", path="kept", content="gone")]
+)
+def test_nothing_starts_when_the_journal_has_room_and_the_checkpoint_has_none(tmp_path, model, action):
+    with Product(tmp_path, model.url) as app:
+        (app.work / "kept").write_text(old := os.urandom(9_000_000).hex())
+        model.script(call("read_file", path="kept"), action, "Done.")
+        result = app.run_on_a_small_disk("repomaster ask --yes q")
+        assert "no room for the checkpoint" in result.stderr and "cannot take back" not in result.stderr
+        assert (app.work / "kept").read_text() == old
+
+
 def test_undo_asks_in_a_chat_with_yes_and_redo_takes_it_back(app, model):
     act(app, model, "touch made")
     with Terminal([app.executable, "chat", "--yes"], app.env, app.work) as chat:

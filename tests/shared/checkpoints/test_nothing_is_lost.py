@@ -18,6 +18,7 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from repomaster.shared.checkpoints import review, states
+from repomaster.shared.errors import RepoMasterError
 from support.checkpoints import (
     ADDRESS,
     Project,
@@ -158,7 +159,7 @@ class Work(RuleBasedStateMachine):
 
         def act():
             from_write_number(number, no_room)
-            with contextlib.closing(recorder):
+            with contextlib.closing(recorder), contextlib.suppress(RepoMasterError):
                 for operations in (first, second):
                     self.command(recorder, operations, named=True)
                     recorder.after()

@@ -1,6 +1,7 @@
 """Follows one turn's actions. What changes between two of them is the user's doing, and is not recorded."""
 
 import contextlib
+import errno
 import fcntl
 import os
 import threading
@@ -26,13 +27,17 @@ from repomaster.shared.hidden import HiddenPaths, within
 from repomaster.shared.naming import Address
 from repomaster.shared.paths import Paths, make_private
 
+_NO_ROOM = "There is no room for the checkpoint, so nothing was started; free some, or ask with --no-history."
 _HEARTBEAT_SECONDS = 0.02
 # Up to here, reading the files that differ from the baseline costs less than writing a new one.
 MAX_REREAD_FILES, MAX_REREAD_BYTES = 50, 500_000
 
 
 class Recorder:
-    """Without an `address` it stores nothing, and only names the files. Its own failures go to `notice`."""
+    """Without an `address` it stores nothing, and only names the files.
+
+    Once the disk is full, it lets no action begin. Its other failures go to `notice`.
+    """
 
     def __init__(
         self, paths: Paths, address: Address | None, turn: str, notice: Callable[[str], None]
@@ -46,7 +51,7 @@ class Recorder:
         self._watched: dict[tuple[str, str], FolderSnapshot] = {}
         self._uncopied: set[tuple[str, str]] = set()
         self._action = Action()
-        self._in_background = False
+        self._in_background = self._lacks_room = False
         self._stopped = threading.Event()  # ends the heartbeat
         self._held: contextlib.ExitStack | None = None
 
@@ -124,6 +129,9 @@ class Recorder:
             with self._storing():
                 self._watched |= {scope: self._take(*scope) for scope in new}
                 self._save(record=False)
+        if self._lacks_room:
+            self._notice(_NO_ROOM)
+            raise RepoMasterError(_NO_ROOM)
 
     def _record_changes(self, before: FolderSnapshot, after: FolderSnapshot) -> None:
         changes = list(changes_between(before, after))
@@ -140,9 +148,8 @@ class Recorder:
             try:
                 return checkpoint(self._store, folder, file, hidden)
             except (RepoMasterError, OSError) as error:
-                if not self._uncopied:
-                    what = f"the change to {file}" if file else f"what commands change in {folder}"
-                    self._notice(f"`repomaster undo` cannot take back {what}: {error}.")
+                what = f"the change to {file}" if file else f"what commands change in {folder}"
+                self._failed(what, error)
                 self._uncopied.add((folder, file))
         return snapshots.list_only(folder, file, hidden)
 
@@ -190,7 +197,13 @@ class Recorder:
         except OSError as error:
             self._folder = None
             self._stopped.set()  # the action on record as pending is then settled as if killed now
-            self._notice(f"`repomaster undo` cannot take back the rest of this turn: {error}.")
+            self._failed("the rest of this turn", error)
+
+    def _failed(self, what: str, error: Exception) -> None:
+        if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+            self._lacks_room = True
+        elif not self._uncopied or not self._folder:
+            self._notice(f"`repomaster undo` cannot take back {what}: {error}.")
 
 
 def checkpoint(store: Store, folder: str, file: str, hidden: HiddenPaths) -> FolderSnapshot:
