@@ -17,11 +17,13 @@ def image_type(data: bytes) -> str:
 
 
 def is_pdf(data: bytes) -> bool:
-    """Viewers skip up to 1 KiB before the header. A text that only quotes one is no PDF."""
+    """Viewers skip up to 1 KiB before the header. A text that quotes one, or an archive of some, is no PDF."""
     start = data.find(b"%PDF-", 0, 1029)
     if start < 0:
         return False
     if not data[:start].strip(b"\xef\xbb\xbf\0 \t\r\n"):
         return True
+    if b"\0" in data[:start]:
+        return False
     is_binary = "\ufffd" in data[start : start + 4096].decode(errors="replace")[:-1]
     return b"endobj" in data and (is_binary or data.rstrip(b"\0 \t\r\n").endswith(b"%%EOF"))

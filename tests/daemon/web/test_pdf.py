@@ -1,4 +1,5 @@
 import io
+import tarfile
 
 import pypdf
 import pytest
@@ -35,9 +36,29 @@ def test_a_form_gives_what_was_filled_in():
     ]
     more = ["<</FT/Btn/T(Plan)/V/Gold>>", "(Elm Row 4)"]
     assert read(drawn_pdf(typed("Name:"), annotations=" ".join(fields), more=more)).text == (
-        "Name:\n\nFilled in on page 1:\nFull name: Zoë\nMarried: not ticked\nPlan: ticked (Gold)\n"
+        "Name:\n\nFilled in on page 1:\nFull name (f1): Zoë\nMarried: not ticked\nPlan: ticked (Gold)\n"
         "Days: Mon, Fri\nStreet: Elm Row 4\nNote: Paid\nin cash"
     )
+
+
+def test_fields_are_told_apart_by_their_whole_names_and_a_choice_is_given_as_it_is_shown():
+    fields = [
+        "<</Subtype/Widget/FT/Tx/T(age)/V(7)/Parent 5 0 R>> <</Subtype/Widget/FT/Tx/T(age)/V(7)/Parent 6 0 R>>",
+        "<</Subtype/Widget/FT/Ch/T(Country)/V(02)/Opt[[(01)(Norway)][(02)(Chile)]]>>",
+        "<</Subtype/Widget/FT/Btn/T(Plan)/V/1/Opt[(Gold)(Silver)]>>",
+    ]
+    body = drawn_pdf(typed("Form"), annotations=" ".join(fields), more=["<</T(Ann)>>", "<</T(Bob)>>"])
+    assert read(body).text.endswith("Ann.age: 7\nBob.age: 7\nCountry: Chile\nPlan: ticked (Silver)")
+
+
+def test_a_scan_with_a_long_stamp_is_named_and_a_slide_with_a_background_is_not():
+    stamp = "Case 1:26-cv-01234 Document 12-3 Filed 03/04/26 Page 2 of 30. Envelope " + "0A1B2C3D-" * 5
+    stamped, slide = (f"{SCAN} BT /F1 9 Tf 20 {y} Td ({stamp}) Tj ET" for y in (190, 100))
+    assert read(drawn_pdf(typed("Cover"), stamped, slide)).unread == "page 2"
+
+
+def test_a_ligature_is_given_as_its_letters():
+    assert read(drawn_pdf(typed(r"con\256gure"))).text == "configure"
 
 
 def test_a_form_that_keeps_its_values_as_xml_gives_them_too():
@@ -74,6 +95,8 @@ def test_a_pdf_that_viewers_open_is_read(name):
 
 def test_what_is_no_pdf_or_needs_a_password_is_told_apart():
     assert not is_pdf(b"A PDF looks like this:\n```\n" + GOOD + b"\n```\n")
+    member = tarfile.TarInfo("a.pdf")
+    assert not is_pdf(member.tobuf() + GOOD)
     assert read(b"Please log in.", "application/pdf").text == "Please log in."
     with pytest.raises(Unreadable, match="needs a password"):
         read(encrypted("sesame"))
