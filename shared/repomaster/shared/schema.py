@@ -4,6 +4,7 @@ A pattern or a `$ref` can take any time, so the daemon checks an answer only in 
 """
 
 import contextlib
+import copy
 import functools
 import re
 from collections.abc import Callable, Iterator
@@ -13,9 +14,9 @@ from typing import Any
 import regress
 from jsonschema import Draft202012Validator, FormatChecker, ValidationError, validators
 from jsonschema.exceptions import SchemaError, best_match
-from referencing import Registry, Resource
+from referencing import Registry
 from referencing.exceptions import Unresolvable
-from referencing.jsonschema import DRAFT202012
+from referencing.jsonschema import specification_with
 
 _Schema = dict[str, Any]
 _Errors = Iterator[ValidationError]
@@ -35,30 +36,24 @@ def problem_in(schema: _Schema) -> str:
     """Why the schema cannot be used, or nothing."""
     if not isinstance(schema.get("$schema", ""), str):
         return "$schema must be a string"
-    dialect: Any = validators.validator_for(schema, Draft202012Validator)
     try:
-        dialect.check_schema(schema, _formats("regex"))
+        _dialect(schema).check_schema(schema, _formats("regex"))
     except SchemaError as error:
         return f"at {error.json_path}, {error.message}"
-    root = Resource.from_contents(schema, DRAFT202012)
-    pending = [(root, Registry[Any]().resolver_with_root(root))]
-    while pending:
-        resource, resolver = pending.pop()
-        reference = resource.contents.get("$ref") if isinstance(resource.contents, dict) else None
+    for part, resolver in _parts(schema):
         try:
-            if isinstance(reference, str):
+            if isinstance(reference := part.get("$ref"), str):
                 resolver.lookup(reference)
         except Unresolvable:
             return f"the $ref {reference} is not in this file, and nothing else is read or fetched"
-        pending += [(inner, resolver.in_subresource(inner)) for inner in resource.subresources()]
     return ""
 
 
 def mismatch(value: object, schema: _Schema) -> str:
     """Why the schema does not accept the value, or nothing."""
-    dialect = _corrected(validators.validator_for(schema, Draft202012Validator))
-    # A `$ref` to a root that names its dialect would switch back to the library's own validator.
-    unnamed = {key: part for key, part in schema.items() if key != "$schema"}
+    dialect, unnamed = _corrected(_dialect(schema)), copy.deepcopy(schema)
+    for part, _ in list(_parts(unnamed)):
+        part.pop("$schema", None)  # a part that names a dialect would get the library's own validator
     formats = _formats(*Draft202012Validator.FORMAT_CHECKER.checkers)
     # An empty registry, or a `$ref` would be fetched from wherever it points.
     error = best_match(dialect(unnamed, registry=Registry(), format_checker=formats).iter_errors(value))
@@ -66,6 +61,25 @@ def mismatch(value: object, schema: _Schema) -> str:
         return ""
     example = _FORMAT_EXAMPLES.get(str(error.validator_value)) if error.validator == "format" else None
     return f"at {error.json_path}, {error.message}" + (f", such as {example}" if example else "")
+
+
+def _dialect(schema: _Schema) -> Any:
+    """The older drafts are named with http, which people often write as https."""
+    name = schema.get("$schema", "").replace(
+        "https://json-schema.org/draft-", "http://json-schema.org/draft-"
+    )
+    return validators.validator_for({"$schema": name}, Draft202012Validator)
+
+
+def _parts(schema: _Schema) -> Iterator[tuple[_Schema, Any]]:
+    """The schema and those within it, each with the resolver of its references."""
+    root = specification_with(_dialect(schema).META_SCHEMA["$schema"]).create_resource(schema)
+    pending = [(root, Registry[Any]().resolver_with_root(root))]
+    while pending:
+        resource, resolver = pending.pop()
+        if isinstance(resource.contents, dict):
+            yield resource.contents, resolver
+            pending += [(inner, resolver.in_subresource(inner)) for inner in resource.subresources()]
 
 
 @functools.cache

@@ -8,6 +8,7 @@ import math
 import re
 import signal
 import subprocess
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from repomaster.daemon import child
@@ -16,7 +17,10 @@ from repomaster.shared.messages import well_formed
 
 CPU_SECONDS = 3
 _MEMORY_BYTES = 1 << 30
-_UNFENCED = re.compile(r"(?:^|: )[ \t]*(?=[\[{])", re.MULTILINE)
+_BRACKET = re.compile(r"[][{}]")
+_ASIDE = re.compile(r"""\[[^][{}"]*\]""")  # as in a link
+_BEFORE_VALUE = re.compile(r"(^|: |`|```\w+)\s*$")
+_AFTER_VALUE = re.compile(r"[ \t\r]*(`|\.?\r?$)", re.MULTILINE)
 
 
 class CheckedAnswer(NamedTuple):
@@ -64,7 +68,7 @@ def judge(answer: str, schema: dict[str, Any]) -> CheckedAnswer:
 
 
 def _values_in(answer: str) -> dict[str, object]:
-    """The whole answer, or else what stands in its fences, or on lines of its own; by their text."""
+    """The whole answer, or else what stands in its fences, or apart from its sentences; by their text."""
     decoder = json.JSONDecoder(parse_constant=_finite, parse_float=_finite)
     try:
         return {answer: decoder.decode(answer)}
@@ -73,19 +77,31 @@ def _values_in(answer: str) -> dict[str, object]:
     from markdown_it import MarkdownIt
 
     values = {}
-    fences = [token.content.strip() for token in MarkdownIt().parse(answer) if token.type == "fence"]
-    for text in fences:
+    for text in (token.content.strip() for token in MarkdownIt().parse(answer) if token.type == "fence"):
         try:
             values[text] = decoder.decode(text)
         except ValueError as error:
             fault = error
-    # Only from the first bracket to the last: a part of broken JSON must not pass for the answer.
-    if not fences and not answer.startswith(("{", "[", '"')) and (opening := _UNFENCED.search(answer)):
-        text = answer[opening.end() : max(answer.rfind("}"), answer.rfind("]")) + 1]
-        values[text] = decoder.decode(text)
-    if not values:
+    if not (values := values or dict(_unfenced(answer, decoder))):
         raise fault
     return values
+
+
+def _unfenced(answer: str, decoder: json.JSONDecoder) -> Iterator[tuple[str, object]]:
+    """Every bracket must be accounted for, so that a part of broken JSON cannot pass for the answer."""
+    end = 0
+    while bracket := _BRACKET.search(answer, end):
+        start = bracket.start()
+        try:
+            value, end = decoder.raw_decode(answer, start)
+        except ValueError:
+            if not (aside := _ASIDE.match(answer, start)):
+                raise
+            end = aside.end()
+            continue
+        before = answer[answer.rfind("\n", 0, start) + 1 : start]
+        if _BEFORE_VALUE.search(before) and _AFTER_VALUE.match(answer, end):
+            yield answer[start:end], value
 
 
 def _finite(text: str) -> float:
