@@ -17,7 +17,7 @@ ODD_TOOLS = [
                 {"$ref": "#/$defs/ById"},
                 {"properties": {"name": {"type": "string"}}, "required": ["name"]},
             ],
-            "$defs": {"ById": {"properties": {"id": {"type": "integer"}}}},
+            "$defs": {"ById": {"oneOf": [{"properties": {"id": {"type": "integer"}}}, {"$ref": "#"}]}},
         },
     },
     {"name": "bare", "description": None, "outputSchema": []},

@@ -23,16 +23,16 @@ def mended(tool: Any) -> dict[str, Any]:
     if len(json.dumps(schema)) > _MAX_SCHEMA_CHARS:
         raise ValueError(f"{name} (its schema is over {_MAX_SCHEMA_CHARS:,} characters)")
     description = str(tool.get("description") or tool.get("title") or "")[:_MAX_DESCRIPTION_CHARS]
-    if rules := {key: schema[key] for key in _REFUSED_AT_TOP if key in schema}:
+    top = _resolved(schema, schema) | schema
+    if rules := {key: top[key] for key in _REFUSED_AT_TOP if key in top}:
         description += f"\nThe arguments must also fit: {clip(json.dumps(rules), _MAX_DESCRIPTION_CHARS)}"
     return {"name": tool["name"], "description": well_formed(description), "inputSchema": _flat(schema)}
 
 
 def _flat(schema: dict[str, Any]) -> dict[str, Any]:
     """One object with the properties of every alternative. The server still checks the arguments."""
-    branches = [branch for key in _COMBINERS for branch in _list_at(schema, key)]
     forms: dict[str, list[Any]] = {}
-    for part in (schema, *(_resolved(each, schema) for each in (schema, *branches))):
+    for part in _alternatives(schema):
         properties = part.get("properties")
         for name, form in properties.items() if isinstance(properties, dict) else ():
             known = forms.setdefault(name, [])
@@ -46,6 +46,16 @@ def _flat(schema: dict[str, Any]) -> dict[str, Any]:
     properties = {name: {"anyOf": each} if each[1:] else next(iter(each), {}) for name, each in forms.items()}
     required = [name for name in _list_at(_resolved(schema, schema), "required") if isinstance(name, str)]
     return flat | {"type": "object", "properties": properties} | ({"required": required} if required else {})
+
+
+def _alternatives(schema: dict[str, Any]) -> list[dict[str, Any]]:
+    """The schema, and all that it refers to or combines, at any depth."""
+    found = [schema]
+    for part in found:  # which grows meanwhile
+        for inner in (_resolved(part, schema), *(each for key in _COMBINERS for each in _list_at(part, key))):
+            if isinstance(inner, dict) and inner not in found:
+                found.append(inner)
+    return found
 
 
 def _resolved(part: Any, schema: dict[str, Any]) -> dict[str, Any]:
