@@ -53,6 +53,16 @@ def test_an_image_that_another_model_took_is_left_out_only_for_the_one_that_refu
     assert ENCODED in json.dumps(model.requests[-1].body)
 
 
+@pytest.mark.parametrize(
+    "crash", [fail(500, "Internal error", {"retry-after-ms": "1"}), fail(502, "", {"retry-after-ms": "1"})]
+)
+def test_an_image_that_brings_the_server_down_is_left_out_of_later_questions(app, model, crash):
+    refusing(model, ENCODED, crash)
+    app.run("ask", "-f", "wide.png", "What is this?", status=1)
+    assert "earlier image, so that is left out" in app.run("ask", "Never mind").stderr
+    assert requests_for(app, model, "And now?") == 1
+
+
 @pytest.mark.parametrize("refusal", [FILTERED, UNEXPLAINED], ids=["filtered", "unexplained"])
 @pytest.mark.parametrize("place", ["question", "step"])
 def test_refused_text_is_left_out_and_the_rest_of_the_history_stays(app, model, refusal, place):

@@ -85,7 +85,7 @@ class ServedModel:
             if fault.kind is Kind.OVERFLOW:
                 await self._shrink(fault, prompt)
                 raise ContextOverflow(explain(fault, choice)) from None
-            raise await self._error(fault) from None
+            raise await self._error(fault, prompt) from None
         quirks.starts_in_reasoning = draft.started_in_reasoning
         if self._shrunk:  # only now is the guess known to be good
             self._shrunk = False
@@ -109,7 +109,7 @@ class ServedModel:
         except ToolsRefused:
             return await self.check([])
         except Fault as fault:
-            raise await self._error(fault) from None
+            raise await self._error(fault, prompt) from None
         without = "" if self.uses_tools else ", but takes no tools, so it cannot run commands or edit files"
         return f"{self.label} answers at {address(self._choice.base_url)}{without}"
 
@@ -221,7 +221,7 @@ class ServedModel:
         self.prompt_chars = min(self.prompt_chars, limit)
         self._shrunk = True
 
-    async def _error(self, fault: Fault) -> ModelError:
+    async def _error(self, fault: Fault, prompt: Prompt) -> ModelError:
         models: list[str] = []
         if fault.kind is Kind.UNKNOWN_MODEL or fault.status == 404:
             with contextlib.suppress(Fault):  # the list only improves this error's message
@@ -231,5 +231,8 @@ class ServedModel:
         message = explain(fault, self._choice, models)
         if fault.kind in (Kind.BAD_IMAGE, Kind.FILTERED):
             return PromptRefused(message, "image" if fault.kind is Kind.BAD_IMAGE else "text")
-        is_refusal = fault.kind is Kind.REJECTED and fault.status
+        # A server that an image brings down at every attempt cannot say so.
+        has_crashed = fault.kind is Kind.DROPPED or fault.status in (500, 502)
+        has_images = any(each.images for each in prompt.messages)
+        is_refusal = (fault.kind is Kind.REJECTED and fault.status) or (has_crashed and has_images)
         return PromptRefused(message, "unknown") if is_refusal else ModelError(message)
