@@ -102,4 +102,5 @@ def test_a_git_that_hangs_does_not_hold_up_the_question(app, told, tmp_path):
     os.mkfifo(pipe := tmp_path / "pipe")
     git(stuck, "config", "core.excludesFile", pipe)
     assert "Uncommitted files: not known" in told(cwd=stuck)
-    pipe.write_text("")  # returns only once git reads it, so git was still at work
+    with pipe.open("w"):  # returns only once git reads it, so git was still at work
+        pipe.unlink()  # or git would hang again the next time that it opens the file
