@@ -125,7 +125,8 @@ class Conversation:
 
     async def append(self, messages: list[Message], reporter: Reporter) -> Snapshot:
         """Store messages and return all of them. A failure is a warning, and the next save catches up."""
-        return await self._on_disk(lambda: self._manager.append(messages), reporter)
+        with self._files.writing(self.address):
+            return await self._on_disk(lambda: self._manager.append(messages), reporter)
 
     def check_readable(self) -> None:
         """A conversation that cannot be read must not pass for an empty one."""
@@ -141,7 +142,8 @@ class Conversation:
 
     async def update(self, edit: Edit, reporter: Reporter) -> None:
         """Raises OSError, having changed nothing, when the file cannot be written."""
-        await self._on_disk(lambda: self._manager.rewrite(edit), reporter)
+        with self._files.writing(self.address):
+            await self._on_disk(lambda: self._manager.rewrite(edit), reporter)
 
     async def save(self) -> bool:
         """Catch up after a failed save. False when the file still lacks something."""

@@ -1,14 +1,18 @@
 """Sessions, ids and literal search, which need no keyword index."""
 
+import asyncio
 import resource
+import threading
+from pathlib import Path
 from types import SimpleNamespace
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from repomaster.daemon.memory import indexer, tables
+from repomaster.daemon.memory import files, indexer, tables
 from repomaster.shared.phrase import Phrase, fold
 from repomaster.shared.protocol.requests import Search
+from repomaster.shared.store import file as store
 from support.histories import chatter, exchange
 
 LETTERS = "asSeEiI.ßſẞéÉẹ\u0301\u0323\u0307İıﬁａ²2Σσςя Я\n\t\x1c\xa0\u2028…，,\0"
@@ -128,3 +132,23 @@ def test_neither_an_import_nor_an_erasure_waits_for_a_long_backlog(rig, indexed,
     rig.run(rig.indexer.erase(rig.address, [], []))
     assert b"ebra" not in rig.cached_bytes() and len(indexed) < len(long) // 2
     assert rig.search("Q0x1999") and indexed == [message["content"] for message in long]
+
+
+def test_a_look_in_the_middle_of_our_own_append_reads_nothing_anew(rig, monkeypatch):
+    conversation, looking, go_on = rig.hold(chatter(40)), threading.Event(), threading.Event()
+    rig.run(rig.catalog.sessions("u"))
+    read = []
+    monkeypatch.setattr(files, "read_bytes", lambda path: read.append(path) or Path(path).read_bytes())
+    monkeypatch.setattr(store, "sync", lambda descriptor: (looking.set(), go_on.wait(30)))
+
+    async def look_during_an_append():
+        append = asyncio.create_task(conversation.append([said("new", "b")], rig))
+        await asyncio.to_thread(looking.wait, 30)
+        await rig.catalog.sessions("u")
+        go_on.set()
+        await append
+        assert not rig.catalog.is_outdated(await rig.catalog.open(), rig.address)
+        return await rig.catalog.session("b")
+
+    assert rig.run(look_during_an_append()).messages == 1
+    assert read == []

@@ -1,6 +1,7 @@
 """The conversations' files: which there are, and which have changed."""
 
 import asyncio
+import contextlib
 import itertools
 import os
 import time
@@ -83,6 +84,7 @@ class Files:
         self.snapshots: weakref.WeakValueDictionary[Address, Snapshot] = weakref.WeakValueDictionary()
         self._folder, self._folder_stamp = folder, NO_FILE
         self._next_scan = 0.0
+        self._writing: list[Address] = []
         self._listings: dict[str, tuple[int, list[str]]] = {}  # of folders, with when each last changed
 
     @property
@@ -103,7 +105,18 @@ class Files:
         if snapshot.stamp:
             self._note(address, snapshot.stamp)
 
+    @contextlib.contextmanager
+    def writing(self, address: Address) -> Iterator[None]:
+        """The daemon's own half-done append must not pass for a rewrite, after which all is read anew."""
+        self._writing.append(address)
+        try:
+            yield
+        finally:
+            self._writing.remove(address)
+
     def check(self, address: Address) -> Stamp:
+        if address in self._writing and address in self.stamps:
+            return self.stamps[address]
         stamp, snapshot = stamp_of(self.path(address)), self.snapshots.get(address)
         if snapshot and snapshot.stamp and snapshot.stamp._replace(unsaved=0) == stamp:
             stamp = snapshot.stamp
