@@ -133,7 +133,7 @@ def fit_gate(stores, histories, general):
                     rows.append(row | ({"meaning": by_meaning[at] - offset} if with_meaning else {}))
                     labels.append(text not in general)
                     is_real.append(index is histories[0][0])
-                    certain.append(relevance.names_what_was_said(query, found, common))
+                    certain.append(relevance.names_what_was_said(query, found.matches, common))
         weights[name], odds = logistic(rows, labels, 10.0)
         odds[certain] = odds.max()
         threshold = np.quantile(odds[~np.array(labels) & is_real], STOPPED[name])

@@ -132,3 +132,17 @@ def test_the_shortlist_keeps_the_nearest_of_many_vectors():
     assert vectors.cosines(asked, np.array([12]))[0] == pytest.approx(values[12] @ asked, abs=0.02)
     allowed[12] = False
     assert vectors.nearest(asked, allowed, 1) == [8765]
+
+
+def test_a_clearly_general_question_is_not_searched_for_by_meaning_unless_it_has_a_rare_name(
+    rig, monkeypatch
+):
+    rig.use_embeddings()
+    rig.write("old", buried(*exchange("Compress the logs with zlog42 --deep.")))
+    rig.reindex()
+    searches, nearest = [], Vectors.nearest
+    monkeypatch.setattr(Vectors, "nearest", lambda *given: searches.append(1) or nearest(*given))
+    assert rig.recalled("How do I unzip a tarball into another directory?") == ""
+    assert not searches
+    assert "zlog42 --deep" in rig.recalled("How do I unzip a tarball with zlog42?")
+    assert searches

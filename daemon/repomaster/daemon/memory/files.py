@@ -84,7 +84,7 @@ class Files:
         self.snapshots: weakref.WeakValueDictionary[Address, Snapshot] = weakref.WeakValueDictionary()
         self._folder, self._folder_stamp = folder, NO_FILE
         self._next_scan = 0.0
-        self._writing: list[Address] = []
+        self._writing: list[tuple[Address, Snapshot | None]] = []  # each keeps its last snapshot alive
         self._listings: dict[str, tuple[int, list[str]]] = {}  # of folders, with when each last changed
 
     @property
@@ -108,14 +108,14 @@ class Files:
     @contextlib.contextmanager
     def writing(self, address: Address) -> Iterator[None]:
         """The daemon's own half-done append must not pass for a rewrite, after which all is read anew."""
-        self._writing.append(address)
+        self._writing.append(held := (address, self.snapshots.get(address)))
         try:
             yield
         finally:
-            self._writing.remove(address)
+            self._writing.remove(held)
 
     def check(self, address: Address) -> Stamp:
-        if address in self._writing and address in self.stamps:
+        if address in dict(self._writing) and address in self.stamps:
             return self.stamps[address]
         stamp, snapshot = stamp_of(self.path(address)), self.snapshots.get(address)
         if snapshot and snapshot.stamp and snapshot.stamp._replace(unsaved=0) == stamp:

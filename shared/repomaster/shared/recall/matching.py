@@ -1,4 +1,4 @@
-"""The first pass: which passages share the question's words, quote it, or lie near its meaning."""
+"""The first pass: which passages share the question's words, or quote it."""
 
 import re
 from dataclasses import dataclass
@@ -13,7 +13,6 @@ from repomaster.shared.recall.terms import quoted, reads_as_english, word_forms
 
 _POSTINGS = 48_000  # read for all the terms together, at about a quarter of a microsecond each
 _FEWEST_POSTINGS, _MOST_POSTINGS = 1500, 8000  # for one term. Of a commoner one only the latest count
-NEAREST = 200  # and as many by keywords
 _COMPARED = 30  # the best passages, and as many of actions, whose text is compared with the question's
 
 _VARYING = re.compile(r"\x1b?\[[\d;]*m|\b[\da-f]*\d[\da-f]*\b|\d")  # colours, hashes and numbers
@@ -34,7 +33,7 @@ class Matches:
     scores: Array  # BM25
     quotes: Array  # whether it has a whole line of the question, but for its numbers
     as_typed: Array  # its share of the question's names with symbols, such as --force or max_size
-    nearest: Array  # passages, the nearest in meaning first
+    allowed: Array  # by passage id, whether it is in scope
 
     def of(self, values: Array, passages: Array) -> Array:
         return look_up(self.passages, values, passages)
@@ -67,10 +66,9 @@ def match(index: Index, query: Query, scope: Scope) -> Matches:
     length = chars / chars.mean() if len(chars) else chars
     scores = np.bincount(position, weights[term_of], len(passages)) * 2.2 / (1.6 + 0.6 * length)
     quotes, as_typed = _compare(index, query.text, passages, scores)
-    nearest = held[:0] if query.vector is None else index.vectors.nearest(query.vector, allowed, NEAREST)
     holders = columns.entry_of[held]
     return Matches(
-        terms, weights, frequencies, size, term_of, holders, passages, scores, quotes, as_typed, nearest
+        terms, weights, frequencies, size, term_of, holders, passages, scores, quotes, as_typed, allowed
     )
 
 

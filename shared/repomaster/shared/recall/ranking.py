@@ -13,10 +13,11 @@ from repomaster.shared.recall import entries
 from repomaster.shared.recall.columns import Array, largest, look_up
 from repomaster.shared.recall.index import Index
 from repomaster.shared.recall.intent import weighed, weights
-from repomaster.shared.recall.matching import NEAREST, Matches, match
+from repomaster.shared.recall.matching import Matches, match
 from repomaster.shared.recall.query import Query, Scope
 
-_BY_PERIOD = 60  # candidates
+_BY_KEYWORDS = 200  # candidates, and as many by meaning
+_BY_PERIOD = 60
 _WITH_NEIGHBOURS = 30  # the best by keywords, and by meaning, that bring the messages around them
 _SAMPLED = 100  # passages, for what the candidates have in common
 _REACH = 2
@@ -91,9 +92,15 @@ def find_candidates(index: Index, query: Query, scope: Scope, during: Array | No
         return best if during is None else best + _PERIOD_BONUS * during[ids]
 
     preferred = matches.scores * (1 + bonus(columns.entry_of[matches.passages]) + matches.quotes)
+    vector = query.vector
+    nearest = (
+        matches.passages[:0]
+        if vector is None
+        else index.vectors.nearest(vector, matches.allowed, _BY_KEYWORDS)
+    )
     found, leaders = (
-        columns.entry_of[np.append(matches.passages[largest(preferred, count)], matches.nearest[:count])]
-        for count in (NEAREST, _WITH_NEIGHBOURS)
+        columns.entry_of[np.append(matches.passages[largest(preferred, count)], nearest[:count])]
+        for count in (_BY_KEYWORDS, _WITH_NEIGHBOURS)
     )
     dated = found[:0] if during is None else np.flatnonzero(during)[-_BY_PERIOD:]
     ids = np.unique(np.concatenate([found, dated, columns.around(leaders, _REACH).ravel()]))

@@ -13,15 +13,15 @@ import numpy as np
 
 from repomaster.shared.recall.columns import Array
 from repomaster.shared.recall.entries import FAILURE
-from repomaster.shared.recall.intent import weighed, weights, wording
-from repomaster.shared.recall.query import Query
+from repomaster.shared.recall.index import Index
+from repomaster.shared.recall.intent import sounds_general, weighed, weights, wording
+from repomaster.shared.recall.matching import Matches, match
+from repomaster.shared.recall.query import Query, Scope
 from repomaster.shared.recall.ranking import Candidates
 from repomaster.shared.recall.terms import is_latin
 
 _RARE_PASSAGES, _RARE_SHARE = 5, 0.001
-_FAMILIAR_BONUS = (
-    1.5  # in log odds, for the asking session's match or a known name; unknown names cost as much
-)
+_FAMILIAR_BONUS = 1.5  # log odds, for the asking session's match or a known name; unknown names cost as much
 _CLOSE = 0.5  # a cosine above which a general question is as likely as any other
 
 _CODE = re.compile(r"(?=.*[a-z])(?=.*\d).{4}|.*\w\w[_./]\w\w|--\w")  # such as E0502, a path or a flag
@@ -51,7 +51,7 @@ class Verdict(NamedTuple):
 
 def refers_back(query: Query, found: Candidates) -> bool:
     """As "Why is that?" does, and "The wifi password, what is it?" does not."""
-    names_its_subject = found.terms_held.max() >= 2 or any(map(_CODE.match, _rare_terms(found)))
+    names_its_subject = found.terms_held.max() >= 2 or any(map(_CODE.match, _rare_terms(found.matches)))
     return bool(PRONOUN.search(query.text)) and not _REMEMBERING.search(query.text) and not names_its_subject
 
 
@@ -71,15 +71,15 @@ def match_strength(found: Candidates, common: Container[str]) -> dict[str, float
     return {
         "coverage": coverage,
         "known_terms": np.log1p(len(known)),
-        "rare_subject": coverage * any(term in known for term in _rare_terms(found)),
+        "rare_subject": coverage * any(term in known for term in _rare_terms(matches)),
         "cosine": min(found.cosine.max(), _CLOSE),
     }
 
 
-def names_what_was_said(query: Query, found: Candidates, common: Container[str]) -> bool:
+def names_what_was_said(query: Query, matches: Matches, common: Container[str]) -> bool:
     """However it is worded: it has a rare code, is mostly one rare word, or has two that meet in a message."""
-    matches, kinds_of_thing = found.matches, _INDEFINITE.findall(query.text.lower())
-    rare = {term: matches.terms.index(term) for term in _rare_terms(found) if term not in kinds_of_thing}
+    kinds_of_thing = _INDEFINITE.findall(query.text.lower())
+    rare = {term: matches.terms.index(term) for term in _rare_terms(matches) if term not in kinds_of_thing}
     is_most = matches.weights > 0.45 * matches.weights.sum()
     holders = {at: set(matches.entry[matches.term == at].tolist()) for at in rare.values()}
     is_paired = any(entries & holders.get(at + 1, set()) for at, entries in holders.items())
@@ -88,13 +88,28 @@ def names_what_was_said(query: Query, found: Candidates, common: Container[str])
     )
 
 
+def is_general(index: Index, query: Query, scope: Scope) -> bool:
+    """Whether it is so general that even the closest match would not pass the gate, and so none is looked for.
+
+    Only its keywords are looked up, for what passes however it is worded.
+    """
+    if not sounds_general(query.text) or _OUR_PAST.search(query.text) or (vector := query.vector) is None:
+        return False
+    worded = weighed(weights()["wording"], wording(query.text))
+    at_best = weighed(weights()["gate"], {"wording": worded, "meaning": _meaning(vector), "cosine": _CLOSE})
+    if at_best + _FAMILIAR_BONUS > 0:
+        return False
+    matches = match(index, query, scope)
+    return not (matches.quotes.any() or names_what_was_said(query, matches, weights()["common"]))
+
+
 def verdict(query: Query, found: Candidates, is_own: bool = False) -> Verdict:
     """`is_own` says that the best match was said earlier in the session that asks."""
     common, matches = weights()["common"], found.matches
     features = match_strength(found, common) | {"wording": weighed(weights()["wording"], wording(query.text))}
     gate = weights()["gate by keywords"]
     if query.vector is not None and found.embedded[found.match.argmax()]:
-        gate, features["meaning"] = weights()["gate"], (query.vector * weights()["meaning"]).sum()
+        gate, features["meaning"] = weights()["gate"], _meaning(query.vector)
     about_past = bool(_OUR_PAST.search(query.text))
     exact_error = bool(np.any(found.quotes & (found.kind == FAILURE)))
     shared = [term for term in itertools.compress(matches.terms, matches.frequencies) if term not in common]
@@ -104,11 +119,15 @@ def verdict(query: Query, found: Candidates, is_own: bool = False) -> Verdict:
     familiarity = 1 if is_own or not names.isdisjoint(shared) else -bool(names)
     odds = weighed(gate, features) + _FAMILIAR_BONUS * familiarity
     related = odds > 0 or exact_error or is_foreign or (about_past and found.linked.any())
-    related = related or names_what_was_said(query, found, common)
-    rare_name = any(term in names or _CODE.match(term) for term in _rare_terms(found) if term in shared)
+    related = related or names_what_was_said(query, matches, common)
+    rare_name = any(term in names or _CODE.match(term) for term in _rare_terms(matches) if term in shared)
     return Verdict(bool(related), about_past, exact_error, rare_name)
 
 
-def _rare_terms(found: Candidates) -> list[str]:
-    counts, most = found.matches.frequencies, max(_RARE_PASSAGES, _RARE_SHARE * found.matches.size)
-    return list(itertools.compress(found.matches.terms, (counts > 0) & (counts <= most)))
+def _meaning(vector: Array) -> float:
+    return float((vector * weights()["meaning"]).sum())
+
+
+def _rare_terms(matches: Matches) -> list[str]:
+    counts, most = matches.frequencies, max(_RARE_PASSAGES, _RARE_SHARE * matches.size)
+    return list(itertools.compress(matches.terms, (counts > 0) & (counts <= most)))

@@ -50,6 +50,8 @@ def recall(
         add_endings(index, scope, selection)
         if intent.asks_where_work_stands(query.text, only=True):
             return None
+    if only_if_related and relevance.is_general(index, query, scope):
+        return None
     found = _candidates(index, query, scope, during)
     if not found or (mid_topic and relevance.refers_back(query, found)):
         return None  # a follow-up is about the last answer, and old passages would lead off the subject
@@ -61,10 +63,10 @@ def recall(
 
 def judge(index: Index, query: Query, scope: Scope) -> relevance.Verdict:
     """What `recall` would think of the question, but stricter with one that is worded like a general one."""
-    if intent.is_plainly_general(query.text):
-        return relevance.Verdict()
     if _asks_only_about_period(query) or intent.asks_where_work_stands(query.text):
         return relevance.Verdict(related=True, about_past=True)
+    if relevance.is_general(index, query, scope):
+        return relevance.Verdict()
     found = _candidates(index, query, scope, in_period(query, index.columns, scope))
     verdict = relevance.verdict(query, found) if found else relevance.Verdict()
     return verdict if verdict.strong or not intent.sounds_general(query.text) else relevance.Verdict()
