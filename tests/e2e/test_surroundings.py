@@ -3,10 +3,11 @@
 import os
 import platform
 
+import psutil
 import pytest
 
 from support.environment import need
-from support.product import wait_for
+from support.product import is_alive, wait_for
 from support.projects import git, make_repository
 from support.scripted import call
 
@@ -97,10 +98,11 @@ def test_a_forgotten_name_is_not_told_again(app, model, told):
     assert "zanzibar" in model.requests[-2].text and "zanzibar" not in model.requests[-1].text
 
 
-def test_a_git_that_hangs_does_not_hold_up_the_question(app, told, tmp_path):
+def test_a_git_that_hangs_holds_up_no_question_and_ends_with_the_daemon(app, told, tmp_path):
     stuck = make_repository(tmp_path / "stuck")
     os.mkfifo(pipe := tmp_path / "pipe")
     git(stuck, "config", "core.excludesFile", pipe)
     assert "Uncommitted files: not known" in told(cwd=stuck)
-    with pipe.open("w"):  # returns only once git reads it, so git was still at work
-        pipe.unlink()  # or git would hang again the next time that it opens the file
+    (stuck_git,) = [each for each in psutil.Process(app.pid).children() if each.name() == "git"]
+    app.run("daemon", "stop")
+    wait_for(lambda: not is_alive(stuck_git.pid), 5)

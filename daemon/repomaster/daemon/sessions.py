@@ -1,11 +1,11 @@
 """The sessions of one conversation, whose messages may be interleaved in its file."""
 
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import overload
 
 from repomaster.daemon.journal import Journal, Journals
-from repomaster.daemon.memory import Snapshot
+from repomaster.daemon.memory.files import Prefix, Snapshot
 from repomaster.shared.exchange import is_unfinished
 from repomaster.shared.ids import derived_id, latest_session
 from repomaster.shared.messages import Message
@@ -15,30 +15,26 @@ from repomaster.shared.naming import Address
 class SessionMessages(Sequence[Message]):
     """One session's messages at one moment. Making it copies nothing, however many they are."""
 
-    def __init__(
-        self, conversation: Sequence[Message] = (), numbers: Sequence[int] = (), count: int = 0
-    ) -> None:
-        """They are those with the first `count` of the numbers, which may have more added to them."""
-        self.conversation, self._numbers, self._places = conversation, numbers, range(count)
-
-    @property
-    def numbers(self) -> Sequence[int]:
-        """Theirs in the conversation, from 0."""
-        return _First(self._numbers, len(self))
+    def __init__(self, conversation: Sequence[Message] = (), numbers: Sequence[int] = ()) -> None:
+        """`numbers` are theirs in the conversation, from 0."""
+        self.conversation, self.numbers = conversation, numbers
 
     @property
     def last_question(self) -> int | None:
-        return next((at for at in reversed(self._places) if self[at]["role"] == "user"), None)
+        return next((at for at in reversed(range(len(self))) if self[at]["role"] == "user"), None)
 
     @property
     def is_unfinished(self) -> bool:
         return bool(self) and "turn" in self[-1] and is_unfinished(self[-1])
 
     def before(self, at: int) -> "SessionMessages":
-        return SessionMessages(self.conversation, self._numbers, at)
+        return SessionMessages(self.conversation, Prefix(self.numbers, at))
 
     def __len__(self) -> int:
-        return len(self._places)
+        return len(self.numbers)
+
+    def __reversed__(self) -> Iterator[Message]:
+        return map(self.conversation.__getitem__, reversed(self.numbers))
 
     @overload
     def __getitem__(self, at: int) -> Message: ...
@@ -46,25 +42,8 @@ class SessionMessages(Sequence[Message]):
     def __getitem__(self, at: slice) -> list[Message]: ...
     def __getitem__(self, at: int | slice) -> Message | list[Message]:
         if isinstance(at, slice):
-            return [self.conversation[self._numbers[place]] for place in self._places[at]]
-        return self.conversation[self._numbers[self._places[at]]]
-
-
-class _First(Sequence[int]):
-    def __init__(self, numbers: Sequence[int], count: int) -> None:
-        self._numbers, self._places = numbers, range(count)
-
-    def __len__(self) -> int:
-        return len(self._places)
-
-    @overload
-    def __getitem__(self, at: int) -> int: ...
-    @overload
-    def __getitem__(self, at: slice) -> list[int]: ...
-    def __getitem__(self, at: int | slice) -> int | list[int]:
-        if isinstance(at, slice):
-            return [self._numbers[place] for place in self._places[at]]
-        return self._numbers[self._places[at]]
+            return list(map(self.conversation.__getitem__, self.numbers[at]))
+        return self.conversation[self.numbers[at]]
 
 
 class Sessions:
@@ -85,7 +64,7 @@ class Sessions:
 
     def messages(self, session: str) -> SessionMessages:
         count = len(numbers := self._numbers.get(session, ()))
-        return SessionMessages(self._snapshot, numbers, count)
+        return SessionMessages(self._snapshot, Prefix(numbers, count))
 
     def of_terminal(self, terminal: str) -> str:
         """The session in which that terminal last asked, if any."""

@@ -7,13 +7,15 @@ import os
 import time
 import weakref
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple, overload
+from typing import NamedTuple, TypeVar, overload
 
 from repomaster.shared.messages import Message
 from repomaster.shared.naming import Address, file_name, stored_addresses
 from repomaster.shared.store.opcodes import Damaged
 from repomaster.shared.store.reading import parse_file, read_bytes
 from repomaster.shared.store.salvage import salvage
+
+T = TypeVar("T")
 
 _REMEMBERED_STAMPS = 16
 _SETTLED_NANOSECONDS = 3 * 10**9
@@ -34,15 +36,39 @@ class Stamp(NamedTuple):
 NO_FILE = Stamp()
 
 
-class Snapshot(Sequence[Message]):
-    """A conversation's messages at one moment.
+class Prefix(Sequence[T]):
+    """The first so many of a sequence that only grows, so that a turn need not copy a long history."""
 
-    It is the first so many of a list that only grows, so that a turn need not copy a long history.
-    """
+    def __init__(self, growing: Sequence[T], count: int) -> None:
+        self._growing, self._places = growing, range(count)
+
+    def __len__(self) -> int:
+        return len(self._places)
+
+    def __iter__(self) -> Iterator[T]:
+        return itertools.islice(self._growing, len(self))
+
+    def __reversed__(self) -> Iterator[T]:
+        return map(self._growing.__getitem__, reversed(self._places))
+
+    @overload
+    def __getitem__(self, at: int) -> T: ...
+    @overload
+    def __getitem__(self, at: slice) -> list[T]: ...
+    def __getitem__(self, at: int | slice) -> T | list[T]:
+        if isinstance(at, slice):
+            return list(map(self._growing.__getitem__, self._places[at]))
+        return self._growing[self._places[at]]
+
+
+class Snapshot(Prefix[Message]):
+    """A conversation's messages at one moment."""
+
+    _growing: list[Message]
 
     def __init__(self, growing: list[Message] | None = None, stamps: tuple[Stamp, ...] = ()) -> None:
         """Its own stamp comes last. Before it are earlier ones, since which it has only grown."""
-        self._growing, self._numbers = growing or [], range(len(growing or ()))
+        super().__init__(growing or [], len(growing or ()))
         self.stamps = stamps
 
     @property
@@ -59,21 +85,6 @@ class Snapshot(Sequence[Message]):
             return self
         self._growing += messages[len(self) :]
         return Snapshot(self._growing, (*self.stamps[:1], *self.stamps[1:][-_REMEMBERED_STAMPS:], stamp))
-
-    def __len__(self) -> int:
-        return len(self._numbers)
-
-    def __iter__(self) -> Iterator[Message]:
-        return itertools.islice(self._growing, len(self))
-
-    @overload
-    def __getitem__(self, at: int) -> Message: ...
-    @overload
-    def __getitem__(self, at: slice) -> list[Message]: ...
-    def __getitem__(self, at: int | slice) -> Message | list[Message]:
-        if isinstance(at, slice):
-            return list(map(self._growing.__getitem__, self._numbers[at]))
-        return self._growing[self._numbers[at]]
 
 
 class Files:

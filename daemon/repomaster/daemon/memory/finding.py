@@ -9,7 +9,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from repomaster.daemon.memory.audience import Audience, Session
 from repomaster.daemon.memory.found import (
-    HIT_CHARS,
     Found,
     as_hit,
     as_transcript,
@@ -179,7 +178,7 @@ def _note_hits(query: Query, notes: Mapping[int, str]) -> list[Hit]:
                 scores = [score for _, score in retrieval.search(index, query, everything, 1)]
             hits += [
                 Hit(
-                    text=beginning(well_formed(text), HIT_CHARS),
+                    text=beginning(well_formed(text), retrieval.HIT_CHARS),
                     number=number,
                     time=None,
                     score=round(s, 4),

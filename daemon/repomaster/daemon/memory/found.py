@@ -10,9 +10,8 @@ from repomaster.shared.projects import project_label
 from repomaster.shared.protocol.memory import Hit
 from repomaster.shared.recall.packing import Excerpt
 from repomaster.shared.recall.passages import beginning
+from repomaster.shared.recall.retrieval import HIT_CHARS
 from repomaster.shared.recall.transcript import date_line, transcript
-
-HIT_CHARS = 1500
 
 
 class Found(NamedTuple):

@@ -1,12 +1,12 @@
 """Keeps keywords and vectors in step with the catalog: in the background, or for whoever waits."""
 
 import asyncio
-import logging
 import time
-from collections.abc import Coroutine, Hashable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from repomaster.daemon.background import BackgroundTasks
 from repomaster.daemon.memory.cache import restarting
 from repomaster.daemon.memory.catalog import Catalog
 from repomaster.daemon.memory.encoder import Encoder
@@ -20,7 +20,6 @@ from repomaster.shared.phrase import Phrase
 from repomaster.shared.report import Reporter, Silent
 from repomaster.shared.settings import Settings
 
-log = logging.getLogger(__name__)
 if TYPE_CHECKING:
     from repomaster.daemon.memory.passages import PassageIndex
 
@@ -33,39 +32,6 @@ _HEAD_START_SECONDS = 0.05  # for the end of the turn, before background work be
 _SMALL_INDEX = 10_000  # passages; it is purged in a tenth of a second, so that need not wait for an erasure
 _AWAITED_BATCH, _BACKGROUND_BATCH = 256, 16  # passages embedded at a time
 _INDEXING = "Indexing keywords"
-
-
-class BackgroundTasks:
-    """At most one for each name."""
-
-    def __init__(self) -> None:
-        self._tasks: dict[Hashable, asyncio.Task[None]] = {}
-
-    def __len__(self) -> int:
-        return len(self._tasks)
-
-    def start(self, name: Hashable, work: Coroutine[None, None, None]) -> None:
-        """Unless one of that name is running."""
-        if name in self._tasks:
-            work.close()
-            return
-        self._tasks[name] = asyncio.create_task(work)
-        self._tasks[name].add_done_callback(lambda _: self._end(name))
-
-    async def wait(self, name: Hashable) -> None:
-        if name in self._tasks:
-            await asyncio.wait([self._tasks[name]])
-
-    async def cancel(self) -> None:
-        tasks = list(self._tasks.values())
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
-
-    def _end(self, name: Hashable) -> None:
-        task = self._tasks.pop(name)
-        if not task.cancelled() and task.exception():
-            log.error("Background work failed", exc_info=task.exception())
 
 
 class Indexer:
@@ -234,6 +200,11 @@ class Indexer:
             self._passages, self._has_waited = PassageIndex(tables), False
         return self._passages
 
+    def _purge(self, tables: Tables) -> None:
+        if tables.has_index and tables.has_deleted_rows:
+            self._open(tables).purge()
+        tables.purge()
+
     def _pending(self, tables: Tables) -> set[Address]:
         return self._files.changed | tables.unindexed
 
@@ -281,7 +252,7 @@ class Indexer:
                     await self._embed(passages, Silent(), max_pending=_AWAITED_BATCH)
             if phrase:
                 await self._cache.run(tables, tables.forget_summaries, phrase)
-            await self._cache.run(tables, tables.purge)
+            await self._cache.run(tables, self._purge, tables)
         try:
             await self._cache.delete_unused()
         except OSError as error:
@@ -298,10 +269,8 @@ class Indexer:
         while self._pending(tables := passages.tables):
             await self.follow_all(passages, Silent(), yielding=True)
         await self._compact(passages)
-        is_small = passages.index.columns.passages < _SMALL_INDEX
-        await self._cache.run(
-            tables, lambda: tables.purge() if is_small and tables.has_deleted_rows else None
-        )
+        if passages.index.columns.passages < _SMALL_INDEX:
+            await self._cache.run(tables, lambda: self._purge(tables) if tables.has_deleted_rows else None)
 
     @restarting
     async def _embed_quietly(self) -> None:

@@ -15,7 +15,8 @@ from repomaster.shared.messages import Message
 from repomaster.shared.naming import Address
 from repomaster.shared.recall.columns import largest
 from repomaster.shared.recall.entries import ENTRY_CHARS, Entry, entries_of, text_hash
-from repomaster.shared.recall.index import AMONG, Index
+from repomaster.shared.recall.index import Index
+from repomaster.shared.recall.terms import AMONG
 
 T = TypeVar("T")
 
@@ -64,6 +65,11 @@ class PassageIndex:
         self.db.execute("INSERT INTO words(words, rank) VALUES ('merge', ?)", (-_MERGED_PAGES,))
         if self.db.total_changes - before < 2:  # FTS5's sign that nothing was left to merge
             self._compacted = self.index.columns.passages
+
+    def purge(self) -> None:
+        """The words and the vectors of removed passages stay until this."""
+        self.db.execute("DELETE FROM vectors WHERE hash NOT IN (SELECT hash FROM passages)")
+        self.db.execute("INSERT INTO words(words) VALUES ('optimize')")
 
     @property
     def has_unread_vectors(self) -> bool:

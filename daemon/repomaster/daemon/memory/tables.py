@@ -16,6 +16,7 @@ from repomaster.shared.messages import Message, starts_turn, well_formed
 from repomaster.shared.naming import Address
 from repomaster.shared.phrase import Phrase, fold
 from repomaster.shared.recall.entries import from_bytes, to_bytes
+from repomaster.shared.recall.terms import AMONG
 from repomaster.shared.work import edits_of, encode_edits
 
 T = TypeVar("T")
@@ -38,7 +39,6 @@ _SCHEMA = """
     CREATE TABLE IF NOT EXISTS edits(place INTEGER PRIMARY KEY, edits);
     CREATE TABLE IF NOT EXISTS summaries(conversation, session, stop, text, last, PRIMARY KEY(conversation, session));
 """
-_AMONG = "IN (SELECT value FROM json_each(?))"
 _NUMBERS = 2**32
 # A step takes about 15 ms, which is how long a question may have to wait for background work.
 _CHARS_A_STEP, _COMPARED_A_STEP = 200_000, 1000
@@ -159,7 +159,7 @@ class Tables:
         """Of one conversation, from message `start` on. With a negative count, back from there."""
         first = self.listings[sessions[0].address].key * _NUMBERS
         low, high = (start, max(each.stop for each in sessions)) if count > 0 else (0, start)
-        query = f"""SELECT place, json FROM messages WHERE place BETWEEN ? AND ? AND session {_AMONG}
+        query = f"""SELECT place, json FROM messages WHERE place BETWEEN ? AND ? AND session {AMONG}
             ORDER BY place {"" if count > 0 else "DESC"} LIMIT ?"""
         keys = json.dumps([each.key for each in sessions])
         rows = self.db.execute(query, (first + low, first + high, keys, abs(count)))
@@ -174,7 +174,7 @@ class Tables:
     def places(self, ids: Iterable[str]) -> dict[str, list[tuple[Session, int]]]:
         """The sessions that hold each of the messages, and its number there. Unknown ids are left out."""
         found, wanted = defaultdict(list), {well_formed(id): id for id in ids}
-        query = f"SELECT id, session, place FROM messages WHERE id {_AMONG}"
+        query = f"SELECT id, session, place FROM messages WHERE id {AMONG}"
         for id, session, place in self.db.execute(query, (json.dumps(list(wanted)),)):
             found[wanted.get(id, id)].append((self.sessions[session], place % _NUMBERS))
         return dict(found)
@@ -201,9 +201,7 @@ class Tables:
             while at >= 0:
                 places.append(place := place + lines.count(b"\n", counted, at))
                 counted, at = at, lines.find(needle, lines.index(b"\n", at))
-        rows = self.db.execute(
-            f"SELECT place, json FROM messages WHERE place {_AMONG}", (json.dumps(places),)
-        )
+        rows = self.db.execute(f"SELECT place, json FROM messages WHERE place {AMONG}", (json.dumps(places),))
         return [(addresses[at // _NUMBERS], at % _NUMBERS, json.loads(from_bytes(data))) for at, data in rows]
 
     def summary(self, address: Address, session: str) -> Summary:
@@ -232,11 +230,8 @@ class Tables:
         self.db.execute("PRAGMA user_version = 1")
 
     def purge(self) -> None:
-        """Deleted text is overwritten at once, but its words, its vectors and stray copies stay until this."""
+        """Deleted text is overwritten at once, but stray copies of it stay until this."""
         if self.has_deleted_rows:
-            if self.has_index:
-                self.db.execute("DELETE FROM vectors WHERE hash NOT IN (SELECT hash FROM passages)")
-                self.db.execute("INSERT INTO words(words) VALUES ('optimize')")
             self.db.executescript("VACUUM; PRAGMA user_version = 0")
         self.db.executescript("PRAGMA wal_checkpoint(TRUNCATE)")
 

@@ -43,6 +43,7 @@ class Repositories:
             await asyncio.to_thread(prune, self._paths)
 
     async def close(self) -> None:
+        await self.statuses.close()
         while self._processes:
             await self._processes.popitem()[1].stop()
 

@@ -6,6 +6,7 @@ import os
 import re
 from collections.abc import Mapping
 
+from repomaster.daemon.background import BackgroundTasks
 from repomaster.shared.projects import git_folder
 
 _SMALL_INDEX_BYTES = 100_000  # about a thousand files
@@ -31,13 +32,12 @@ class GitStatuses:
     """A question waits only for a small repository. A large or slow one gives what was last found."""
 
     def __init__(self) -> None:
-        self._running: dict[str, asyncio.Task[None]] = {}
+        self._running = BackgroundTasks()
         self._latest: dict[str, Changes | None] = {}
         self._slow: set[str] = set()
 
     def refresh(self, root: str) -> None:
-        if root not in self._running:
-            self._running[root] = asyncio.create_task(self._refresh(root))
+        self._running.start(root, self._refresh(root))
 
     def may_lag(self, root: str) -> bool:
         try:
@@ -47,21 +47,21 @@ class GitStatuses:
 
     async def changes(self, root: str) -> Changes | None:
         """None when they are not known."""
-        if root in self._running and not self.may_lag(root):
-            _, pending = await asyncio.wait([self._running[root]], timeout=_WAIT_SECONDS)
-            if pending:
+        if not self.may_lag(root):
+            await self._running.wait(root, _WAIT_SECONDS)
+            if root in self._running:
                 self._slow.add(root)
         return self._latest.get(root)
+
+    async def close(self) -> None:
+        await self._running.cancel()
 
     async def _refresh(self, root: str) -> None:
         clock, found = asyncio.get_running_loop().time, None
         began = clock()
-        try:
-            with contextlib.suppress(OSError):  # which a timeout is too
-                async with asyncio.timeout(_GIT_SECONDS):
-                    found = await _read_changes(root)
-        finally:
-            del self._running[root]
+        with contextlib.suppress(OSError):  # which a timeout is too
+            async with asyncio.timeout(_GIT_SECONDS):
+                found = await _read_changes(root)
         if clock() - began < _WAIT_SECONDS:
             self._slow.discard(root)
         self._latest[root] = found

@@ -16,7 +16,7 @@ from repomaster.shared.recall.entries import (
     to_bytes,
     wording_traits,
 )
-from repomaster.shared.recall.terms import KEYWORD_TABLE, indexed_text
+from repomaster.shared.recall.terms import AMONG, KEYWORD_TABLE, indexed_text
 from repomaster.shared.recall.vectors import Vectors
 
 _FIELDS = ", ".join(["id", *Columns.ENTRY_FIELDS])
@@ -27,7 +27,6 @@ _SCHEMA = f"""
     CREATE TABLE IF NOT EXISTS passages(id INTEGER PRIMARY KEY, entry, chars, kind, hash, opening, closing, text);
     {KEYWORD_TABLE}
 """
-AMONG = "IN (SELECT value FROM json_each(?))"
 _HOLDERS = """
     SELECT group_concat(rowid) FROM (
         SELECT rowid FROM words WHERE words MATCH ? AND rowid BETWEEN ? AND ? ORDER BY rowid DESC LIMIT ?

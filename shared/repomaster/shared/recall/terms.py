@@ -15,6 +15,7 @@ KEYWORD_TABLE = """
         text, content='', tokenize="porter unicode61 remove_diacritics 2 categories 'L* N* Co Mc Mn'"
     );
 """
+AMONG = "IN (SELECT value FROM json_each(?))"  # takes a JSON list, however long
 
 _QUESTION_CHARS = 2000
 _MAX_TERMS = 256
