@@ -123,9 +123,16 @@ my API key is §
 | password | § |
 login(token=find(token="§"))
 """.strip().splitlines()
+ON_A_LATER_LINE = [
+    "- name: DB_PASSWORD\r\n  value: §",
+    "password:\r\n  §\r\nuser: bob",
+    "api_key: >-\n  §",
+    'SIGNING_KEY =\n    "§";',
+    "**Token:**\n\n```text\n§\n```",
+]
 
 
-@pytest.mark.parametrize("line", [*LABELLED, "- name: DB_PASSWORD\r\n  value: §"])
+@pytest.mark.parametrize("line", [*LABELLED, *ON_A_LATER_LINE])
 def test_a_labelled_secret_is_masked_and_nothing_around_it(line):
     for secret in (PASSWORD, noise(40)):
         assert mask(line.replace("§", secret)) == line.replace("§", "[masked]")
@@ -133,7 +140,7 @@ def test_a_labelled_secret_is_masked_and_nothing_around_it(line):
 
 @pytest.mark.parametrize("password", ["sunshine", "p@ss/w0rd!", "123456", "$2b$tr0ng", "a&b#c=d1"])
 def test_a_password_need_not_look_random(password):
-    for line in ("DB_PASSWORD=§ make", 'password = "§"', "curl -u bob:§ a.test"):
+    for line in ("DB_PASSWORD=§ make", 'password = "§"', "curl -u bob:§ a.test", "password: §\nport: 1"):
         assert mask(line.replace("§", password)) == line.replace("§", "[masked]")
 
 
@@ -160,7 +167,18 @@ docker run -u 1000:1000 -p 8080:80 app && mkdir -p build2
 mysql -u root -p shop
 curl -u "$USER:$TOKEN" -H "Authorization: Bearer $TOKEN" a.test
 postgres://user:password@localhost/db
+password: string
+Password: rejected
+signIn({ password: plaintext, user })
+Lost password: contact the help desk
 """.strip().splitlines()
+LOOK_ALIKES += [
+    "if not password:\n    continue",
+    "if token:\n    attempts+=1",
+    "DB_PASSWORD=\nDB_PORT=5432",
+    "password:\n  argon2id:\n    rounds: 3",
+    "const token =\n  session2.accessToken;",
+]
 
 
 @pytest.mark.parametrize("line", LOOK_ALIKES)
@@ -185,7 +203,7 @@ def test_masking_twice_is_masking_once():
 
 
 @pytest.mark.parametrize(
-    "unit", ["key=", "sk-", "eyJ-", "://a:", ' key:"', "bearer ", "-----BEGIN PRIVATE KEY"]
+    "unit", ["key=", "sk-", "eyJ-", "://a:", ' key:"', "key:\n", "bearer ", "-----BEGIN PRIVATE KEY"]
 )
 def test_a_flood_of_beginnings_does_not_hide_a_secret_or_hang(unit):
     assert mask(f"{unit * 30_000}\nDB_PASSWORD={PASSWORD}").endswith("\nDB_PASSWORD=[masked]")

@@ -128,12 +128,27 @@ _VALUE = (
     r"""(?:(?P<quote>\\?["'`])(?P<quoted>(?:(?!(?P=quote))[^\n]){1,2000}+)(?P=quote)"""
     r"""|\\?["'`]?(?P<bare>(?:[^\s"'`\\,;&<>\x80-\U0010ffff]|[&,;<>](?![\w-]{1,40}=|[\s&<>/]|$))++))"""
 )
-_LABEL = _pattern(
+_NAME_STARTS = (b"pass", b"pw", b"secret", b"token", b"key", b"auth", b"credential", b"sig=")
+_NAME = (
     r"(?i:(?P<name>pass(?:w(?:or)?d|phrase|code)?|pwd?|secret|token|key|auth|credentials?|sig)"
     r"(?:[_-]?(?:base|value|hex|b64|prod|dev|\d))?)"
-    r"""(?:(?P<assigns>(?:\\?["'`]\]?|\*\*)?(?:: ?[\w&]{3,9}(?= =))?[ \t]{0,40}(?::=|=>|\?=|=(?!=)|:(?!:)|：)"""
+)
+_LABEL = _pattern(
+    _NAME
+    + r"""(?:(?P<assigns>(?:\\?["'`]\]?|\*\*)?(?:: ?[\w&]{3,9}(?= =))?[ \t]{0,40}(?::=|=>|\?=|=(?!=)|:(?!:)|：)"""
     r"""(?:\*\*(?= ))?[ \t]{0,40}|>(?=[^<>\n]{1,200}</)|["']?\s{1,40}value(?:=|: ))"""
     r"""|(?:(?<=[A-Z])["'],| is:?| to| \|)? {1,4})""" + _VALUE
+)
+# The value has a later line to itself, perhaps in a block or a fence, and is no label or assignment.
+_LABEL_ABOVE = _pattern(
+    _NAME + r"""(?P<assigns>(?:["'`]|\*\*)? ?[:=](?:\*\*)? ?(?:[|>][+-]?|\\)?[ \t\r]{0,9}\n"""
+    r"""\s{0,80}+(?:```\w{0,20}\r?\n\s{0,80}+)?+)(?=[^\s=:]{4,2000}+=*+["'`]?[,;]?[ \t\r]*+(?:\n|$))"""
+    + _VALUE
+)
+# A word that ends its line or sentence, unlike a variable among arguments, and is no type, state or participle.
+_LONE_WORD = _pattern(
+    r"(?!(?i:string|number|integer|boolean|varchar|object|unknown|optional|missing|hidden|(?:in)?(?:valid|correct))\b)"
+    r"[A-Za-z][a-z]{5,}+(?<![^e]ed)`?(?:[ \t\r]*+(?:\n|$)| ++#|\.(?:\s|$))"
 )
 _PASSWORD_NAME = _pattern(
     r"pass(?:w|phrase|code)|secret|[_.-](?:pass|pwd?)$|(?:pg|store|key|require)pass$", flags=re.I
@@ -176,7 +191,10 @@ def _labelled(match: re.Match[str]) -> _Span | None:
     elif assigned and literal:
         found = _is_password(value)
     elif assigned or ("passw" in name.lower() and value[0].isalpha()):
-        found = _is_password(value) and (_has_digits_or_signs(value) or _is_key(value, 12))
+        # After `=` or on a line of its own, a word is as likely to be code.
+        is_word = (match["assigns"] or "").rstrip("* \t").endswith(":") and "secret" not in name.lower()
+        is_word = is_word and bool(_LONE_WORD.match(match.string, span[0]))
+        found = _is_password(value) and (is_word or _has_digits_or_signs(value) or _is_key(value, 12))
     else:
         found = _is_token(value)
     return span if found else None
@@ -220,7 +238,8 @@ _PRIVATE_KEY = _pattern(
 )
 # Each pattern is tried where one of its keywords begins.
 _RULES: tuple[tuple[tuple[bytes, ...], re.Pattern[str], _Judge], ...] = (
-    ((b"pass", b"pw", b"secret", b"token", b"key", b"auth", b"credential", b"sig="), _LABEL, _labelled),
+    (_NAME_STARTS, _LABEL, _labelled),
+    (_NAME_STARTS, _LABEL_ABOVE, _labelled),
     ((b"-----begin",), _PRIVATE_KEY, re.Match.span),
     ((b"://",), _pattern(r"://[^\s/@:]{0,100}+:([^\s/\"'`]{1,200})@(?=[\w\[$<{])"), _in_url),
     ((b"://",), _pattern(r"://([\w-]{20,200}+)(?::x-oauth-basic)?@"), _token_in_url),
