@@ -58,6 +58,7 @@ def test_what_undo_took_back_is_not_recalled_or_blamed_as_done_until_redo(app, m
     ]
     assert list(edits_of(undone)) == ["cache"]
     assert "undone" in app.run("memory", "search", "raised the timeouts").stdout
+    assert 'The user took back the last changes to: "pool"' in app.run("brief").stdout
     (app.work / "pool").write_text("pool_timeout = 90\n")
     assert not app.json("blame", "pool:1", "--json", status=None)
 

@@ -12,6 +12,7 @@ import pytest
 
 from repomaster.cmd.wiring import jsonc
 from support.product import Product
+from support.projects import make_repository
 from support.terminal import Terminal
 from support.transcripts import ClaudeSession, append
 
@@ -105,6 +106,32 @@ def test_one_command_wires_every_assistant_and_another_gives_back_every_byte(war
     assert files(home) == before and (home / ".gemini/settings.json").is_symlink()
     assert app.json("sources", "list", "--json") == []
     assert "Celery" in app.run(*shlex.split(search)).stdout
+
+
+def test_a_session_that_went_into_a_subfolder_stays_in_its_project(app):
+    home, folder = Path(app.env["HOME"]), app.work
+    (folder / "web").mkdir()
+    (folder / "web/app.js").write_text("start()")
+    make_repository(folder / "tool")
+    for number, (name, last) in enumerate({"web": "/web", "top": "", "tool": "/tool"}.items()):
+        s = ClaudeSession(folder, start=number * 100, sessionId=name)
+        records = [s.ask("Begin"), *s.use("Write", file_path=f"{folder}/web/app.js", content="start()")]
+        s.cwd += last
+        append(home / f".claude/projects/x/{name}.jsonl", [*records, *s.turns(f"Now {name}", "Done.")])
+
+    out = app.run("setup", "--yes", env={"TZ": "Pacific/Honolulu"}).stdout
+    assert "Found 3 sessions of 2 projects, the oldest from 2026-03-01." in out
+    assert sorted(app.json("brief", "--json")["sessions"]) == ["top", "web"]
+    assert "1 of the 1 lines" in app.run("brief", "--session", "web", cwd=home).stdout
+    folder.rename(app.root / "gone")
+    assert "web/app.js: not looked at" in app.run("brief", "--session", "web", cwd=home).stdout
+
+
+def test_a_file_that_is_left_alone_is_not_said_to_need_no_change(app):
+    append(Path(app.env["HOME"], ".gemini/settings.json"), b"{,}")
+    app.run("setup", "--yes", status=1)
+    again = app.run("setup", "--yes", status=1)
+    assert "left alone" in again.stderr and "nothing to change" not in again.stdout
 
 
 def test_without_a_terminal_or_yes_it_shows_the_changes_and_makes_none(tmp_path):

@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import os
+import re
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Sequence
@@ -21,6 +22,7 @@ from repomaster.shared.paths import Paths, locate
 from repomaster.shared.protocol.brief import WarmUp
 from repomaster.shared.protocol.browsing import ListSessions
 from repomaster.shared.protocol.sources import AddSource, ListSources, RemoveSource, SyncSources
+from repomaster.shared.timeline import parse_time
 
 _SEARCH_WORDS = 8
 _WHY_A_SERVICE = (
@@ -90,11 +92,12 @@ class _Plan:
         is_installed = has_transcripts or (assistant and os.path.isdir(assistant.folder))
         if self._launcher and not (is_named or is_installed):
             return False
+        problems = len(self.problems)
         changes = [
             *(self._follow(kind, place) if self._launcher else self._unfollow(kind)),
             *self._wiring(kind),
         ]
-        if changes or self._launcher:
+        if changes or (self._launcher and len(self.problems) == problems):
             lines = [change.description for change in changes] or ["nothing to change"]
             render.echo("\n  ".join([name, *lines]))
         self.changes += changes
@@ -185,14 +188,15 @@ def _show_history(paths: Paths) -> None:
         render.echo("\nThere are no sessions yet; new ones will be copied.")
         return
     projects = options.count(len({each["project"] or each["cwd"] for each in sessions}), "project")
-    oldest = min((each["first"][:10] for each in sessions if each["first"]), default="an unknown date")
+    starts = filter(None, (parse_time(each["first"] or "") for each in sessions))
+    oldest = min((f"{start.astimezone():%Y-%m-%d}" for start in starts), default="an unknown date")
     render.echo(f"\nFound {options.count(len(sessions), 'session')} of {projects}, the oldest from {oldest}.")
     render.echo(f"Try: repomaster memory search {shlex.quote(_search_worth_trying(sessions))}")
 
 
 def _search_worth_trying(sessions: Sequence[dict[str, Any]]) -> str:
     """The plain words of the latest title that has enough of them."""
-    titles = ([word for word in each["title"].split() if word.isalnum()][:_SEARCH_WORDS] for each in sessions)
+    titles = (re.findall(r"\w+(?:[.-]\w+)*", each["title"])[:_SEARCH_WORDS] for each in sessions)
     return " ".join(max(titles, key=lambda words: min(len(words), _SEARCH_WORDS // 2)))
 
 

@@ -26,12 +26,13 @@ _OUTCOMES = {
 def handover(earlier: EarlierSession, root: str, chars: int) -> list[Line]:
     """It looks at the files under `root`, or else in the session's own folder, so run it in a thread."""
     own = earlier.session.cwd or next((each["folder"] for each in earlier.messages if "folder" in each), "")
-    root = root or (own and project_root(own)) or own
+    root = root or (os.path.isdir(own) and (project_root(own) or own)) or ""
     requests = earlier.requests
     lines = [heading(earlier), *(quoted("Goal:", request, 4) for request in requests[:1])]
     lines += [passage_line(earlier.passage, earlier.zone, 1)] if earlier.passage else []
     lines += _under("The user then said, in this order:", _remarks(requests[1:], chars // _CHARS_A_REMARK))
     lines += _under("Files changed:", _files(earlier, root, chars // _CHARS_A_FILE))
+    lines += _undone(earlier.messages)
     lines += _under("Last commands:", _commands(earlier.messages, chars // _CHARS_A_COMMAND))
     return [*lines, *_open(earlier)]
 
@@ -63,6 +64,16 @@ def _files(earlier: EarlierSession, root: str, most: int) -> Iterator[Line]:
         yield Line(f"- {clip(path, _PATH_CHARS)}: {state}")
     if rest := list(last_edits)[most:]:
         yield Line(f"- and {len(rest)} more:", ", ".join(rest))
+
+
+def _undone(messages: Sequence[Message]) -> Iterator[Line]:
+    """A reply still says that it did the work."""
+    undone: set[str] = set()
+    for message in messages:
+        undone.update(step.path for step in steps_of(message) if step.outcome == "undone")
+        undone = undone.union(message.get("undone", "").splitlines()).difference(edits_of(message))
+    if undone:
+        yield Line("The user took back the last changes to:", ", ".join(sorted(undone)))
 
 
 def _state(path: str, ended: float, added: Sequence[str]) -> str:

@@ -157,7 +157,12 @@ class Turns:
 
     def _add(self, role: str, text: str, key: str = "", **fields: str) -> _Part:
         if role == "user":
-            fields |= {"cwd": self.cwd}
+            # The session stays where it began when a command changes to a subfolder.
+            is_inside = self.cwd.startswith(f"{self.folder}/") and _root(self.cwd) in (
+                None,
+                _root(self.folder),
+            )
+            fields |= {"cwd": self.folder if self.folder and is_inside else self.cwd}
         else:
             fields |= {"model": self.model}
         self.turn.cwd = self.turn.cwd or self.cwd
@@ -224,8 +229,7 @@ class Turns:
     def _path(self, path: str, cwd: str) -> str:
         """Relative to the repository, or else to where the session began, if it is inside."""
         whole = os.path.normpath(os.path.join(cwd, path))
-        root = project_root(cwd) if cwd.isprintable() and os.path.isabs(cwd) and os.path.isdir(cwd) else None
-        inside = (each for each in (root, self.folder, cwd) if each and whole.startswith(f"{each}/"))
+        inside = (each for each in (_root(cwd), self.folder, cwd) if each and whole.startswith(f"{each}/"))
         return " ".join(
             clean(whole.removeprefix(f"{top}/") if (top := next(inside, "")) else whole).splitlines()
         )
@@ -240,6 +244,10 @@ def set_projects(messages: list[Message], paths: Paths | None = None) -> None:
                 projects[cwd] = project_id(cwd, paths) if os.path.isabs(cwd) and cwd.isprintable() else ""
             if projects[cwd]:
                 message["project"] = projects[cwd]
+
+
+def _root(cwd: str) -> str | None:
+    return project_root(cwd) if cwd.isprintable() and os.path.isabs(cwd) and os.path.isdir(cwd) else None
 
 
 def _by_message(parts: list[_Part]) -> list[list[_Part]]:
