@@ -37,6 +37,9 @@ def claude_work():
     s = ClaudeSession(sessionId="one", gitBranch="fix-queue")
     patch = {"toolUseResult": {"structuredPatch": [{"lines": [" a = 1", "-b = 2", "+b = 3"]}]}}
     answers = {"toolUseResult": {"answers": {"Which queue?": "Dramatiq"}}}
+    answers["toolUseResult"]["annotations"] = {
+        "Which queue?": {"notes": "Dramatiq"}
+    }  # a typed answer repeats
     return [
         s.ask(f"<system_instruction>INJECTED</system_instruction>\nFix it. {BRIEF}"),
         s.attach(type="hook_additional_context", content=["INJECTED"]),
@@ -261,6 +264,14 @@ def codex_work(era="completed", **header):
         *first,
         *s.turn("t2", s.ask("Next"), s.say("Yes.")),
     ]
+
+
+@pytest.mark.parametrize("era", ["items", "events", "completed"])
+def test_a_codex_prompt_may_begin_with_a_tag_that_codex_also_injects(messages, era):
+    s, prompts = CodexSession(era), ["<skill> tags are not parsed", "<image> has no alt text"]
+    injected = s.ask("<skill>\n<name>deploy</name>\n</skill>")
+    turns = (s.turn(text, s.ask(text), injected, s.say("Fixed.")) for text in prompts)
+    assert said(messages([*s.begin(), *(record for turn in turns for record in turn)])) == prompts
 
 
 @pytest.mark.parametrize("era", ["items", "events", "completed"])

@@ -168,7 +168,9 @@ def _answers(details: Record, arguments: Record, text: str) -> str:
     blocks = []
     for question, answer in answers.items():
         notes = text_at(details, "annotations", question, "notes")
-        blocks.append("\n".join(filter(None, [f"> {question}", ", ".join(texts_of(answer)), notes])))
+        blocks.append(
+            "\n".join(filter(None, dict.fromkeys([f"> {question}", ", ".join(texts_of(answer)), notes])))
+        )
     return "\n\n".join(blocks)
 
 

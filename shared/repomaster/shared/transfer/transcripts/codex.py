@@ -33,8 +33,9 @@ _SPEAKERS = {
     **dict.fromkeys(("agent_message", "AgentMessage", "Plan"), "assistant"),
 }
 _INJECTED = re.compile(
-    r"# AGENTS\.md instructions|</?image\b|<(?:skill|INSTRUCTIONS|environment_context|user_instructions|"
-    r"turn_aborted|user_shell_command|user_action|subagent_notification|hook_prompt)\b"
+    r"# AGENTS\.md instructions|</?image\b[^>]*>$|<(skill|INSTRUCTIONS|environment_context|user_instructions|"
+    r"turn_aborted|user_shell_command|user_action|subagent_notification|hook_prompt)\b.*</\1>",
+    re.DOTALL,
 )
 _WRAPPED = re.compile(r"<([a-z]+[_ ][a-z_ ]+)>.*</\1>", re.DOTALL)
 _IDE_CONTEXT, _IDE_REQUEST = "# Context from my IDE setup:", "## My request for Codex:"
