@@ -74,13 +74,9 @@ def _identify(root: str, stamp: str, keys: list[str], known: list[Checkout]) -> 
         name = derived_name(title, f"{root} {stamp}")
     # Named after its origin, since the folder can have another name on each machine.
     common = _common_folder(root)
-    main_title = os.path.basename(
-        (_origin_url(common) or common).rstrip("/").removesuffix(".git").rstrip("/")
-    )
-    main_title = main_title.rpartition(":")[2]
-    return Checkout(
-        root, stamp, related[0].project if related else derived_name(main_title, keys[0]), name, keys
-    )
+    origin = (_origin_url(common) or common).rstrip("/").removesuffix(".git").rstrip("/")
+    project = related[0].project if related else derived_name(re.split("[/:]", origin)[-1], keys[0])
+    return Checkout(root, stamp, project, name, keys)
 
 
 def _records(paths: Paths) -> list[Checkout]:

@@ -23,11 +23,11 @@ ABANDONED, SUBAGENTS = "messages on abandoned branches", "sessions of sub-agents
 _ROLES = {"user": "user", "human": "user", **dict.fromkeys(("assistant", "ai", "bot", "model"), "assistant")}
 _SKIPPED_ROLES = {
     **dict.fromkeys(("system", "developer"), "system messages"),
-    **dict.fromkeys(("tool", "function"), "tool messages"),
+    **dict.fromkeys(("tool", "function"), TOOLS),
 }
 _SKIPPED_PARTS = {
-    **dict.fromkeys(("thinking", "redacted_thinking", "reasoning"), "reasoning blocks"),
-    **dict.fromkeys(("tool_use", "tool_result"), "tool messages"),
+    **dict.fromkeys(("thinking", "redacted_thinking", "reasoning"), REASONING),
+    **dict.fromkeys(("tool_use", "tool_result"), TOOLS),
 }
 _KEYS = ("role", "content", "time", "status", "model")
 _TEXT_KEYS = ("content", "actions", "title", "branch", "cwd", "model")
@@ -117,7 +117,7 @@ class Collector:
         if name not in _ROLES:
             raise Fault(f"the role {quote(fields['role'])} is neither user nor assistant")
         if not fields.get("content") and (fields.get("tool_calls") or fields.get("function_call")):
-            self.skipped["tool messages"] += 1
+            self.skipped[TOOLS] += 1
             return
         if "content" not in fields:
             raise Fault('the message has no "content"')
@@ -125,7 +125,7 @@ class Collector:
         role, content = _ROLES[name], self._text(fields["content"])
         if role == "assistant" and not verbatim and (thinking := _THINKING.match(content)):
             content = content[thinking.end() :]
-            self.skipped["reasoning blocks"] += 1
+            self.skipped[REASONING] += 1
         if not content.strip():
             self.skipped["empty messages"] += 1
             return

@@ -223,12 +223,8 @@ def _value_if(is_secret: Callable[[str], bool], command: str = "") -> _Judge:
     return judge
 
 
-def _in_url(match: re.Match[str]) -> _Span | None:
-    return match.span(1) if _is_password(match[1]) else None
-
-
-def _token_in_url(match: re.Match[str]) -> _Span | None:
-    return match.span(1) if _is_key(match[1]) else None
+def _group_if(is_secret: Callable[[str], bool]) -> _Judge:
+    return lambda match: match.span(1) if is_secret(match[1]) else None
 
 
 _PRIVATE_KEY = _pattern(
@@ -241,8 +237,8 @@ _RULES: tuple[tuple[tuple[bytes, ...], re.Pattern[str], _Judge], ...] = (
     (_NAME_STARTS, _LABEL, _labelled),
     (_NAME_STARTS, _LABEL_ABOVE, _labelled),
     ((b"-----begin",), _PRIVATE_KEY, re.Match.span),
-    ((b"://",), _pattern(r"://[^\s/@:]{0,100}+:([^\s/\"'`]{1,200})@(?=[\w\[$<{])"), _in_url),
-    ((b"://",), _pattern(r"://([\w-]{20,200}+)(?::x-oauth-basic)?@"), _token_in_url),
+    ((b"://",), _pattern(r"://[^\s/@:]{0,100}+:([^\s/\"'`]{1,200})@(?=[\w\[$<{])"), _group_if(_is_password)),
+    ((b"://",), _pattern(r"://([\w-]{20,200}+)(?::x-oauth-basic)?@"), _group_if(_is_key)),
     (
         (b"bearer ", b"authorization"),
         _pattern(

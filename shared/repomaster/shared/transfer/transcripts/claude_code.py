@@ -20,40 +20,10 @@ from repomaster.shared.transfer.turns import Turn, Turns
 KIND, NAME = "claude-code", "Claude Code"
 
 # By the first word of the type, since each release adds to these families.
-_BOOKKEEPING = frozenset(
-    [
-        "agent",
-        "api",
-        "artifact",
-        "atis",
-        "attachment",
-        "attribution",
-        "bridge",
-        "call",
-        "content",
-        "continued",
-        "cost",
-        "file",
-        "fork",
-        "frame",
-        "history",
-        "isolation",
-        "last",
-        "marble",
-        "mode",
-        "permission",
-        "pr",
-        "progress",
-        "queued",
-        "relocated",
-        "session",
-        "speculation",
-        "system",
-        "tag",
-        "task",
-        "tools",
-        "worktree",
-    ]
+_BOOKKEEPING = re.compile(
+    r"(?:agent|api|artifact|atis|attachment|attribution|bridge|call|content|continued|cost|file|fork|frame|"
+    r"history|isolation|last|marble|mode|permission|pr|progress|queued|relocated|session|speculation|system|"
+    r"tag|task|tools|worktree)(?:-|$)"
 )
 _TITLES = {"summary": "summary", "ai-title": "aiTitle", "custom-title": "customTitle"}  # the weakest first
 _NOT_TYPED = ("isMeta", "isCompactSummary", "isVisibleInTranscriptOnly", "isApiErrorMessage")
@@ -88,8 +58,7 @@ def default_path(env: Mapping[str, str], project: str) -> str:
 
 def find(folder: str) -> Iterator[str]:
     """Sub-agents have files further down, and the session holds what came of them."""
-    projects = os.path.join(folder, "projects")
-    return folders.files_under(projects if os.path.isdir(projects) else folder, (".jsonl",), depth=1)
+    return folders.files_under(folders.innermost(folder, "projects"), (".jsonl",), depth=1)
 
 
 def recognises(data: bytes) -> bool:
@@ -167,7 +136,7 @@ class _Session:
             if (rank := list(_TITLES).index(kind)) >= self._state.get("title", 0):
                 self._state["title"] = rank
                 turns.entitle(text_at(record, _TITLES[kind]))
-        elif kind.partition("-")[0] not in _BOOKKEEPING:
+        elif not _BOOKKEEPING.match(kind):
             self._lines.skipped[collector.UNKNOWN] += 1
         if uuid := text_at(record, "uuid"):
             self._turn_of[uuid] = self._own_turn
