@@ -117,17 +117,34 @@ def measure(app, folder, count):
         authors = app.request(Blame(USER_ID, str(checkout / name), at, settings))
         return authors[0]["session"] if authors else None
 
-    def share(results):
-        return f"{sum(results) / len(results):.0%} of {len(results)}"
+    def alone(path, at, line):
+        """The first answer once the line is cut from its file and pasted into a new one."""
+        whole = (checkout / path).read_text()
+        rest = (each.text for number, each in enumerate(files[path], 1) if number != at)
+        (checkout / path).write_text("\n".join(rest))
+        (checkout / "alone.txt").write_text(f"# A line of another author.\n{line.text}\n")
+        answer = first("alone.txt", 2)
+        (checkout / path).write_text(whole)
+        return answer
+
+    def share(answers):
+        """From pairs of the first answer and the right ones. To say nothing is not wrong."""
+        right = sum(answer in authors if authors else answer is None for answer, authors in answers)
+        wrong = sum(answer not in (None, *authors) for answer, authors in answers)
+        return f"{right / len(answers):.0%} of {len(answers)}, {wrong} wrong"
 
     written = sample(lambda line: line.record)
     short = sample(lambda line: line.record and len(line.text.strip()) < 10)
+    long = sample(lambda line: line.record and len(line.text.strip()) >= 60)
     unwritten = sample(lambda line: not line.record and "".join(line.text.split()) not in added)
+    older = sample(lambda line: not line.record and "".join(line.text.split()) in added)
     return [
-        share([first(path, at) in holders[line.record] for path, _, at, line in written]),
-        share([first(path, at) in holders[line.record] for path, _, at, line in short]),
-        share([first(moved, at + 1) in holders[line.record] for _, moved, at, line in written]),
-        share([first(path, at) is None for path, _, at, _ in unwritten]),
+        share([(first(path, at), holders[line.record]) for path, _, at, line in written]),
+        share([(first(path, at), holders[line.record]) for path, _, at, line in short]),
+        share([(first(moved, at + 1), holders[line.record]) for _, moved, at, line in written]),
+        share([(alone(path, at, line), holders[line.record]) for path, _, at, line in long]),
+        share([(first(path, at), ()) for path, _, at, _ in unwritten]),
+        share([(first(path, at), ()) for path, _, at, _ in older]),
     ]
 
 
@@ -142,9 +159,10 @@ def main():
         app.run("sources", "add", "claude-code", projects)
         app.run("sources", "sync")
         print(
-            "| Project | Any line | Under 10 characters | File moved and indented | No author, and says so |"
+            "| Project | Any line | Under 10 characters | File moved and indented | 60 characters, moved alone "
+            "| No author, and says so | No known author, but an edit has the same text |"
         )
-        print("|---|---|---|---|---|")
+        print("|---" * 7 + "|")
         for folder in sorted(projects.glob(f"*{arguments.only}")):
             print(
                 f"| {' | '.join([folder.name.rpartition('-')[2], *measure(app, folder, arguments.lines)])} |"

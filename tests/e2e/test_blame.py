@@ -80,6 +80,16 @@ def test_lines_are_known_after_a_move_but_one_common_line_proves_nothing(shop):
     assert authors(shop, "other.js", 2) == authors(shop, "other.js") == []
 
 
+def test_a_long_line_is_known_alone_once_it_has_left_the_only_file_that_it_was_written_to(shop):
+    line = RETRY.splitlines(keepends=True)[2]
+    (shop.work / "alone.js").write_text(BY_HAND + line)
+    assert authors(shop, "alone.js", 2) == []
+    (shop.work / "src/net.js").write_text(RETRY.replace(line, ""))
+    assert authors(shop, "alone.js", 2) == ["retry"]
+    shop.seed(session("boilerplate", 3, "src/mail.js", line), "c")
+    assert authors(shop, "alone.js", 2) == []
+
+
 def test_the_same_name_in_another_folder_or_project_is_another_file(shop):
     shop.seed(session("nested", 3, "vendor/src/net.js", BY_HAND), "c")
     shop.seed(session("foreign", 4, "src/net.js", BY_HAND, project="blog-0a1b2c"), "d")
@@ -93,6 +103,7 @@ def test_it_says_when_it_does_not_know_and_bad_places_get_one_line(shop):
     assert "from 1" in shop.run("blame", "src/net.js:0", status=2).stderr
     assert "no text file" in shop.run("blame", "src", status=1).stderr
     assert "There is no file" in shop.run("blame", "gone.js").stderr
+    assert "There is no file" in shop.run("blame", "gone.js:2", status=1).stderr
 
 
 def test_other_assistants_learn_nothing_of_local_sessions_or_of_files_outside(shop):

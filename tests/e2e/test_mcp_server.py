@@ -67,6 +67,9 @@ def test_a_fact_from_a_followed_transcript_is_found_in_both_eras(app, mode, stat
         name = found.split('[conversation "')[1].partition('"')[0]
         assert "Understood." in await text("read_conversation", conversation=name)
         assert "osprey-9" not in await text("search_memory", query="staging cluster", since="2026-04-01")
+        assert "osprey-9" in await text(
+            "search_memory", query="staging cluster", since="2026-02-01T00:00:00Z"
+        )
 
     session(app, steps, mode)
 
@@ -136,6 +139,9 @@ def test_the_projects_sessions_brief_blame_and_notes_with_null_for_what_is_left_
         assert "Fed." in await text("read_conversation", id="away", conversation=None, number=None)
         assert 'Goal: "Add the heron sum"' in await text("brief", question=None, session=None)
         assert "It subtracts." in await text("blame", path="calc.py", line=2)
+        assert "It subtracts." in await text("blame", path="calc.py:2")
+        undated = await client.call_tool("search_memory", {"query": "a", "until": "soon"})
+        assert undated.is_error and "soon" in undated.content[0].text
         assert "- I indent with tabs." in await text("notes")
         assert (await client.call_tool("blame", {"path": "../claude/away.jsonl"})).is_error
         assert (await client.call_tool("search_memory", {"query": None})).is_error

@@ -1,9 +1,10 @@
 """The MCP server behind `repomaster mcp`. Each tool is one request to the daemon, and none changes anything."""
 
+import contextlib
 import inspect
 import os
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from mcp.server.mcpserver import Context, MCPServer
@@ -11,6 +12,7 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import CallToolResult, InputRequiredResult, ToolAnnotations
 
 from repomaster.cmd import client
+from repomaster.cmd.commands.history.dates import parse_period
 from repomaster.shared.config import settings_without_model
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.messages import to_the_minute
@@ -66,8 +68,7 @@ class _Tools:
             query,
             self._settings(),
             _bounded(limit),
-            _day_start(since) if since else None,
-            _day_start(until, days_later=1) if until else None,
+            *parse_period(since, until),
             shareable_only=True,
             chars=_room(_HISTORY),
             folder=self._folder,
@@ -147,16 +148,19 @@ class _Tools:
 
     def _settings(self) -> Settings:
         """Read for each call, as the server runs for days."""
-        try:
-            return settings_without_model(self._paths)
-        except RepoMasterError as error:
-            raise ToolError(str(error)) from None
+        return settings_without_model(self._paths)
 
     def _request(self, request: AnyMessage) -> Any:
-        try:
-            return client.request(self._paths, request, Silent())
-        except RepoMasterError as error:
-            raise ToolError(str(error)) from None
+        return client.request(self._paths, request, Silent())
+
+
+@contextlib.contextmanager
+def _errors_shown() -> Iterator[None]:
+    """The SDK keeps the text of any other exception from the model."""
+    try:
+        yield
+    except RepoMasterError as error:
+        raise ToolError(str(error)) from None
 
 
 class _Server(MCPServer):
@@ -173,7 +177,7 @@ def build_server(paths: Paths, user_id: str, folder: str) -> MCPServer:
     tools = _Tools(paths, user_id, folder)
     read_only = ToolAnnotations(read_only_hint=True, open_world_hint=False)
     for name in _TOOLS:
-        tool = getattr(tools, name)
+        tool = _errors_shown()(getattr(tools, name))
         description = f"{' '.join((inspect.getdoc(tool) or '').split())} At most {RESULT_CHARS:,} characters."
         # Otherwise Claude Code shows the model nothing but a tool's name.
         meta = {"anthropic/alwaysLoad": True} if name == "search_memory" else None
@@ -208,11 +212,3 @@ def _result(origin: str, text: str) -> str:
 
 def _bounded(limit: int) -> int:
     return min(max(limit, 1), _MAX_RESULTS)
-
-
-def _day_start(date: str, days_later: int = 0) -> float:
-    try:
-        day = time.strptime(date, "%Y-%m-%d")
-        return time.mktime((day.tm_year, day.tm_mon, day.tm_mday + days_later, 0, 0, 0, 0, 0, -1))
-    except (ValueError, OverflowError):
-        raise ToolError(f"{date[:40]!r} is not a date; write one as in 2026-01-31.") from None

@@ -1,10 +1,12 @@
 """The record of an agent's work that is stored with its reply: `actions`, `edits` and `asides`."""
 
+import os
 import re
 import zlib
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal, NamedTuple
 
+from repomaster.shared.errors import UsageError
 from repomaster.shared.messages import Message, as_message, fields_of, given
 
 Outcome = Literal["ok", "failed", "refused", "unknown", "undone"]
@@ -26,6 +28,7 @@ _COMMAND_LINE = re.compile(
     r"(ran|started|refused to let it run) `(.*)`(?: \(([^`]*)\))?(: [a-z ]+| in the background)?"
 )
 _EDIT_LINE = re.compile(r"(edited|created|failed to edit|refused to let it edit|tried to edit) (.+)")
+_SAID = re.compile(r"^The user (?:said instead|adds, while you work): (.+)", re.MULTILINE)
 
 
 class Step(NamedTuple):
@@ -57,6 +60,11 @@ def steps_of(message: Message) -> list[Step]:
         else:  # format 2's copies say "ran COMMAND", whatever came of it
             steps.append(Step(line, line[4:] if line.startswith("ran ") else "", "", "unknown", []))
     return steps
+
+
+def said_during(reply: Message) -> list[str]:
+    """What the user said while a turn of our own ran. In a copy, these are messages."""
+    return _SAID.findall(reply.get("actions", ""))
 
 
 def command_line(command: str, outcome: Outcome, status: int | None = None) -> str:
@@ -111,6 +119,14 @@ def line_hash(line: str) -> str:
     """The same after the line is indented anew. Empty for a blank line."""
     squeezed = "".join(line.split()).encode("utf-8", "replace")
     return f"{zlib.crc32(squeezed):08x}" if squeezed else ""
+
+
+def file_and_line(place: str) -> tuple[str, int]:
+    """From PATH or PATH:LINE, as compilers print it too. The line is 0 if none is named."""
+    found = None if os.path.lexists(place) else re.fullmatch(r"(?s)(.+?):([0-9]{1,9})(?::[0-9]+)?:?", place)
+    if found and not int(found[2]):
+        raise UsageError("Lines are numbered from 1.")
+    return (found[1], int(found[2])) if found else (place, 0)
 
 
 def encode_edits(added: Mapping[str, Iterable[str]]) -> str:

@@ -1,7 +1,6 @@
 """`repomaster blame`."""
 
 import os
-import re
 import textwrap
 
 import click
@@ -9,14 +8,12 @@ import click
 from repomaster.cmd import render
 from repomaster.cmd.commands import options
 from repomaster.shared.config import settings_without_model
-from repomaster.shared.errors import UsageError
 from repomaster.shared.identity import current_user_id
 from repomaster.shared.messages import to_the_minute
 from repomaster.shared.naming import current_folder
 from repomaster.shared.paths import locate
 from repomaster.shared.protocol.memory import Author, Blame
-
-_WITH_LINE = re.compile(r"(.+?):([0-9]{1,9})(?::[0-9]+)?:?", re.DOTALL)  # as compilers print it, too
+from repomaster.shared.work import file_and_line
 
 
 @click.command()
@@ -30,10 +27,7 @@ def blame(place: str, as_json: bool) -> None:
       repomaster blame src/retry.py:42
       repomaster blame src/retry.py --json
     """
-    found = None if os.path.lexists(place) else _WITH_LINE.fullmatch(place)
-    path, line = (found[1], int(found[2])) if found else (place, 0)
-    if found and not line:
-        raise UsageError("Lines are numbered from 1.")
+    path, line = file_and_line(place)
     settings = settings_without_model(locate())
     authors: list[Author] = options.send(
         Blame(current_user_id(), os.path.join(current_folder(), path), line, settings)

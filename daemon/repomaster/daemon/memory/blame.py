@@ -21,7 +21,7 @@ from repomaster.shared.recall.passages import beginning
 from repomaster.shared.report import Reporter
 from repomaster.shared.timeline import timestamp
 from repomaster.shared.tree.text import read_text, split_lines
-from repomaster.shared.work import after_asides, line_hash
+from repomaster.shared.work import after_asides, file_and_line, line_hash
 
 _WORD_CHARACTER = re.compile(r"\w")
 _TELLING_CHARS = 30  # letters and digits; so many make a line its author's own
@@ -29,6 +29,7 @@ _TRIVIAL = 0.3  # of that, as in `} else {`
 _NEIGHBOURS = 4  # on each side
 # How much must match, in telling lines, where the edit was to another path.
 _MOVED_LINE, _MOVED_FILE = 1.4, 3.0
+_DISTINCTIVE_CHARS = 40  # letters and digits; so many need no neighbour
 _MOVED_SHARE = 0.5  # of the edit or of the file
 _ELSEWHERE, _SAME_PATH, _SAME_FILE = range(3)  # the second may be in another project; the third is not
 _AUTHORS = 5
@@ -50,6 +51,7 @@ class _Line(NamedTuple):
 class _Edit(NamedTuple):
     session: Session
     number: int  # of its message
+    path: str
     nearness: int
     added: Set[str]
 
@@ -58,13 +60,16 @@ async def read_target(file: str, line: int, paths: Paths, folder: str = "") -> T
     """A file that is gone can still be known by its path. A model may name only one in its work `folder`."""
     if "\0" in file:
         raise UsageError("A path cannot hold a null character.")
+    file, line = (file, line) if line else file_and_line(os.path.join(folder, file))
     file = os.path.realpath(os.path.join(folder, file))
     if folder and (not within(file, os.path.realpath(folder)) or HiddenPaths(paths, [folder]).skips(file)):
         raise RepoMasterError(f"{file} is hidden, or outside the work folder.")
     root = project_root(os.path.dirname(file)) or "/"
     text = await asyncio.to_thread(read_text, root, path := os.path.relpath(file, root))
-    if text is None and (line or os.path.exists(file)):
+    if text is None and os.path.exists(file):
         raise RepoMasterError(f"{file} is no text file that can be read.")
+    if text is None and line:
+        raise RepoMasterError(f"There is no file {file}.")
     if not 0 <= line <= len(lines := split_lines(text or "")):
         raise UsageError(f"{file} has {len(lines):,} lines, so there is no line {line}.")
     return Target(file, path, lines, line)
@@ -86,12 +91,15 @@ def _authors(tables: Tables, target: Target, audience: Audience) -> tuple[list[A
         for text in target.lines
     ]
     edits = [
-        _Edit(session, number, _nearness(path, session, target, audience), set(added))
+        _Edit(session, number, path, _nearness(path, session, target, audience), set(added))
         for session, number, files in tables.edits()
         if audience.recalls(session)
         for path, added in files.items()
     ]
-    scored = _score_line(edits, lines, target.line - 1) if target.line else _score_file(edits, lines)
+    if target.line:
+        scored = list(_score_line(edits, lines, target.line - 1)) or _score_moved_alone(edits, target)
+    else:
+        scored = list(_score_file(edits, lines))
     authors: dict[int, Author] = {}
     quotes: list[str] = []
     # Among equals the latest wrote what is there now, and a fork only repeats its origin.
@@ -143,6 +151,19 @@ def _score_line(edits: Iterable[_Edit], lines: Sequence[_Line], at: int) -> Iter
             is_written = any(near) and (has_it or is_between)
         if is_written and (edit.nearness or own.weight * has_it + sum(near) >= _MOVED_LINE):
             yield 2 * bool(edit.nearness) + has_it + sum(near), edit
+
+
+def _score_moved_alone(edits: Iterable[_Edit], target: Target) -> list[tuple[float, _Edit]]:
+    """A long line that was written to one file only, and has left it. Of two copies either may be older."""
+    wanted = line_hash(text := target.lines[target.line - 1])
+    writers = [edit for edit in edits if wanted in edit.added]
+    if len(_WORD_CHARACTER.findall(text)) < _DISTINCTIVE_CHARS or len({edit.path for edit in writers}) != 1:
+        return []
+    for root in {target.file.removesuffix(target.path), *(edit.session.cwd or "/" for edit in writers)}:
+        origin = read_text(os.path.realpath(root), writers[0].path) or ""
+        if wanted in map(line_hash, split_lines(origin)):
+            return []
+    return [(1, edit) for edit in writers]
 
 
 def _score_file(edits: Iterable[_Edit], lines: Sequence[_Line]) -> Iterable[tuple[float, _Edit]]:

@@ -39,7 +39,7 @@ _INDENT = "    "
 @click.option(
     "--source",
     metavar="KIND",
-    type=click.Choice([*SOURCE_KINDS, "repomaster"]),
+    type=click.Choice([*SOURCE_KINDS, "repomaster"], case_sensitive=False),
     help="Only one assistant's sessions, such as codex or repomaster.",
 )
 @options.json_option
