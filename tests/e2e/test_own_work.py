@@ -40,6 +40,7 @@ def test_a_refusal_is_kept_with_its_reason_and_not_as_done(app, model):
         "The user said instead: Keep it for the auditors",
     ]
     assert "rm -r ledger" in app.json("memory", "search", "auditors", "--json")[0]["text"]
+    assert '- during a turn: "Keep it for the auditors"' in app.run("brief").stdout
 
 
 def test_what_undo_took_back_is_not_recalled_or_blamed_as_done_until_redo(app, model):

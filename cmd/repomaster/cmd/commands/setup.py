@@ -187,7 +187,9 @@ def _show_history(paths: Paths) -> None:
     if not sessions:
         render.echo("\nThere are no sessions yet; new ones will be copied.")
         return
-    projects = options.count(len({each["project"] or each["cwd"] for each in sessions}), "project")
+    projects = options.count(
+        len({each["project"] or each["cwd"] for each in sessions} - {""}) or 1, "project"
+    )
     starts = filter(None, (parse_time(each["first"] or "") for each in sessions))
     oldest = min((f"{start.astimezone():%Y-%m-%d}" for start in starts), default="an unknown date")
     render.echo(f"\nFound {options.count(len(sessions), 'session')} of {projects}, the oldest from {oldest}.")

@@ -8,7 +8,7 @@ from repomaster.daemon.briefs.sections import EarlierSession, heading, passage_l
 from repomaster.shared.messages import Message, clip
 from repomaster.shared.naming import project_root
 from repomaster.shared.textfile import read_start
-from repomaster.shared.work import edits_of, has_conclusion, line_hash, steps_of
+from repomaster.shared.work import edits_of, has_conclusion, line_hash, said_during, steps_of
 
 # How many characters of room there must be for each line of the kind.
 _CHARS_A_REMARK, _CHARS_A_FILE, _CHARS_A_COMMAND = 400, 600, 800
@@ -30,7 +30,9 @@ def handover(earlier: EarlierSession, root: str, chars: int) -> list[Line]:
     requests = earlier.requests
     lines = [heading(earlier), *(quoted("Goal:", request, 4) for request in requests[:1])]
     lines += [passage_line(earlier.passage, earlier.zone, 1)] if earlier.passage else []
-    lines += _under("The user then said, in this order:", _remarks(requests[1:], chars // _CHARS_A_REMARK))
+    lines += _under(
+        "The user then said, in this order:", _remarks(list(_said(earlier)), chars // _CHARS_A_REMARK)
+    )
     lines += _under("Files changed:", _files(earlier, root, chars // _CHARS_A_FILE))
     lines += _undone(earlier.messages)
     lines += _under("Last commands:", _commands(earlier.messages, chars // _CHARS_A_COMMAND))
@@ -40,6 +42,16 @@ def handover(earlier: EarlierSession, root: str, chars: int) -> list[Line]:
 def _under(title: str, lines: Iterator[Line]) -> list[Line]:
     found = list(lines)
     return [Line(title), *found] if found else []
+
+
+def _said(earlier: EarlierSession) -> Iterator[Message]:
+    """After the first request."""
+    later = {each["id"] for each in earlier.requests[1:]}
+    for message in earlier.messages:
+        if message["id"] in later:
+            yield message
+        for text in said_during(message):
+            yield {"role": "user", "content": text, "during": "yes", "id": ""}
 
 
 def _remarks(said: Sequence[Message], most: int) -> Iterator[Line]:
