@@ -1,6 +1,7 @@
 """`history forget`, `delete` and `clear`."""
 
 import json
+import os
 import signal
 import subprocess
 from pathlib import Path
@@ -65,6 +66,28 @@ def test_clear_and_delete_leave_no_byte_either(app, command):
     with_every_kind_of_copy(app)
     app.run("history", *command, "--yes")
     assert holding(app, "hunter2secret") == []
+
+
+@pytest.mark.parametrize("command", [["delete", "1"], ["forget", TOKEN]])
+@pytest.mark.parametrize("stopped", ["daemon", "client"])
+def test_an_erasure_that_is_stopped_half_way_is_finished_before_the_next_command(
+    app, model, command, stopped
+):
+    model.script(call("write_file", path="settings", content=TOKEN))
+    app.run("ask", "--yes", f"Store {TOKEN}")
+    with locked(app.home / "data/checkpoints"), app.spawn("history", *command, "--yes") as client:
+        wait_for(lambda: TOKEN not in app.contents()[0])
+        os.kill(*((app.pid, signal.SIGKILL) if stopped == "daemon" else (client.pid, signal.SIGINT)))
+        client.kill() if stopped == "daemon" else client.wait()
+        assert holding(app, TOKEN)
+    app.run("ask", "Keep this")
+    assert holding(app, TOKEN) == [] and app.contents()[-2:] == ["Keep this", "ok"]
+
+
+def test_forget_counts_the_notes_that_held_the_text(app):
+    app.run("memory", "add", f"The token is {TOKEN}")
+    assert app.run("history", "forget", TOKEN, "--yes").stdout == "Erased it from 1 note.\n"
+    assert app.run("history", "forget", TOKEN, "--yes").stdout.startswith("No message or note held it.")
 
 
 def test_delete_takes_numbers_and_ranges_or_nothing(app):

@@ -135,11 +135,14 @@ def test_a_clipped_copy_of_forgotten_text_leaves_the_carried_files(pair, place, 
     laptop, server = pair
     laptop.run("ask", "The phrase is zebrafish-quokka-marmalade")
     sync(laptop, server)
+    laptop.run("ask", "-c", "own", "It printed zebrafish-quok…")
+    sync(laptop)
     (server.work / "log").write_text("sent zebrafish-quo…")
     model.script(call("read_file", path="log"))
     server.run("ask", "-c", "other", "Why does it show zebrafish-q…?")
     sync(server, laptop)
     laptop.run("history", "forget", "zebrafish-quokka-marmalade", "--yes")
+    laptop.kill_daemon()
     sync(laptop, server)
     assert b"zebrafish" not in carried(place, laptop) and holding(server, "zebrafish") == []
 

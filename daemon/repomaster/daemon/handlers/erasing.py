@@ -1,13 +1,15 @@
 """`history clear`, `delete`, `forget`, `private` and `rename`."""
 
 import asyncio
+import contextlib
 from typing import Any
 
 from repomaster.daemon.call import Call
 from repomaster.daemon.history import labels
 from repomaster.daemon.history.erasing import check
 from repomaster.daemon.services import Services
-from repomaster.shared.errors import UsageError
+from repomaster.shared.errors import RepoMasterError, UsageError
+from repomaster.shared.notes import read_notes
 from repomaster.shared.phrase import Phrase
 from repomaster.shared.protocol.requests import Clear, Delete, Forget, Rename, SetPrivate
 
@@ -23,10 +25,18 @@ async def delete(request: Delete, call: Call, services: Services) -> int:
 async def forget(request: Forget, call: Call, services: Services) -> dict[str, Any]:
     if not request.text.strip():
         raise UsageError("Give the text to forget.")
-    result = await services.eraser.forget(Phrase(request.text), call)
+    phrase, notes = Phrase(request.text), 0
+    with contextlib.suppress(RepoMasterError):  # the erasure reports a file that it cannot read
+        notes = sum(phrase.found_in(note.text) for note in read_notes(services.paths))
+    result = await services.eraser.forget(phrase, call)
     counts = result.counts
     check(result.failures, f"It was erased from {counts.total():,} of the messages, but not everywhere.")
-    return {"messages": counts.total(), "conversations": len(+counts), "names": sorted(result.names)}
+    return {
+        "messages": counts.total(),
+        "conversations": len(+counts),
+        "notes": notes,
+        "names": sorted(result.names),
+    }
 
 
 async def set_private(request: SetPrivate, call: Call, services: Services) -> dict[str, int]:

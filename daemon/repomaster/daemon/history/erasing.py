@@ -3,16 +3,18 @@
 import asyncio
 import contextlib
 import functools
+import logging
 import operator
 import os
 from collections import Counter, defaultdict
-from collections.abc import Awaitable, Callable, Container, Sequence, Set
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from repomaster.daemon.conversations import Conversations
 from repomaster.daemon.erasing import Erasable
 from repomaster.daemon.history.intake import Intake
+from repomaster.daemon.history.unfinished import Removal, Unfinished
 from repomaster.daemon.journal.events import from_record
 from repomaster.daemon.journal.redaction import texts_of
 from repomaster.daemon.memory import Catalog
@@ -39,6 +41,8 @@ from repomaster.shared.store.reading import read_bytes, read_messages
 
 _WRITERS = 8  # conversations rewritten side by side, so that a locked one holds up no other
 
+_log = logging.getLogger(__name__)
+
 
 @dataclass
 class Forgot:
@@ -58,6 +62,10 @@ class Eraser:
     keep_out: Callable[[Phrase], None]  # of the turns that are running
     purge_index: Callable[[], Awaitable[None]]
 
+    @functools.cached_property
+    def unfinished(self) -> Unfinished:
+        return Unfinished(self.paths)
+
     async def erase(
         self, address: Address, ids: Sequence[str] | None, reporter: Reporter, session: str = ""
     ) -> int:
@@ -74,35 +82,41 @@ class Eraser:
                 raise RepoMasterError(
                     "The conversation changed meanwhile, so nothing was deleted; look again."
                 )
-            removed = None if ids is None and not session else wanted
+            removal, whole = Removal(address, chosen), ids is None and not session
             try:
                 await asyncio.to_thread(self._mark, address, chosen)
             except OSError:  # a full disk may have room afterwards
-                count = await self._remove(address, removed, reporter, session=session)
+                count = await self._remove(removal, reporter, whole=whole)
                 await self._mark_late(address, chosen, reporter)
                 return count
-            return await self._remove(address, removed, reporter, session=session)
+            return await self._remove(removal, reporter, whole=whole)
 
-    async def forget(self, phrase: Phrase, reporter: Reporter, *, mark: bool = True) -> Forgot:
+    async def forget(self, phrase: Phrase, reporter: Reporter) -> Forgot:
         """Takes no conversation's turn: it reaches into the turns that are running."""
         from repomaster.daemon.history.forgotten import fingerprint  # loads numpy
 
         result = Forgot()
         self.keep_out(phrase)
         try:
-            if mark:
-                async with self.intake.lock:
-                    await asyncio.to_thread(lambda: self.marks.add(FORGOTTEN, [fingerprint(phrase)]))
+            async with self.intake.lock:
+                await asyncio.to_thread(lambda: self.marks.add(FORGOTTEN, [fingerprint(phrase)]))
         except OSError as error:
             result.failures.append(_describe(error))
-        try:
-            await self._forget_in_conversations(phrase, result, reporter)
-        finally:  # after Ctrl-C too, as some conversations may have changed
-            result.failures += await self.in_every_store(lambda store: store.forget(phrase))
-        # Until the stores knew, a turn could write the text again.
-        if await self._forget_in_conversations(phrase, result, reporter):
-            result.failures += await self.in_every_store(lambda store: store.forget(phrase))
-        return result
+        return await self._forget(phrase, result, reporter)
+
+    async def finish_stopped(self, reporter: Reporter) -> None:
+        """Carries out again whatever was stopped half way. Each step of an erasure can be repeated."""
+        for erasure, record in self.unfinished.stopped():
+            reporter.progress("Finishing an erasure")
+            try:
+                if isinstance(erasure, str):
+                    check((await self._forget(Phrase(erasure), Forgot(), reporter, record)).failures)
+                elif not self.conversations.peek(erasure.address).queue.running:  # all requests would wait
+                    async with self.conversations.writing(erasure.address, reporter), self.intake.lock:
+                        await self._remove(erasure, reporter, record)
+            except (OSError, RepoMasterError) as error:
+                _log.warning("An interrupted erasure failed: %s", error)
+                reporter.notice(f"Warning: an interrupted erasure failed. {_describe(error)}")
 
     async def apply(self, marks: Sequence[Mark], user_id: str, reporter: Reporter) -> int:
         """Takes in marks from a backup or another machine, and returns how many messages they erased.
@@ -121,14 +135,17 @@ class Eraser:
         for address in {each.address for each in sessions if each.address.user_id == user_id}:
             held = await self.intake.stored(address, reporter)
             turns = {message["turn"] for message in held if "turn" in message and steps_key(message) in keys}
-            if (ids := {message["id"] for message in held if erasure_key(message) in keys}) or turns:
+            # A turn's steps have a mark of their own.
+            gone = [message | {"turn": ""} for message in held if erasure_key(message) in keys]
+            gone += ({"role": "assistant", "content": "", "turn": turn} for turn in turns)
+            if gone:
                 async with self.conversations.writing(address, reporter), self.intake.lock:
-                    count += await self._remove(address, ids, reporter, turns)
+                    count += await self._remove(Removal(address, gone), reporter)
         if fingerprints := [
             k for mark in marks if mark.kind == FORGOTTEN for k in mark.keys if k in forgotten
         ]:
             for phrase in await asyncio.to_thread(self._phrases_behind, fingerprints):
-                check((await self.forget(phrase, reporter, mark=False)).failures)
+                check((await self._forget(phrase, Forgot(), reporter)).failures)
         if keys or fingerprints:  # the messages may have changed earlier, as before a kill
             await self.purge_index()
         return count
@@ -166,32 +183,42 @@ class Eraser:
             )
 
     async def _remove(
-        self,
-        address: Address,
-        ids: Container[str] | None,
-        reporter: Reporter,
-        turns: Set[str] | None = None,
-        session: str = "",
+        self, removal: Removal, reporter: Reporter, record: Path | None = None, *, whole: bool = False
     ) -> int:
-        """`turns` are those whose steps go, where these are not just the messages' own."""
+        """`whole` also takes what another program has added since the conversation was read."""
+        address, gone = removal
         conversation, removed = self.conversations.peek(address), list[Message]()
+        named = {(each.get("session"), each.get("id")) for each in gone}
 
         def goes(message: Message) -> bool:
-            return ids is None or (message["id"] in ids and session in ("", message["session"]))
+            return whole or (message["session"], message["id"]) in named
 
         def without(messages: list[Message]) -> list[Message]:
             removed[:] = filter(goes, messages)
             return [message for message in messages if not goes(message)]
 
-        if conversation.size or conversation.file.exists():
-            await conversation.rewrite(without, reporter)
-        kept = await conversation.read(reporter)
-        gone = removed
-        if turns is not None:
-            gone = [each | {"turn": ""} for each in removed]
-            gone += ({"role": "assistant", "content": "", "turn": turn} for turn in turns)
-        check(await self.in_every_store(lambda store: store.erase(address, gone, kept)))
+        async with self.unfinished.recording(removal, record):
+            if conversation.size or conversation.file.exists():
+                await conversation.rewrite(without, reporter)
+            kept = await conversation.read(reporter)
+            check(
+                await self.in_every_store(
+                    lambda store: store.erase(address, removed if whole else gone, kept)
+                )
+            )
         return len(removed)
+
+    async def _forget(
+        self, phrase: Phrase, result: Forgot, reporter: Reporter, record: Path | None = None
+    ) -> Forgot:
+        self.keep_out(phrase)
+        async with self.unfinished.recording(phrase.text, record):
+            await self._forget_in_conversations(phrase, result, reporter)
+            result.failures += await self.in_every_store(lambda store: store.forget(phrase))
+            # Until the stores knew, a turn could write the text again.
+            if await self._forget_in_conversations(phrase, result, reporter):
+                result.failures += await self.in_every_store(lambda store: store.forget(phrase))
+        return result
 
     async def _forget_in_conversations(self, phrase: Phrase, result: Forgot, reporter: Reporter) -> bool:
         """Whether any held the text."""

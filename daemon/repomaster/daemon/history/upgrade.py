@@ -1,4 +1,4 @@
-"""Brings a data folder to this version's format and user id. Every step can be killed and run again."""
+"""Readies a data folder: its format, its user id and its erasures. Every step can be killed and run again."""
 
 import asyncio
 import contextlib
@@ -31,20 +31,21 @@ class Upgrade:
 
     async def ensure(self, reporter: Reporter) -> None:
         """Before every request, as a data folder can be copied in under a running daemon."""
-        if not self._is_due():
-            return
         async with self._lock:
-            if not self._is_due():
-                return
-            await asyncio.to_thread(self._take_in_marks)
-            if not stated_format(self._paths.data):
-                await self._mask_copies(reporter)
-                with contextlib.suppress(OSError):
-                    make_private(self._paths.data)
-                    with locked(self._paths.data), replacing(format_file(self._paths.data)) as file:
-                        file.write(b"%d\n" % FORMAT)
-                self._is_tried = not stated_format(self._paths.data)
-            await self._adopt_conversations(reporter)
+            if self._is_due():
+                await self._convert(reporter)
+            await self._eraser.finish_stopped(reporter)
+
+    async def _convert(self, reporter: Reporter) -> None:
+        await asyncio.to_thread(self._take_in_marks)
+        if not stated_format(self._paths.data):
+            await self._mask_copies(reporter)
+            with contextlib.suppress(OSError):
+                make_private(self._paths.data)
+                with locked(self._paths.data), replacing(format_file(self._paths.data)) as file:
+                    file.write(b"%d\n" % FORMAT)
+            self._is_tried = not stated_format(self._paths.data)
+        await self._adopt_conversations(reporter)
 
     def _is_due(self) -> bool:
         leftovers = self._private_folder, self._forgotten_file, earlier_ids_file(self._paths)

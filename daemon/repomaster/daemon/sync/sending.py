@@ -1,6 +1,7 @@
 """Turns what is new here into this machine's own segments, and rids those of what was erased."""
 
 import asyncio
+import contextlib
 import itertools
 import os
 from collections.abc import Iterable, Sequence
@@ -11,8 +12,8 @@ from repomaster.daemon.history.intake import Incoming
 from repomaster.daemon.journal import Journals
 from repomaster.daemon.journal.redaction import texts_of
 from repomaster.daemon.sync import ledger as kinds
-from repomaster.daemon.sync.ledger import Ledger, TooLarge, membership_file
-from repomaster.daemon.sync.sealing import SegmentName
+from repomaster.daemon.sync.ledger import Ledger, TooLarge
+from repomaster.daemon.sync.sealing import SegmentName, Unreadable
 from repomaster.daemon.sync.segment import Home, NoteChange, Segment, joined, note_key, travelling
 from repomaster.shared import marks
 from repomaster.shared.errors import RepoMasterError
@@ -21,7 +22,6 @@ from repomaster.shared.marks import Mark
 from repomaster.shared.messages import Message
 from repomaster.shared.naming import Address
 from repomaster.shared.notes import read_notes
-from repomaster.shared.paths import Paths
 from repomaster.shared.phrase import Phrase
 from repomaster.shared.project_registry import mark_projects
 from repomaster.shared.report import Reporter
@@ -34,23 +34,6 @@ _MARK_KEYS = 200_000  # in one segment
 _MOST_SMALL_FILES, _JOINED_FILES, _SMALL_BYTES = 24, 16, 500_000
 
 
-class ForgottenPhrases:
-    """Kept in memory until this machine's segments are rid of them: a fingerprint finds no clipped copy."""
-
-    def __init__(self, paths: Paths) -> None:
-        self._paths, self.pending = paths, list[Phrase]()
-
-    async def forget(self, phrase: Phrase) -> None:
-        if os.path.exists(membership_file(self._paths)):
-            self.pending.append(phrase)
-
-    async def erase(self, address: Address, removed: Sequence[Message], kept: Sequence[Message]) -> None:
-        """The marks say which."""
-
-    async def rename(self, old: Address, new: Address) -> None:
-        """The next scan finds it."""
-
-
 @dataclass
 class Sender:
     """For one round."""
@@ -61,14 +44,14 @@ class Sender:
     user_id: str
     reporter: Reporter
     problems: list[str]
-    forgotten: list[Phrase]
+    _forgotten: list[Phrase] = field(default_factory=list)  # in full, since a mark finds no clipped copy
     _waiting: list[Segment] = field(default_factory=list)
     _waiting_chars: int = 0
     _scanned: dict[str, object] = field(default_factory=dict)
 
     async def send(self) -> None:
         """Marks go last, because sending one tells the others that it has been carried out here."""
-        ledger = self.ledger
+        ledger, self._forgotten = self.ledger, list(map(Phrase, self.eraser.unfinished.texts))
         if unsent := self.unsent_marks():
             await asyncio.to_thread(self._unlearn, unsent)
         changed, notes = await self.changed_conversations(), self._changed_notes()
@@ -84,11 +67,10 @@ class Sender:
                 self.problems.append(str(error))
         await self._add(notes)
         await self._flush()
-        if (phrases := len(self.forgotten)) or any(mark.kind in marks.ERASURES for mark in unsent):
+        if any(mark.kind in marks.ERASURES for mark in unsent):
             for name in ledger.own_files():
                 self.reporter.progress("Erasing from the carried files")
                 await asyncio.to_thread(self._rewrite, [name])
-            del self.forgotten[:phrases]
         for batch in _batches(unsent):
             await asyncio.to_thread(ledger.write, Segment(marks=batch))
             await asyncio.to_thread(ledger.note, kinds.SENT_MARKS, dict.fromkeys(mark.id for mark in batch))
@@ -97,6 +79,13 @@ class Sender:
             await asyncio.to_thread(
                 self._rewrite, sorted(sorted(small, key=small.__getitem__)[:_JOINED_FILES])
             )
+
+    async def forget(self, phrase: Phrase) -> None:
+        """The next round replaces the place's files with these."""
+        self._forgotten = [phrase]
+        for name in self.ledger.own_files():
+            with contextlib.suppress(Unreadable):  # that round drops them all
+                await asyncio.to_thread(self._rewrite, [name])
 
     def unsent_marks(self) -> list[Mark]:
         """Other machines' too: an erasure must get through although the machine that made it is lost."""
@@ -197,13 +186,9 @@ class Sender:
         segment = replace(segment, homes=list(dict.fromkeys(segment.homes)))
         erased = self.eraser.marks.in_force(marks.ERASED)
         clean = self._without_forgotten(segment.only(lambda item: item[0] not in erased))
-        # A redacted message must not come first: the fingerprint is of use only while the text is there.
-        forgotten = [mark for mark in self.unsent_marks() if mark.kind == marks.FORGOTTEN]
         try:
             if clean:
-                self.ledger.write(
-                    replace(clean, marks=self._private_marks(clean.parts), early_marks=forgotten)
-                )
+                self._save(replace(clean, marks=self._private_marks(clean.parts)))
         except TooLarge as error:
             if not (halves := _halves(segment)):
                 self.problems.append(f"A message of {segment.parts[0].address.name!r} was not sent: {error}.")
@@ -213,6 +198,12 @@ class Sender:
         self.ledger.learn(clean.items(), self.ledger.machine)
         self.ledger.note(kinds.HOMES, {home.session: home for home in segment.homes})
         self.ledger.note(kinds.NOTES, dict(note.item for note in segment.notes))
+
+    def _save(self, segment: Segment, replaced: Sequence[SegmentName] = ()) -> None:
+        """A redacted message must not come first: the fingerprint is of use only while the text is there."""
+        forgotten = (mark for mark in self.unsent_marks() if mark.kind == marks.FORGOTTEN)
+        early = list(dict.fromkeys([*segment.early_marks, *forgotten]))
+        self.ledger.write(replace(segment, early_marks=early), replaced)
 
     def _private_marks(self, parts: Iterable[Incoming]) -> list[Mark]:
         """They go in the same file as the words that they cover, since another file may come late."""
@@ -241,13 +232,19 @@ class Sender:
         )
         kept = whole.only(lambda item: item[0] not in erased and item[1] >= known.get(item[0], 0))
         if (kept := self._without_forgotten(kept)) != whole or len(names) > 1:
-            self.ledger.write(kept, names)
+            self._save(kept, names)
 
     def _without_forgotten(self, segment: Segment) -> Segment:
         intake = self.eraser.intake
-        notes = [note for note in segment.notes if not intake.forgotten_in([note.text])]
+        notes = [
+            note
+            for note in segment.notes
+            if not (
+                intake.forgotten_in([note.text]) or any(each.found_in(note.text) for each in self._forgotten)
+            )
+        ]
         return replace(
-            segment, parts=intake.without_forgotten(list(segment.parts), self.forgotten), notes=notes
+            segment, parts=intake.without_forgotten(list(segment.parts), self._forgotten), notes=notes
         )
 
     def _steps_bytes(self, address: Address, turn: str) -> int:

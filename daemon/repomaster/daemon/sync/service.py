@@ -6,7 +6,7 @@ import logging
 import os
 import shutil
 import time
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any
 
 from repomaster.daemon.history.erasing import Eraser
@@ -18,11 +18,15 @@ from repomaster.daemon.sync.place import Listing, SyncPlace
 from repomaster.daemon.sync.receiving import Receiver
 from repomaster.daemon.sync.sealing import Key, SegmentName, Unreadable, new_key
 from repomaster.daemon.sync.segment import Segment
-from repomaster.daemon.sync.sending import ForgottenPhrases, Sender
+from repomaster.daemon.sync.sending import Sender
 from repomaster.daemon.sync.status import describe_machines, is_uploaded, other_machines
+from repomaster.shared.disk import reported_wait
 from repomaster.shared.errors import RepoMasterError, UsageError, did_you_mean
 from repomaster.shared.identity import folder_user_id
 from repomaster.shared.marks import RETIRED
+from repomaster.shared.messages import Message
+from repomaster.shared.naming import Address
+from repomaster.shared.phrase import Phrase
 from repomaster.shared.report import Reporter, Silent
 
 _KEPT_VARIABLES = ("PATH", "RCLONE_CONFIG")  # the others can hold passwords, and stay in memory
@@ -35,13 +39,14 @@ class Sync:
     def __init__(self, eraser: Eraser, journals: Journals) -> None:
         self._eraser, self._journals, self._paths = eraser, journals, eraser.paths
         self._lock = asyncio.Lock()
+        self._own_files_lock = asyncio.Lock()  # `forget` takes only this: a round may be what called it
+        self.forgotten = self  # as one of `Services.stores`
         self._ledger: Ledger | None = None
         self._ledger_file: tuple[int, int] | None = None
         self._background: asyncio.Task[None] | None = None
         self._next_listing = 0.0
         self._unreadable: dict[SegmentName, tuple[Listed, str]] = {}
         self._problems: list[str] = []  # of the latest round
-        self.forgotten = ForgottenPhrases(self._paths)
         self.env: Mapping[str, str] = {}  # the latest client's, for rclone
 
     def key(self) -> str:
@@ -85,15 +90,14 @@ class Sync:
             try:
                 await self._round(ledger, reporter)
                 await asyncio.to_thread(self._eraser.marks.add, RETIRED, [ledger.machine])
-                await self._sender(ledger, reporter).send()
+                await self._send(ledger, reporter)
                 place = self._place(ledger.membership)
-                await place.upload(ledger, await place.segments(ledger.key), reporter)
+                await self._upload(ledger, await place.segments(ledger.key), reporter)
             except RepoMasterError as error:
                 reporter.notice(
                     f"Warning: the others were not told; run `repomaster sync retire` on one. {error}"
                 )
             self._close_ledger()
-            self.forgotten.pending.clear()
             await asyncio.to_thread(os.unlink, membership_file(self._paths))
             await asyncio.to_thread(shutil.rmtree, os.path.dirname(membership_file(self._paths)))
 
@@ -132,6 +136,18 @@ class Sync:
             "unsent": not is_sent or bool(await sender.changed_conversations()),
         }
 
+    async def forget(self, phrase: Phrase) -> None:
+        if os.path.exists(membership_file(self._paths)):
+            with reported_wait("Erasing from the carried files"):
+                async with self._own_files_lock:
+                    await self._sender(await self._open_ledger(), Silent()).forget(phrase)
+
+    async def erase(self, address: Address, removed: Sequence[Message], kept: Sequence[Message]) -> None:
+        """The marks tell the next round which."""
+
+    async def rename(self, old: Address, new: Address) -> None:
+        """The next scan finds it."""
+
     async def sweep(self) -> None:
         if not self._lock.locked() and os.path.exists(membership_file(self._paths)):
             self._background = asyncio.create_task(self._in_background())
@@ -162,7 +178,7 @@ class Sync:
             async with self._exclusively(Silent()) as ledger:
                 before = ledger.own_files()
                 if time.monotonic() < self._next_listing:
-                    await self._sender(ledger, Silent()).send()
+                    await self._send(ledger, Silent())
                 if time.monotonic() >= self._next_listing or ledger.own_files() != before:
                     await self._round(ledger, Silent())
         except (RepoMasterError, OSError) as error:
@@ -183,7 +199,7 @@ class Sync:
         # Own files are rid of what was erased even when the place is out of reach. A new machine listens first.
         try:
             if files_before:
-                await sender.send()
+                await self._send(ledger, reporter)
         except Unreadable:  # one of its own files, on this disk: it begins again as a new machine
             await asyncio.to_thread(self._eraser.marks.add, RETIRED, [ledger.machine])
         place = self._place(ledger.membership)
@@ -203,14 +219,22 @@ class Sync:
             return result | {"received": result["received"] + receiver.added}
         has_merged = len(ledger.facts(kinds.APPLIED)) != applied or receiver.added
         if not files_before or has_merged or sender.unsent_marks():
-            await sender.send()
-        if not ledger.own_files():
-            await asyncio.to_thread(ledger.write, Segment())  # so that the others know of this machine
-        sent, merged = await place.upload(ledger, listing, reporter), ledger.facts(kinds.APPLIED)
+            await self._send(ledger, reporter)
+        sent, merged = await self._upload(ledger, listing, reporter), ledger.facts(kinds.APPLIED)
         await place.delete(name for name in listing if name.machine in retired and str(name) in merged)
         self._next_listing = time.monotonic() + place.carrier.poll_seconds
         problems = [*dict.fromkeys(self._problems), *self._unreadable_files(listing)]
         return {"received": receiver.added, "sent": sent, "problems": problems}
+
+    async def _send(self, ledger: Ledger, reporter: Reporter) -> None:
+        async with self._own_files_lock:
+            await self._sender(ledger, reporter).send()
+
+    async def _upload(self, ledger: Ledger, listing: Listing, reporter: Reporter) -> int:
+        async with self._own_files_lock:
+            if not ledger.own_files():
+                await asyncio.to_thread(ledger.write, Segment())  # so that the others know of this machine
+            return await self._place(ledger.membership).upload(ledger, listing, reporter)
 
     def _unreadable_files(self, listing: Listing) -> list[str]:
         return [
@@ -252,12 +276,4 @@ class Sync:
         return SyncPlace(membership.place, {**membership.env, **self.env})
 
     def _sender(self, ledger: Ledger, reporter: Reporter) -> Sender:
-        return Sender(
-            self._eraser,
-            self._journals,
-            ledger,
-            self._user_id,
-            reporter,
-            self._problems,
-            self.forgotten.pending,
-        )
+        return Sender(self._eraser, self._journals, ledger, self._user_id, reporter, self._problems)

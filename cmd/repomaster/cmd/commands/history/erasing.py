@@ -65,8 +65,15 @@ def forget(text: tuple[str, ...], mode: str | None, name: str | None, yes: bool)
     if not yes:
         confirm(f"Erase {clip(phrase, 60)!r} from every conversation?")
     found = options.send(Forget(phrase))
-    where = f"{options.count(found['messages'], 'message')} in {options.count(found['conversations'], 'conversation')}"
-    render.echo(f"Erased it from {where}.")
+    messages, conversations, notes = (
+        options.count(found[f"{each}s"], each) for each in ("message", "conversation", "note")
+    )
+    places = [f"{messages} in {conversations}"] * bool(found["messages"]) + [notes] * bool(found["notes"])
+    render.echo(
+        f"Erased it from {' and '.join(places)}."
+        if places
+        else "No message or note held it. If a step or checkpoint did, it is erased there."
+    )
     for held in found["names"]:
         render.echo(f"The name {held!r} still holds it; `repomaster history rename` changes that.", err=True)
 
