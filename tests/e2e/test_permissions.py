@@ -35,6 +35,7 @@ def test_read_only_refuses_notes_and_allowed_mcp_tools_too_and_makes_no_output_f
     result = app.json("ask", "--json", "--read-only", "--yes", "--accept-edits", "--output", "out", "Do it")
     refused = [(each["tool"], each["reason"]) for each in result["refused"]]
     assert refused == [(tool, "read-only") for tool in ("remember", "m__echo", "write_file")]
+    assert "nothing confines an MCP server" in tool_outputs(model.requests[-1])[1]
     assert "Read-only file system" in tool_outputs(model.requests[-1])[-1]
     assert made(app) == [] and app.json("memory", "list", "--json") == []
 

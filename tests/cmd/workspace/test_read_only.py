@@ -153,6 +153,14 @@ def test_a_push_that_the_sandbox_stops_says_so_and_works_outside_it(
     assert "second" in git(home / "origin.git", "log")
 
 
+def test_git_failing_without_a_word_points_to_the_sandbox(confined, workspace, folder):
+    make_repository(folder)
+    (folder / "calc.py").write_text("changed\n")
+    space = workspace()
+    assert "git_write=true" in run(space, "git stash -q").text
+    assert run(space, "git diff --quiet").text == "(no output)\n[exit 1]"
+
+
 def test_a_bubblewrap_that_does_not_work_is_no_sandbox(unconfined, workspace, folder, tmp_path):
     (tmp_path / "tools/bwrap").write_text("#!/bin/sh\nexit 1\n")
     (tmp_path / "tools/bwrap").chmod(0o755)

@@ -17,6 +17,7 @@ class _Kind(NamedTuple):
     group: str  # what the answer "all" allows; empty where each one is asked about
     remedy: str  # for a user without a terminal
     changes: bool = True
+    doubt: str = ""  # why read-only refuses it, where that is not plain
 
 
 _KINDS = {
@@ -31,6 +32,7 @@ _KINDS = {
         "a call of an MCP tool",
         "MCP calls",
         "Pass --yes, or name it under its server's `allow` in config.toml.",
+        doubt="nothing confines an MCP server, whatever it says of its tools",
     ),
     "notes": _Kind("a note", "notes", "Add it with `repomaster memory add`."),
 }
@@ -79,7 +81,7 @@ class Approvals:
     def decide(self, request: ApprovalRequest) -> Decision:
         kind = _KINDS[request.kind]
         if self._read_only and kind.changes:
-            reason = ", and ".join(filter(None, ("this turn is read-only", request.unconfined)))
+            reason = ", and ".join(filter(None, ("this turn is read-only", request.unconfined or kind.doubt)))
             self._explain(request.kind, refusal := f"Refused {kind.name}: {reason}.")
             return Decision("read-only", f"{refusal} The user chose that. Say what you would do instead.")
         covered, rule = (True, "") if request.kind in self._granted else self._check_rules(request.command)

@@ -21,6 +21,7 @@ _NO_ROUTE = re.compile(
 )
 _MISSING = re.compile(r"(?i)no such file|not found|ENOENT|cannot connect|does not (exist|appear)")
 _PATH = re.compile(r"(?:~|\$HOME|(?<![\w.])(?=/))/[\w.@+/-]+")
+_GIT = re.compile(r"\bgit (?!diff|grep)")  # those two answer by their exit status
 _MAX_PATHS = 100
 _AMPERSAND = re.compile(r"\s&(?:[\s)]|$)")
 
@@ -35,6 +36,8 @@ def blocked_by_sandbox(command: str, finished: Finished, shell: Shell, git_write
             git = "git's hooks, configuration and worktrees are read-only, so branch with --no-track"
         where = "/tmp" if permissions.read_only else f"{boundary.describe_writable()} and /tmp; {git}"
         yield f"The sandbox refused a write. Commands can write only in {where}."
+    elif finished.status and not (said or git_write) and _GIT.search(command):  # as `git stash` fails
+        yield "The sandbox may have refused a write. Without git_write=true .git is read-only, and git may not say so."
     if _NO_LOGIN.search(said):
         yield "The sandbox hides the user's keys and logins. That goes for signing keys too."
     if _NO_PRIVILEGES.search(said):
