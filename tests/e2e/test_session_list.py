@@ -102,6 +102,23 @@ def test_no_sessions_is_an_empty_list(app):
     assert not result.stdout and "no sessions yet" in result.stderr
 
 
+def test_one_long_branch_is_piped_whole_and_widens_no_other_row(app):
+    seed_copy(app, "codex", "c-1", "Short", branch="main")
+    seed_copy(app, "codex", "c-2", "Long", branch="feature/" * 12, hours_ago=1)
+    _, short, long = app.run("sessions", "--all").stdout.splitlines()
+    assert len(short) < 60 and long.endswith(f"{'feature/' * 12}  Long")
+
+
+@pytest.mark.parametrize("columns", [40, 80])
+def test_no_word_of_a_request_or_a_recap_is_broken(app, columns):
+    app.run("ask", "Check for sensitive information " * 4)
+    assert shown(app, "history", "show", columns=columns).text.count("information") == 4
+    with Terminal([app.executable, "chat"], app.env, app.work, columns) as terminal:
+        terminal.see("Answer: ok")
+    recap = terminal.raw[terminal.raw.index(b"Session") : terminal.raw.index(b"Answer: ok")]
+    assert max(map(len, recap.splitlines())) <= columns
+
+
 @pytest.mark.parametrize("columns", [30, 60, 120])
 def test_the_table_fits_and_its_short_ids_reopen_the_sessions(app, columns):
     for n, id in enumerate(["019a2b3c-4d5e-1111", "019a2b3c-4d5f-2222", "fedcba9876543210"]):

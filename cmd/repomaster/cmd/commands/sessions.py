@@ -99,10 +99,12 @@ def _fitted(columns: dict[str, list[str]], width: int) -> Iterator[str]:
 
 
 def _aligned(columns: dict[str, list[str]]) -> Iterator[Sequence[str]]:
+    """A cell that is unusually long pushes on its own row, and does not widen the others."""
     widths = [_width(name, texts) for name, texts in columns.items()]
     for row in (columns.keys(), *zip(*columns.values(), strict=True)):
         yield [text + " " * (width - cells(text)) for text, width in zip(row, widths, strict=True)]
 
 
 def _width(name: str, texts: list[str]) -> int:
-    return max(map(cells, [name, *texts]))
+    widest = max(map(cells, [name, *texts]))
+    return widest if name == "SESSION" else min(widest, _WIDEST_CELL)

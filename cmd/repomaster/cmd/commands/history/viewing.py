@@ -15,7 +15,7 @@ from repomaster.cmd.commands.history.dates import parse_period, since_option, un
 from repomaster.cmd.commands.history.numbers import parse_numbers
 from repomaster.cmd.render.pager import page
 from repomaster.cmd.render.safety import one_line
-from repomaster.cmd.render.spans import BOLD, DIM, cells, fit_to_width, paint
+from repomaster.cmd.render.spans import BOLD, DIM, cells, fit_to_width, paint, wrap
 from repomaster.cmd.render.streams import can_draw, is_terminal
 from repomaster.shared.errors import UsageError
 from repomaster.shared.identity import current_user_id
@@ -146,7 +146,7 @@ def _plain(number: int, message: Message, done: str) -> str:
 
 
 def _rendered(numbered: dict[int, Message], done: dict[int, str]) -> Iterator[str]:
-    """What the user said stays as it is, since much of it is pasted code and logs."""
+    """What the user said is only wrapped, since much of it is pasted code and logs."""
     from repomaster.cmd.render.markdown import markdown_rows
 
     width = max(shutil.get_terminal_size().columns - 1, 8)
@@ -155,7 +155,7 @@ def _rendered(numbered: dict[int, Message], done: dict[int, str]) -> Iterator[st
         yield from [""] * (place > 0) + [paint([(render.safe(heading(number, message)), BOLD)])]
         content = render.safe(message["content"])
         if message["role"] == "user":
-            yield from content.split("\n")
+            yield from (paint(row) for line in content.split("\n") for row in wrap([(line, "")], width))
         yield from (paint([(line, DIM)]) for line in render.safe(done[number]).splitlines())
         if message["role"] != "user":
             yield from markdown_rows(content, width, unicode)
