@@ -135,7 +135,9 @@ def test_a_clipped_copy_of_forgotten_text_leaves_the_carried_files(pair, place, 
     laptop, server = pair
     laptop.run("ask", "The phrase is zebrafish-quokka-marmalade")
     sync(laptop, server)
-    laptop.run("ask", "-c", "own", "It printed zebrafish-quok…")
+    (laptop.work / "log").write_text("got zebrafish-quok…")
+    model.script(call("read_file", path="log"))
+    laptop.run("ask", "-c", "own", "What did it print?")
     sync(laptop)
     (server.work / "log").write_text("sent zebrafish-quo…")
     model.script(call("read_file", path="log"))
