@@ -110,17 +110,24 @@ def kill_daemons(root, kills):
 
 
 def level_off(root, turns):
+    """Each stored message has its place in the index. A leak shows against a new daemon on that store."""
+    conversations = turns // 10
+
+    def go_round(number):
+        for turn in range(conversations):
+            app.request(app.question(f"question {number * conversations + turn}", f"c{turn}"))
+            model.requests.clear()
+        status = app.request(Status())
+        return f"{status['memory_bytes'] / 1e6:.1f} MB, {status['open_files']} open files"
+
     with ScriptedModel() as model, Product(root, model.url) as app:
         model.default = say("an answer of some length " * 20)
         app.env |= {"REPOMASTER_HISTORY_CHARS": "2000", "REPOMASTER_SUMMARIES": "on"}  # so that indexes open
         app.run("daemon", "start")
-        for turn in range(1, turns + 1):
-            app.request(app.question(f"question {turn}", f"c{turn % (turns // 10)}"))
-            model.requests.clear()
-            if turn % (turns // 10) == 0:
-                status = app.request(Status())
-                memory, files = status["memory_bytes"] / 1e6, status["open_files"]
-                print(f"  after {turn:>6,} turns: {memory:.1f} MB, {files} open files", flush=True)
+        for number in range(10):
+            print(f"  after {(number + 1) * conversations:>6,} turns: {go_round(number)}", flush=True)
+        app.run("daemon", "restart")
+        print(f"  a new daemon, after {conversations:,} more: {go_round(10)}")
 
 
 def append_cost(root):

@@ -17,7 +17,7 @@ class BackgroundTasks:
         return len(self._tasks)
 
     def __contains__(self, name: Hashable) -> bool:
-        return name in self._tasks and not self._tasks[name].done()
+        return name in self._tasks
 
     def start(self, name: Hashable, work: Coroutine[None, None, None]) -> None:
         """Unless one of that name is running."""

@@ -64,7 +64,7 @@ class Services:
             self.indexer.purge,
         )
         self.sync = Sync(self.eraser, self.journals)
-        self.stores.append(self.sync.forgotten)
+        self.stores.append(self.sync)
         self.upgrade = Upgrade(self.eraser)
 
     async def upgrade_copies(self, reporter: Reporter) -> None:

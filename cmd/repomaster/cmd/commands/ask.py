@@ -5,7 +5,6 @@ from typing import Any
 import click
 
 from repomaster.cmd import asking
-from repomaster.cmd.asking import answer as answer
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.click_base import complete_path
 from repomaster.cmd.commands.turn_options import turn_options

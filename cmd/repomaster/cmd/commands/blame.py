@@ -5,7 +5,7 @@ import textwrap
 
 import click
 
-from repomaster.cmd import render
+from repomaster.cmd import client, render
 from repomaster.cmd.commands import options
 from repomaster.shared.config import settings_without_model
 from repomaster.shared.identity import current_user_id
@@ -29,11 +29,11 @@ def blame(place: str, as_json: bool) -> None:
     """
     path, line = file_and_line(place)
     settings = settings_without_model(locate())
-    authors: list[Author] = options.send(
+    authors: list[Author] = client.send(
         Blame(current_user_id(), os.path.join(current_folder(), path), line, settings)
     )
     if as_json:
-        options.print_json(authors)
+        render.print_json(authors)
     elif authors:
         render.echo("\n\n".join(map(_entry, authors)))
     if not authors:

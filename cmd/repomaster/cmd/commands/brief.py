@@ -2,7 +2,7 @@
 
 import click
 
-from repomaster.cmd import render
+from repomaster.cmd import client, render
 from repomaster.cmd.commands import options
 from repomaster.shared.config import settings_without_model
 from repomaster.shared.identity import current_user_id
@@ -28,9 +28,9 @@ def brief(question: tuple[str, ...], session: str, as_json: bool) -> None:
       repomaster brief "Fix the flaky login test"
     """
     settings = settings_without_model(locate())
-    result = options.send(Brief(current_user_id(), current_folder(), settings, " ".join(question), session))
+    result = client.send(Brief(current_user_id(), current_folder(), settings, " ".join(question), session))
     if as_json:
-        options.print_json(result)
+        render.print_json(result)
     elif result["text"]:
         render.echo(result["text"])
     else:

@@ -48,13 +48,13 @@ def status(ctx: click.Context, as_json: bool) -> None:
     """Show what the daemon holds. Exits with 3 when none runs."""
     found = control.status(locate())
     if as_json:
-        options.print_json(found or {"running": False, "pid": None})
+        render.print_json(found or {"running": False, "pid": None})
     elif found:
         rows = {
             "Running": f"pid {found['pid']}, version {found['version']}",
             "Uptime": timedelta(seconds=round(found["uptime_seconds"])),
-            "Memory": options.byte_size(found["memory_bytes"]),
-            "Conversations": f"{found['conversations']} loaded, with {options.count(found['messages'], 'message')}",
+            "Memory": render.byte_size(found["memory_bytes"]),
+            "Conversations": f"{found['conversations']} loaded, with {render.count(found['messages'], 'message')}",
             "Model": found["model"] or "none used yet",
             "Embedded model": found["embedded_model"] or "not loaded",
             "Socket": found["socket"],

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 
 import click
 
-from repomaster.cmd import render
+from repomaster.cmd import addressing, client, render
 from repomaster.cmd.commands import options
 from repomaster.cmd.render.highlight import Highlighter
 from repomaster.cmd.render.safety import visible
@@ -30,7 +30,7 @@ _MAX_NAMED = 30  # beyond that, files that have no copy are counted by folder
 @click.option("--all", "whole_session", is_flag=True, help="Show the whole session's changes as one patch.")
 def diff(mode: str | None, name: str | None, session: str | None, whole_session: bool) -> None:
     """Show what the last turn that changed files did to them, by edits and by commands."""
-    show_diff(locate(), *options.session_address(mode, name, session), whole_session=whole_session)
+    show_diff(locate(), *addressing.session_address(mode, name, session), whole_session=whole_session)
 
 
 def show_diff(paths: Paths, address: Address, session: str = "", whole_session: bool = False) -> None:
@@ -38,7 +38,7 @@ def show_diff(paths: Paths, address: Address, session: str = "", whole_session: 
     store = Store(paths)
     record = found = only = None
     if store.exists():
-        if whole_session and not session and (current := options.find_session(address)):
+        if whole_session and not session and (current := addressing.find_session(address)):
             session = current["session"]
         only = turn_ids(address, session)
         with store.in_use():
@@ -75,7 +75,7 @@ def show_diff(paths: Paths, address: Address, session: str = "", whole_session: 
 def turn_ids(address: Address, session: str) -> set[str] | None:
     """Those that a command means: the session's, or else this terminal's sessions'. None stands for all."""
     terminal = current_terminal()
-    turns = options.send(ListTurns(address, session, terminal)) if session or terminal else None
+    turns = client.send(ListTurns(address, session, terminal)) if session or terminal else None
     return None if turns is None else set(turns)
 
 
@@ -103,7 +103,7 @@ def summarised(reasons: Mapping[str, str], record: Record) -> Mapping[str, str]:
     lines: dict[str, list[str]] = {}
     for (top, reason), size in sizes.items():
         if size > _MAX_NAMED // 3:
-            lines.setdefault(top, []).append(f"{options.count(size, 'file')}: {reason}")
+            lines.setdefault(top, []).append(f"{render.count(size, 'file')}: {reason}")
     single = {path: reason for path, reason in reasons.items() if sizes[group(path)] <= _MAX_NAMED // 3}
     return single | {top: "; ".join(parts) for top, parts in lines.items()}
 

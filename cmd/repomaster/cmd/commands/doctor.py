@@ -10,7 +10,7 @@ from typing import Any
 
 import click
 
-from repomaster.cmd import control, render, service
+from repomaster.cmd import client, control, render, service
 from repomaster.cmd.commands import options, sync
 from repomaster.cmd.workspace import sandbox
 from repomaster.cmd.workspace.checkout import redact
@@ -52,7 +52,7 @@ def doctor(ctx: click.Context, model: str | None, as_json: bool) -> None:
         "Model", lambda: _model(load_settings(paths, model))
     ):
         settings = load_settings(paths, model)
-        check("Answers", lambda: str(options.send(CheckModel(settings))))
+        check("Answers", lambda: str(client.send(CheckModel(settings))))
         check("Web", lambda: _web(settings))
         check("Recall", lambda: _recall(settings))
         for server in settings.mcp:
@@ -65,7 +65,7 @@ def doctor(ctx: click.Context, model: str | None, as_json: bool) -> None:
     check("Sync", sync.describe)
     check("Sandbox", sandbox.describe)
     if as_json:
-        options.print_json(rows)
+        render.print_json(rows)
     ctx.exit(0 if all(row["ok"] for row in rows) else EXIT_FAILED)
 
 
@@ -99,10 +99,10 @@ def _recall(settings: Settings) -> str:
 
 
 def _mcp_server(server: McpServer, settings: Settings) -> str:
-    [found] = options.send(CheckMcp((server,), settings.network))
+    [found] = client.send(CheckMcp((server,), settings.network))
     if found["problem"]:
         raise RepoMasterError(f"{server.name}: {found['problem']}")
-    tools = f"{options.count(len(found['tools']), 'tool')} ({clip(', '.join(found['tools']), 200)})"
+    tools = f"{render.count(len(found['tools']), 'tool')} ({clip(', '.join(found['tools']), 200)})"
     return f"{server.name}: {tools}, protocol {found['protocol']}"
 
 
@@ -119,7 +119,7 @@ def _wiring(paths: Paths) -> Iterator[Callable[[], str]]:
     from repomaster.cmd.wiring import assistants, changes, checking
 
     def describe(kind: str, assistant: assistants.Assistant) -> str:
-        is_followed = any(source["kind"] == kind for source in options.send(ListSources()))
+        is_followed = any(source["kind"] == kind for source in client.send(ListSources()))
         return checking.describe(kind, assistant, changes.Created(paths), is_followed)
 
     for kind, assistant in assistants.assistants().items():
@@ -134,12 +134,12 @@ def _data(paths: Paths) -> str:
     if not os.access(folder, os.W_OK):
         raise RepoMasterError(f"{folder} is not writable, so new messages are not saved.")
     if free < _LOW_SPACE_BYTES:
-        raise RepoMasterError(f"{folder} has only {options.byte_size(free)} free.")
+        raise RepoMasterError(f"{folder} has only {render.byte_size(free)} free.")
     addresses, user_id = stored_addresses(folder), current_user_id()
     if others := sorted({address.user_id for address in addresses} - {user_id}):
         raise RepoMasterError(
             f"{folder} has conversations of the user id {others[0]}, which nothing finds under yours. "
             f"To take them over, run: echo {shlex.quote(others[0])} >> {shlex.quote(earlier_ids_file(paths))}"
         )
-    files = options.count(len(addresses), "conversation")
+    files = render.count(len(addresses), "conversation")
     return f"{folder}: {files}, {free / 1e9:,.1f} GB free, user id {user_id}"

@@ -5,7 +5,7 @@ import os
 
 import click
 
-from repomaster.cmd import service
+from repomaster.cmd import addressing, service
 from repomaster.cmd.client_turn import find_place
 from repomaster.cmd.commands import options
 from repomaster.shared.paths import locate
@@ -31,5 +31,5 @@ def mcp(repo: str | None) -> None:
     # Assistants drop this variable, and without it we would start a second daemon beside the user's.
     if os.path.isdir(runtime := service.usual_runtime_folder()):
         os.environ.setdefault("XDG_RUNTIME_DIR", runtime)
-    paths, address = locate(), options.address_for("repository_agent", None)
+    paths, address = locate(), addressing.address_for("repository_agent", None)
     build_server(paths, address.user_id, find_place(paths, address, repo, (), Silent()).folder).run("stdio")

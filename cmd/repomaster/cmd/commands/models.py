@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from repomaster.cmd import render
+from repomaster.cmd import client, render
 from repomaster.cmd.commands import options
 from repomaster.shared.config import load_providers, network_variables
 from repomaster.shared.config.choice import is_bare_name, sole_owner
@@ -37,7 +37,7 @@ def models(ctx: click.Context, provider: str | None, as_json: bool) -> None:
     for each in problems:
         render.echo(f"{each['provider']}: {each['problem']}", err=True)
     if as_json:
-        options.print_json(names)
+        render.print_json(names)
     elif names:
         render.echo("\n".join(names))
     if not provider:
@@ -82,7 +82,7 @@ def ask_providers(providers: Providers, names: Iterable[str], max_age: float = 0
             unusable.append({"provider": name, "models": [], "problem": str(error)})
     # Azure lists the models that could be deployed, while a request must name a deployment.
     listable = tuple(choice for choice in choices if choice.provider != "azure")
-    return [*options.send(ListModels(listable, network_variables(providers.env), max_age)), *unusable]
+    return [*client.send(ListModels(listable, network_variables(providers.env), max_age)), *unusable]
 
 
 def has_ollama() -> bool:

@@ -1,4 +1,4 @@
-"""What several commands share: their options, one request to the daemon, and small pieces of output."""
+"""The options that several commands share."""
 
 import functools
 from collections.abc import Callable
@@ -6,19 +6,9 @@ from typing import Any, TypeVar
 
 import click
 
-from repomaster.cmd.addressing import address_for as address_for
-from repomaster.cmd.addressing import conversation_label as conversation_label
-from repomaster.cmd.addressing import display_name as display_name
-from repomaster.cmd.addressing import existing_address as existing_address
-from repomaster.cmd.addressing import find_session as find_session
-from repomaster.cmd.addressing import mode_label as mode_label
-from repomaster.cmd.addressing import needs_its_name as needs_its_name
-from repomaster.cmd.addressing import session_address as session_address
-from repomaster.cmd.client import send as send
 from repomaster.cmd.commands.click_base import complete_path
 from repomaster.cmd.commands.free_text import FreeTextCommand as FreeTextCommand
 from repomaster.cmd.commands.free_text import LiteralCommand as LiteralCommand
-from repomaster.cmd.render import print_json as print_json
 from repomaster.shared.config.providers import PROVIDERS
 from repomaster.shared.messages import MODES
 from repomaster.shared.naming import (
@@ -119,11 +109,3 @@ def permission_options(command: Callable[..., None]) -> Callable[..., None]:
         command(permissions=Permissions(yes, **flags), **others)
 
     return with_permissions
-
-
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def byte_size(size: float) -> str:
-    return f"{size / 1e6:,.1f} MB" if size >= 1e6 else f"{size / 1e3:.1f} kB"

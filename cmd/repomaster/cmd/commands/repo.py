@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from repomaster.cmd import attachments, client, render
+from repomaster.cmd import addressing, attachments, client, render
 from repomaster.cmd.client_turn import find_place
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.click_base import Group
@@ -43,7 +43,7 @@ def search(query: tuple[str, ...], repo: str | None, limit: int, as_json: bool) 
         lambda root, reporter: RepoSearch(root, attachments.compose(words, (), not words, reporter), limit),
     )
     if as_json:
-        options.print_json(hits)
+        render.print_json(hits)
         return
     for hit in hits:
         best: dict[str, Any] = hit["passages"][0] if hit["passages"] else {"start": 1, "text": ""}
@@ -66,7 +66,7 @@ def overview(focus: tuple[str, ...], repo: str | None, limit: int | None, budget
     """Print the important files and signatures, or those around FOCUS."""
     found = _about(repo, lambda root, _: RepoMap(root, budget, " ".join(focus), limit or 0))
     if as_json:
-        options.print_json(found["files"])
+        render.print_json(found["files"])
     else:
         render.echo(found["text"])
 
@@ -74,5 +74,5 @@ def overview(focus: tuple[str, ...], repo: str | None, limit: int | None, budget
 def _about(repository: str | None, request: Callable[[str, Reporter], AnyMessage]) -> Any:
     paths = locate()
     with contextlib.closing(render.open_display(answer=False)) as display:
-        place = find_place(paths, options.address_for("repository_agent", None), repository, (), display)
+        place = find_place(paths, addressing.address_for("repository_agent", None), repository, (), display)
         return client.request(paths, request(place.folder, display), display)

@@ -4,6 +4,7 @@ import os
 
 import click
 
+from repomaster.cmd import addressing, client
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.retry import ask_again, here_option
 from repomaster.shared.exchange import is_unfinished
@@ -40,13 +41,13 @@ def resume(
 
 def _unfinished_mode(name: str | None) -> str | None:
     """Without --mode, the one in which this conversation most lately left a turn unfinished."""
-    address, folder = options.address_for(None, name), locate().conversations
+    address, folder = addressing.address_for(None, name), locate().conversations
     files = {mode: f"{folder}/{address._replace(mode=mode).relative_path}" for mode in MODES}
     written = {mode: os.path.getmtime(file) for mode, file in files.items() if os.path.exists(file)}
     latest_first = sorted(written, key=lambda mode: -written[mode])
     if len(latest_first) > 1:
         for mode in latest_first:
-            last = options.send(Show(address._replace(mode=mode), last=1))["messages"]
+            last = client.send(Show(address._replace(mode=mode), last=1))["messages"]
             if any(is_unfinished(message) for message in last):
                 return mode
     return next(iter(latest_first), None)

@@ -4,10 +4,10 @@ import contextlib
 
 import click
 
-from repomaster.cmd import render
+from repomaster.cmd import addressing, render
+from repomaster.cmd.asking import answer
 from repomaster.cmd.client_turn import find_place
 from repomaster.cmd.commands import options
-from repomaster.cmd.commands.ask import answer
 from repomaster.shared.config import load_settings
 from repomaster.shared.naming import Address
 from repomaster.shared.paths import Paths, locate
@@ -54,8 +54,8 @@ def ask_again(
     here: bool,
 ) -> None:
     paths = locate()
-    address, session = options.session_address(mode, name, session)
-    named = name is not None or bool(session and options.needs_its_name(address))
+    address, session = addressing.session_address(mode, name, session)
+    named = name is not None or bool(session and addressing.needs_its_name(address))
     settings = load_settings(paths, model, named=named)
     with contextlib.closing(render.open_display(answer=not as_json)) as display:
         answer(

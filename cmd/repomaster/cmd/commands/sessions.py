@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import click
 
-from repomaster.cmd import render
+from repomaster.cmd import client, render
 from repomaster.cmd.commands import options
 from repomaster.cmd.render.pager import page
 from repomaster.cmd.render.safety import one_line
@@ -37,9 +37,9 @@ def sessions(everywhere: bool, as_json: bool) -> None:
 
     `chat --session ID` goes on with one, and `browse` searches and reads them.
     """
-    found = options.send(ListSessions(current_user_id(), "" if everywhere else current_folder()))
+    found = client.send(ListSessions(current_user_id(), "" if everywhere else current_folder()))
     if as_json:
-        options.print_json([{key: each[key] for key in _JSON_KEYS} for each in found])
+        render.print_json([{key: each[key] for key in _JSON_KEYS} for each in found])
     elif not found:
         render.echo(
             NO_SESSIONS if everywhere else "No session is from here; --all lists the others.", err=True

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 import click
 
-from repomaster.cmd import render, service
+from repomaster.cmd import client, render, service
 from repomaster.cmd.commands import options
 from repomaster.cmd.render.streams import is_terminal
 from repomaster.shared.config import settings_without_model
@@ -84,7 +84,7 @@ class _Plan:
         self._followed: set[tuple[str, str]] = set()
         with self.reporting():
             if os.path.isdir(paths.data):  # else asking would start a daemon before the user has agreed
-                self._followed = {(each["kind"], each["path"]) for each in options.send(ListSources())}
+                self._followed = {(each["kind"], each["path"]) for each in client.send(ListSources())}
 
     def include(self, kind: str, is_named: bool) -> bool:
         """Show and add the changes for one kind. False if it is not on this machine."""
@@ -119,7 +119,7 @@ class _Plan:
         def follow() -> None:
             if kind in self._assistants:  # it may have had no session yet
                 self._created.make_folder(place)
-            options.send(AddSource(kind, place, current_user_id()))
+            client.send(AddSource(kind, place, current_user_id()))
             self._created.replace(f"{kind}:{place}", {()})
 
         if place and (kind, place) not in self._followed:
@@ -129,7 +129,7 @@ class _Plan:
         """A source that the user added stays."""
 
         def unfollow(place: str) -> None:
-            options.send(RemoveSource(kind, place))
+            client.send(RemoveSource(kind, place))
             self._created.replace(f"{kind}:{place}", set())
             self._created.remove_folder(place)
 
@@ -179,20 +179,18 @@ def _confirm(yes: bool, remove: bool) -> None:
 
 
 def _show_history(paths: Paths) -> None:
-    synced = options.send(SyncSources())
-    options.send(WarmUp(settings_without_model(paths)))
+    synced = client.send(SyncSources())
+    client.send(WarmUp(settings_without_model(paths)))
     if any(source["problems"] for source in synced["sources"]):
         render.echo("Some transcripts could not be copied; `repomaster sources list` names them.", err=True)
-    sessions = [each for each in options.send(ListSessions(current_user_id())) if each["source"]]
+    sessions = [each for each in client.send(ListSessions(current_user_id())) if each["source"]]
     if not sessions:
         render.echo("\nThere are no sessions yet; new ones will be copied.")
         return
-    projects = options.count(
-        len({each["project"] or each["cwd"] for each in sessions} - {""}) or 1, "project"
-    )
+    projects = render.count(len({each["project"] or each["cwd"] for each in sessions} - {""}) or 1, "project")
     starts = filter(None, (parse_time(each["first"] or "") for each in sessions))
     oldest = min((f"{start.astimezone():%Y-%m-%d}" for start in starts), default="an unknown date")
-    render.echo(f"\nFound {options.count(len(sessions), 'session')} of {projects}, the oldest from {oldest}.")
+    render.echo(f"\nFound {render.count(len(sessions), 'session')} of {projects}, the oldest from {oldest}.")
     render.echo(f"Try: repomaster memory search {shlex.quote(_search_worth_trying(sessions))}")
 
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from repomaster.cmd import render
+from repomaster.cmd import client, render
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.click_base import Group
 from repomaster.shared.errors import RepoMasterError
@@ -38,9 +38,9 @@ def add(kind: str, path: str | None) -> None:
     if not path:
         path = READERS[kind].default_path(os.environ, project_root(current_folder()) or current_folder())
     path = _absolute(path)
-    found = options.send(AddSource(kind, path, current_user_id()))
+    found = client.send(AddSource(kind, path, current_user_id()))
     if found["transcripts"]:
-        what = f"{options.count(found['transcripts'], 'transcript')} ({options.byte_size(found['bytes'])})"
+        what = f"{render.count(found['transcripts'], 'transcript')} ({render.byte_size(found['bytes'])})"
         render.echo(f"Found {what} of {READERS[kind].NAME} in {path}.")
     else:
         render.echo(
@@ -57,9 +57,9 @@ def add(kind: str, path: str | None) -> None:
 @options.json_option
 def list_sources(as_json: bool) -> None:
     """Show what is followed, and how much was copied."""
-    followed = options.send(ListSources())
+    followed = client.send(ListSources())
     if as_json:
-        options.print_json(followed)
+        render.print_json(followed)
         return
     render.echo("\n".join(map(_summary, followed)) or _NONE)
     _report_problems(followed)
@@ -69,17 +69,17 @@ def list_sources(as_json: bool) -> None:
 @options.json_option
 def sync(as_json: bool) -> None:
     """Copy what is new now, and return when it is searchable."""
-    result = options.send(SyncSources())
+    result = client.send(SyncSources())
     if as_json:
-        options.print_json(result)
+        render.print_json(result)
     elif result["sources"]:
-        render.echo(f"Copied {options.count(result['added'], 'new message')}.")
+        render.echo(f"Copied {render.count(result['added'], 'new message')}.")
         render.echo("\n".join(map(_summary, result["sources"])))
     else:
         render.echo(_NONE)
     if failed := _report_problems(result["sources"]):
         raise RepoMasterError(
-            f"{options.count(failed, 'transcript')} could not be copied; the daemon will try again."
+            f"{render.count(failed, 'transcript')} could not be copied; the daemon will try again."
         )
 
 
@@ -88,7 +88,7 @@ def sync(as_json: bool) -> None:
 @_path_argument
 def remove(kind: str, path: str | None) -> None:
     """Stop following an assistant, or only its source at PATH. What was copied stays."""
-    for each in options.send(RemoveSource(kind, _absolute(path) if path else "")):
+    for each in client.send(RemoveSource(kind, _absolute(path) if path else "")):
         render.echo(f"No longer following {kind} in {each}.")
     render.echo("The copies stay; `repomaster history clear -c NAME` erases one.")
 
@@ -98,12 +98,12 @@ def _absolute(path: str) -> str:
 
 
 def _summary(source: dict[str, Any]) -> str:
-    state = options.count(source["transcripts"], "transcript")
+    state = render.count(source["transcripts"], "transcript")
     if source["waiting"]:
         state += f", {source['waiting']:,} not up to date"
     if source["conversations"]:
-        state += f"; {options.count(source['messages'], 'message')} copied"
-        state += f" into {options.count(source['conversations'], 'conversation')}"
+        state += f"; {render.count(source['messages'], 'message')} copied"
+        state += f" into {render.count(source['conversations'], 'conversation')}"
     elif not source["waiting"]:
         state += "; no messages were found there"
     if source["skipped"]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from repomaster.cmd import render
+from repomaster.cmd import client, render
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.click_base import Group
 from repomaster.cmd.render.streams import is_terminal
@@ -55,7 +55,7 @@ def sync() -> None:
 @click.argument("place", type=click.Path())
 def init(place: str) -> None:
     """Start a shared history in PLACE, with all that this machine has."""
-    _tell(options.send(StartSync(_place(place), None, _environment())))
+    _tell(client.send(StartSync(_place(place), None, _environment())))
     render.echo(
         f"This history is now shared through {place}.\n"
         "On another machine, run `repomaster sync join PLACE`. `repomaster sync key` prints the key that it asks for; "
@@ -66,7 +66,7 @@ def init(place: str) -> None:
 @sync.command()
 def key() -> None:
     """Print the key, and nothing else."""
-    render.echo(options.send(ShowSyncKey()))
+    render.echo(client.send(ShowSyncKey()))
 
 
 @sync.command()
@@ -78,13 +78,13 @@ def join(place: str) -> None:
         text = click.prompt("Key", hide_input=True, err=True)
     else:
         text = sys.stdin.buffer.read(_MAX_KEY_BYTES).decode("utf-8-sig", "replace")
-    render.echo(f"Joined. {_tell(options.send(StartSync(place, text, _environment())))}")
+    render.echo(f"Joined. {_tell(client.send(StartSync(place, text, _environment())))}")
 
 
 @sync.command()
 def now() -> None:
     """Return when all that is here is written, and all that is there is merged."""
-    render.echo(_tell(options.send(SyncNow(_environment()))))
+    render.echo(_tell(client.send(SyncNow(_environment()))))
 
 
 @sync.command()
@@ -93,16 +93,14 @@ def status(as_json: bool) -> None:
     """Show the machines, who has not yet erased, and what is in the way."""
     found = fetch_status()
     if as_json:
-        options.print_json(found)
+        render.print_json(found)
     elif not found["joined"]:
         render.echo("This machine shares no history; `repomaster sync init PLACE` starts one.")
     else:
         render.echo(f"Shared through {found['place']}" + ("; not all is sent yet" if found["unsent"] else ""))
         for machine in found["machines"]:
             facts = ["this machine"] * machine["this"] + ["has not yet erased"] * (not machine["erased"])
-            facts += (
-                [f"waiting for {options.count(machine['waiting'], 'file')}"] if machine["waiting"] else []
-            )
+            facts += [f"waiting for {render.count(machine['waiting'], 'file')}"] if machine["waiting"] else []
             render.echo(f"  {machine['id']}  {machine['name'] or '?'}  {', '.join(facts)}".rstrip())
         if any(not machine["erased"] and not machine["this"] for machine in found["machines"]):
             render.echo(
@@ -117,7 +115,7 @@ def status(as_json: bool) -> None:
 @_yes_option
 def retire(machine: str) -> None:
     """Take over what a lost MACHINE (an id or a name) had sent, and delete its files."""
-    retired = options.send(RetireMachine(machine, _environment()))
+    retired = client.send(RetireMachine(machine, _environment()))
     render.echo(f"Retired {retired}. It still has the key, and its own copy of the history.")
 
 
@@ -125,12 +123,12 @@ def retire(machine: str) -> None:
 @_yes_option
 def leave() -> None:
     """Stop sharing, and drop the key. The history stays, here and on the other machines."""
-    options.send(LeaveSync(_environment()))
+    client.send(LeaveSync(_environment()))
     render.echo("This machine no longer syncs. Its history stays as it is.")
 
 
 def fetch_status() -> Any:
-    return options.send(SyncStatus(_environment()))
+    return client.send(SyncStatus(_environment()))
 
 
 def describe() -> str:
@@ -139,7 +137,7 @@ def describe() -> str:
         return "off"
     if found["problems"]:
         raise RepoMasterError(found["problems"][0])
-    return f"{options.count(len(found['machines']), 'machine')} through {found['place']}"
+    return f"{render.count(len(found['machines']), 'machine')} through {found['place']}"
 
 
 def _place(typed: str) -> str:
@@ -157,4 +155,4 @@ def _tell(result: dict[str, Any]) -> str:
     """Warns of the problems, and returns what was done."""
     for problem in result["problems"]:
         render.echo(f"Warning: {problem}", err=True)
-    return f"Received {options.count(result['received'], 'message')} and wrote {options.count(result['sent'], 'file')}."
+    return f"Received {render.count(result['received'], 'message')} and wrote {render.count(result['sent'], 'file')}."

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from repomaster.cmd.asking import TurnOptions as TurnOptions
+from repomaster.cmd.asking import TurnOptions
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.click_base import complete_path
 from repomaster.shared.config import config_of

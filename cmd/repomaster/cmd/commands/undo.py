@@ -7,7 +7,7 @@ from collections.abc import Container
 
 import click
 
-from repomaster.cmd import render
+from repomaster.cmd import addressing, client, render
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.diff import described, head_line, label, summarised, turn_ids
 from repomaster.cmd.render.safety import visible
@@ -40,7 +40,7 @@ def undo(mode: str | None, name: str | None, session: str | None, yes: bool, for
 
     Files that you changed since are left alone, and `redo` brings the turn's changes back.
     """
-    restore_turn(locate(), *options.session_address(mode, name, session), yes=yes, force=force)
+    restore_turn(locate(), *addressing.session_address(mode, name, session), yes=yes, force=force)
 
 
 def restore_turn(
@@ -78,7 +78,7 @@ def restore_turn(
             if force
             else f"Mend that and run {verb} again, or add --force to leave them."
         )
-        raise RepoMasterError(f"{options.count(len(result.failures), 'path')} could not be restored. {again}")
+        raise RepoMasterError(f"{render.count(len(result.failures), 'path')} could not be restored. {again}")
     if result.plan.last_forms or _is_anything_lost(job.record, result.plan):
         raise RepoMasterError(f"Not everything could be {verb}ne, so the paths named above stay as they are.")
 
@@ -177,7 +177,7 @@ def _tell_model(address: Address, job: Restoring, result: Restored) -> None:
     commits = [f"{folder}/.git (its commits stay)" for folder in record.heads]
     left = [*commits, *plan.conflicts, *result.failures, *plan.last_forms, *plan.unrestorable]
     try:
-        options.send(Undone(address, record.turn, names(restored), names(left), job.redo))
+        client.send(Undone(address, record.turn, names(restored), names(left), job.redo))
     except RepoMasterError as error:
         render.echo(
             f"The model was not told of this {_verb(job.redo)}, so mention it in your next question: {error}",

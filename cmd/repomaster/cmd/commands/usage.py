@@ -4,7 +4,7 @@ from typing import Any
 
 import click
 
-from repomaster.cmd import render
+from repomaster.cmd import client, render
 from repomaster.cmd.commands import options
 from repomaster.shared.protocol.models import ShowUsage
 
@@ -21,13 +21,13 @@ _COUNTS = {
 def usage(as_json: bool) -> None:
     """Show the tokens used, by day and model. Cached tokens are part of the input."""
     if as_json:
-        options.print_json(options.send(ShowUsage()))
+        render.print_json(client.send(ShowUsage()))
     else:
         show_usage()
 
 
 def show_usage() -> None:
-    if not (rows := options.send(ShowUsage())):
+    if not (rows := client.send(ShowUsage())):
         render.echo("No model has been used yet.")
         return
     total: dict[str, Any] = {"day": "Total", "model": ""} | {

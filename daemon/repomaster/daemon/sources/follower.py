@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable
 from typing import Any, NamedTuple, TypeVar
 
+from repomaster.daemon.background import BackgroundTasks
 from repomaster.daemon.memory import Indexer
 from repomaster.daemon.sources import registry
 from repomaster.daemon.sources.copier import Copier
@@ -39,7 +40,7 @@ class Sources:
     def __init__(self, paths: Paths, copier: Copier, indexer: Indexer) -> None:
         self._paths, self._copier, self._indexer = paths, copier, indexer
         self._sync_lock = asyncio.Lock()
-        self._background: asyncio.Task[None] | None = None
+        self._background = BackgroundTasks()
         self._next_look = 0.0
         self._stamps: dict[str, str] | None = None  # of the files as they were last copied
         self._failures: dict[str, _Failure] = {}
@@ -87,28 +88,24 @@ class Sources:
     async def catch_up(self, seconds: float, but: str = "") -> None:
         """Copy what has changed, waiting no longer than this. It passes over the file of the session `but`."""
         deadline = time.monotonic() + seconds
-        if self._background and not self._background.done():  # it may have looked before the latest change
-            await asyncio.wait([self._background], timeout=seconds)
+        await self._background.wait("follow", seconds)  # it may have looked before the latest change
         if not self._is_busy:
-            self._background = asyncio.create_task(self._follow(but))
-        if self._background:
-            await asyncio.wait([self._background], timeout=max(deadline - time.monotonic(), 0))
+            self._background.start("follow", self._follow(but))
+        await self._background.wait("follow", max(deadline - time.monotonic(), 0))
 
     async def sweep(self) -> None:
         if not self._is_busy:
             await self._copier.worker.stop_if_idle()
         if not self._is_busy and time.monotonic() >= self._next_look:
-            self._background = asyncio.create_task(self._follow())
+            self._background.start("follow", self._follow())
 
     async def close(self) -> None:
-        if self._background:
-            self._background.cancel()
-            await asyncio.wait([self._background])
+        await self._background.cancel()
         await self._copier.worker.stop()
 
     @property
     def _is_busy(self) -> bool:
-        return self._sync_lock.locked() or bool(self._background and not self._background.done())
+        return self._sync_lock.locked() or "follow" in self._background
 
     async def _follow(self, but: str = "") -> None:
         try:

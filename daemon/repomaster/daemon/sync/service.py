@@ -9,6 +9,7 @@ import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from typing import Any
 
+from repomaster.daemon.background import BackgroundTasks
 from repomaster.daemon.history.erasing import Eraser
 from repomaster.daemon.journal import Journals
 from repomaster.daemon.sync import ledger as kinds
@@ -40,10 +41,9 @@ class Sync:
         self._eraser, self._journals, self._paths = eraser, journals, eraser.paths
         self._lock = asyncio.Lock()
         self._own_files_lock = asyncio.Lock()  # `forget` takes only this: a round may be what called it
-        self.forgotten = self  # as one of `Services.stores`
         self._ledger: Ledger | None = None
         self._ledger_file: tuple[int, int] | None = None
-        self._background: asyncio.Task[None] | None = None
+        self._background = BackgroundTasks()
         self._next_listing = 0.0
         self._unreadable: dict[SegmentName, tuple[Listed, str]] = {}
         self._problems: list[str] = []  # of the latest round
@@ -150,12 +150,10 @@ class Sync:
 
     async def sweep(self) -> None:
         if not self._lock.locked() and os.path.exists(membership_file(self._paths)):
-            self._background = asyncio.create_task(self._in_background())
+            self._background.start("sync", self._in_background())
 
     async def close(self) -> None:
-        if self._background:
-            self._background.cancel()
-            await asyncio.wait([self._background])
+        await self._background.cancel()
 
     async def _has_files(self, membership: Membership) -> bool:
         try:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from repomaster.cmd import render
+from repomaster.cmd import client, render
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.sessions import NO_SESSIONS
 from repomaster.cmd.render.streams import can_draw, is_terminal
@@ -58,7 +58,7 @@ def choose_session(query: str) -> "Choice | None":
         )
     paths, user_id = locate(), current_user_id()
     settings = load_settings(paths)
-    if not (sessions := options.send(ListSessions(user_id))):
+    if not (sessions := client.send(ListSessions(user_id))):
         render.echo(NO_SESSIONS, err=True)
         return None
     from repomaster.cmd.commands.browse.browser import Browser

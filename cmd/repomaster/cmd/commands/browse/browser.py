@@ -7,8 +7,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from repomaster.cmd import client
-from repomaster.cmd.commands import options
+from repomaster.cmd import client, render
 from repomaster.cmd.commands.browse.reading import END, Numbered, Reading
 from repomaster.cmd.commands.browse.resuming import Resumption, resumption_of
 from repomaster.cmd.commands.sessions import title_of
@@ -119,7 +118,9 @@ class Browser:
 
     def ask_about_deleting(self) -> None:
         if session := self._chosen():
-            text = f'Erase the {options.count(session["messages"], "message")} of "{title_of(session)}" for good?'
+            text = (
+                f'Erase the {render.count(session["messages"], "message")} of "{title_of(session)}" for good?'
+            )
             self.question = Confirmation(text, lambda: self._delete(session))
 
     def answer(self, yes: bool) -> None:
@@ -230,7 +231,7 @@ class Browser:
     async def _delete(self, session: ListedSession) -> None:
         count = await self._send(Delete(self._address(session), None, session["session"]))
         await self._list_again()
-        self.message, self.is_reading = f"Deleted {options.count(count, 'message')}.", False
+        self.message, self.is_reading = f"Deleted {render.count(count, 'message')}.", False
         self._select(self.selected, again=True)
         if self.is_searching:  # it holds what is gone
             self._start("search", self._search(self._typed))

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Literal, NamedTuple
 
-from repomaster.cmd.commands import options
+from repomaster.cmd import render
 from repomaster.cmd.render.markdown import markdown_rows
 from repomaster.cmd.render.marking import MARK, Marker
 from repomaster.cmd.render.safety import one_line, safe
@@ -40,9 +40,7 @@ def blocks_of(number: int, message: Message) -> Iterator[Block]:
     yield Block(number, "user" if message["role"] == "user" else "assistant", heading)
     if steps:
         failed = sum(step.outcome == "failed" for step in steps)
-        yield Block(
-            number, "summary", options.count(len(steps), "step") + f", {failed} failed" * (failed > 0)
-        )
+        yield Block(number, "summary", render.count(len(steps), "step") + f", {failed} failed" * (failed > 0))
         yield from (Block(number, "steps", piece) for piece in _pieces(message["actions"]))
     if message["role"] == "user":
         yield from (Block(number, "question", piece) for piece in _pieces(content))

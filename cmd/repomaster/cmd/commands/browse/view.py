@@ -2,7 +2,7 @@
 
 import functools
 
-from repomaster.cmd.commands import options
+from repomaster.cmd import render
 from repomaster.cmd.commands.browse.browser import Browser, FoundSession
 from repomaster.cmd.commands.browse.reading import Row
 from repomaster.cmd.commands.sessions import age, project_of, title_of
@@ -51,7 +51,7 @@ def session_rows(browser: Browser, width: int, height: int) -> list[Row]:
     if not browser.opened:
         return []
     session = browser.opened.session
-    details = [session["prefix"], session["branch"], options.count(session["messages"], "message")]
+    details = [session["prefix"], session["branch"], render.count(session["messages"], "message")]
     heading = [
         fit_spans([(title_of(session), f"{BOLD};{CYAN}" if browser.is_reading else BOLD)], width),
         fit_spans([(_joined(*details, session["cwd"]), DIM)], width),
@@ -90,7 +90,7 @@ def _entry(result: FoundSession, marker: Marker, width: int, is_selected: bool) 
 
 
 def _details(session: ListedSession, hits: int) -> Row:
-    count = options.count(hits, "hit") if hits > 1 else ""
+    count = render.count(hits, "hit") if hits > 1 else ""
     text = _joined(
         age(session), session["source"] or "repomaster", project_of(session), count, session["branch"]
     )

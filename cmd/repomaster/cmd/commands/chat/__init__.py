@@ -7,10 +7,11 @@ import sys
 import click
 
 from repomaster.cmd import render
+from repomaster.cmd.asking import TurnOptions
 from repomaster.cmd.commands.chat import slash
 from repomaster.cmd.commands.chat.permissions import LEVELS, level_of
 from repomaster.cmd.commands.chat.session import ChatSession, reporting_errors
-from repomaster.cmd.commands.turn_options import TurnOptions, turn_options
+from repomaster.cmd.commands.turn_options import turn_options
 from repomaster.cmd.prompts import open_prompter
 from repomaster.cmd.render.streams import is_terminal
 from repomaster.shared.paths import locate

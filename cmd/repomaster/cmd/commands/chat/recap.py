@@ -1,6 +1,6 @@
 """What a chat says of the session that it goes on with."""
 
-from repomaster.cmd.commands.options import count
+from repomaster.cmd.render import count
 from repomaster.cmd.render.safety import visible
 from repomaster.cmd.render.spans import paint, wrap
 from repomaster.shared.messages import clip, to_the_minute

@@ -11,17 +11,15 @@ from typing import NamedTuple
 
 import click
 
-from repomaster.cmd import attachments, render
+from repomaster.cmd import addressing, attachments, render
+from repomaster.cmd.asking import TurnOptions, answer
 from repomaster.cmd.attachments.parts import Part
 from repomaster.cmd.attachments.reader import AttachmentReader
 from repomaster.cmd.client_turn import run_turn
-from repomaster.cmd.commands import options
-from repomaster.cmd.commands.ask import answer
 from repomaster.cmd.commands.chat.mentions import mentioned_parts
 from repomaster.cmd.commands.chat.recap import recap_lines
 from repomaster.cmd.commands.chat.repository import ask_for_inputs, ask_for_repository
 from repomaster.cmd.commands.retry import last_question
-from repomaster.cmd.commands.turn_options import TurnOptions
 from repomaster.cmd.prompts import LineReader
 from repomaster.cmd.render.display import Display
 from repomaster.cmd.render.safety import visible
@@ -95,11 +93,11 @@ class ChatSession:
         """Another terminal or machine may have moved its session, which replaces the conversation's file."""
         before, self._inode = self._inode, self._file_inode()
         if self.chosen.session and (not self._inode or self._inode != before):
-            found = options.find_session(self.address, session=self.chosen.session)
+            found = addressing.find_session(self.address, session=self.chosen.session)
             if found and found["conversation"] != self.address.name:
                 self.reopen(self.chosen.session)
                 render.echo(
-                    f"This session is now in the conversation {options.display_name(self.address.name)!r}.",
+                    f"This session is now in the conversation {addressing.display_name(self.address.name)!r}.",
                     err=True,
                 )
 
@@ -110,7 +108,7 @@ class ChatSession:
         """None while the session has no message."""
         if not self._file_inode():
             return None
-        return options.find_session(self.address, session=self.chosen.session or "")
+        return addressing.find_session(self.address, session=self.chosen.session or "")
 
     def read_message(self) -> str:
         return self.prompter.read(self._wording.prompt, "message")

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 import click
 
-from repomaster.cmd import render
+from repomaster.cmd import client, render
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.chat.own_command import run_own_command
 from repomaster.cmd.commands.chat.permissions import LEVELS, show_jobs, switch_permissions
@@ -45,18 +45,18 @@ class _Command(NamedTuple):
 
 
 def _history(session: ChatSession, argument: str) -> None:
-    found = options.send(Show(session.address, OVERVIEW_MESSAGES))
+    found = client.send(Show(session.address, OVERVIEW_MESSAGES))
     render.echo(overview(found["messages"], found["total"]))
 
 
 def _clear(session: ChatSession, argument: str) -> None:
     # On a terminal, c may well be the answer to a quiz.
-    if is_terminal(sys.stdin) and (total := options.send(Show(session.address, 1))["total"]):
-        question = f"Erase the conversation, with its {options.count(total, 'message')}? [y/N]: "
+    if is_terminal(sys.stdin) and (total := client.send(Show(session.address, 1))["total"]):
+        question = f"Erase the conversation, with its {render.count(total, 'message')}? [y/N]: "
         if session.prompter.read(question, "choice").lower() not in ("y", "yes"):
             render.echo('Nothing was erased. To answer c to the model, type "c" or c) instead.', err=True)
             return
-    options.send(Clear(session.address))
+    client.send(Clear(session.address))
     render.echo(CLEARED)
 
 
@@ -218,7 +218,7 @@ def handle(session: ChatSession, text: str) -> None:
             render.echo(f"Exit {status}", err=True)
         if _LASTING.fullmatch(shell[1]):
             render.echo("Each !command has a shell of its own, so this does not last.", err=True)
-        options.send(UserCommand(session.address, shell[1], output, status, session.id))
+        client.send(UserCommand(session.address, shell[1], output, status, session.id))
     elif text:
         if shell:
             render.echo("Piped input runs no commands, so this line goes to the model as text.", err=True)

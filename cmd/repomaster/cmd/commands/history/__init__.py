@@ -2,7 +2,7 @@
 
 import click
 
-from repomaster.cmd import render
+from repomaster.cmd import addressing, client, render
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.click_base import Group
 from repomaster.cmd.commands.history import erasing, labels, moving, viewing
@@ -47,5 +47,5 @@ def history(ctx: click.Context, mode: str | None, name: str | None) -> None:
         given = {key: value for key, value in (("mode", mode), ("name", name)) if value is not None}
         ctx.default_map = {ctx.invoked_subcommand: given}
         return
-    found = options.send(Show(options.existing_address(mode, name), OVERVIEW_MESSAGES, by_time=True))
+    found = client.send(Show(addressing.existing_address(mode, name), OVERVIEW_MESSAGES, by_time=True))
     render.echo(overview(found["messages"], found["total"]))

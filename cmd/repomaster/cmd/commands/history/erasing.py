@@ -4,7 +4,7 @@ import sys
 
 import click
 
-from repomaster.cmd import render
+from repomaster.cmd import addressing, client, render
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.history.numbers import parse_numbers
 from repomaster.cmd.commands.history.viewing import heading
@@ -22,12 +22,12 @@ _PREVIEWED = 10
 @options.yes_option
 def clear(mode: str | None, name: str | None, yes: bool) -> None:
     """Erase every message of one conversation."""
-    address = options.existing_address(mode, name)
-    if not yes and (total := options.send(Show(address, 1))["total"]):
+    address = addressing.existing_address(mode, name)
+    if not yes and (total := client.send(Show(address, 1))["total"]):
         confirm(
-            f"Erase {options.count(total, 'message')} of {options.conversation_label(address.name, address.mode)}?"
+            f"Erase {render.count(total, 'message')} of {addressing.conversation_label(address.name, address.mode)}?"
         )
-    options.send(Clear(address))
+    client.send(Clear(address))
     render.echo(CLEARED)
 
 
@@ -37,17 +37,17 @@ def clear(mode: str | None, name: str | None, yes: bool) -> None:
 @options.yes_option
 def delete(numbers: tuple[str, ...], mode: str | None, name: str | None, yes: bool) -> None:
     """Erase messages by the numbers that `history show` gives them, such as 3 4 or 3-8."""
-    address = options.existing_address(mode, name)
-    messages = options.send(Show(address))["messages"]
+    address = addressing.existing_address(mode, name)
+    messages = client.send(Show(address))["messages"]
     chosen = {number: messages[number - 1] for number in parse_numbers(numbers, len(messages))}
     # Under --yes too: plain `history` numbers its six messages differently.
     for number, message in list(chosen.items())[:_PREVIEWED]:
         start = " ".join(message["content"][:1000].split())
         render.echo(f"{heading(number, message)} {clip(start, 80)}", err=True)
     if not yes:
-        confirm(f"Erase {options.count(len(chosen), 'message')}?")
-    deleted = options.send(Delete(address, [message["id"] for message in chosen.values()]))
-    render.echo(f"Deleted {options.count(deleted, 'message')}.")
+        confirm(f"Erase {render.count(len(chosen), 'message')}?")
+    deleted = client.send(Delete(address, [message["id"] for message in chosen.values()]))
+    render.echo(f"Deleted {render.count(deleted, 'message')}.")
 
 
 @click.command(cls=options.LiteralCommand)
@@ -64,9 +64,9 @@ def forget(text: tuple[str, ...], mode: str | None, name: str | None, yes: bool)
         raise UsageError("Give the text to forget.")
     if not yes:
         confirm(f"Erase {clip(phrase, 60)!r} from every conversation?")
-    found = options.send(Forget(phrase))
+    found = client.send(Forget(phrase))
     messages, conversations, notes = (
-        options.count(found[f"{each}s"], each) for each in ("message", "conversation", "note")
+        render.count(found[f"{each}s"], each) for each in ("message", "conversation", "note")
     )
     places = [f"{messages} in {conversations}"] * bool(found["messages"]) + [notes] * bool(found["notes"])
     render.echo(

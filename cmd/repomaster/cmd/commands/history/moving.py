@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from repomaster.cmd import client, render
+from repomaster.cmd import addressing, client, render
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.history.erasing import confirm
 from repomaster.shared.config import load_settings
@@ -32,8 +32,8 @@ _LISTED = 10
 @options.conversation_options
 def fork(new_name: str, mode: str | None, name: str | None) -> None:
     """Copy the conversation, with its steps and images, to a new one, which `-c NAME` then continues."""
-    copied = options.send(Fork(options.address_for(mode, name), new_name))
-    render.echo(f"Copied {options.count(copied, 'message')} to {new_name}.")
+    copied = client.send(Fork(addressing.address_for(mode, name), new_name))
+    render.echo(f"Copied {render.count(copied, 'message')} to {new_name}.")
 
 
 @click.command()
@@ -51,7 +51,7 @@ def export(mode: str | None, name: str | None, form: str, steps: bool) -> None:
         raise UsageError(
             "--steps needs --format json or jsonl; `repomaster history show --steps` is for reading."
         )
-    messages = options.send(Export(options.existing_address(mode, name), steps))
+    messages = client.send(Export(addressing.existing_address(mode, name), steps))
     if text := "".join(exporters.export(messages, form)):
         render.echo(text.removesuffix("\n"))
     if not messages:
@@ -74,7 +74,7 @@ def import_file(files: tuple[str, ...], mode: str | None, name: str | None) -> N
     from repomaster.shared.transfer import reader  # too slow to import for every `history` command
     from repomaster.shared.transfer.transcripts import READERS
 
-    address, assistants = options.address_for(mode, name), {each.NAME for each in READERS.values()}
+    address, assistants = addressing.address_for(mode, name), {each.NAME for each in READERS.values()}
     with contextlib.closing(render.open_display(answer=False)) as display:
         read = {file: reader.read(file, display) for file in files}
         threads = [
@@ -95,11 +95,11 @@ def import_file(files: tuple[str, ...], mode: str | None, name: str | None) -> N
         ]
         results = client.request(locate(), Import(address, len(batches)), display, then=batches)
 
-    names = [options.display_name(result["name"]) for result in results]
-    into = options.count(len(names), "conversation") if len(names) != 1 else names[0]
-    added = options.count(sum(result["added"] for result in results), "message")
+    names = [addressing.display_name(result["name"]) for result in results]
+    into = render.count(len(names), "conversation") if len(names) != 1 else names[0]
+    added = render.count(sum(result["added"] for result in results), "message")
     formats = ", ".join(sorted({imported.format for imported in read.values()}))
-    render.echo(f"Imported {added} into {options.conversation_label(into, address.mode)} from {formats}.")
+    render.echo(f"Imported {added} into {addressing.conversation_label(into, address.mode)} from {formats}.")
     _tell_what_came_back(sum(result["brought_back"] for result in results))
     if 1 < len(names) <= _LISTED:
         render.echo("\n".join(f"  {each}" for each in names))
@@ -116,8 +116,8 @@ def import_file(files: tuple[str, ...], mode: str | None, name: str | None) -> N
 @click.argument("file", type=click.Path(dir_okay=False))
 def backup(file: str) -> None:
     """Write every conversation to FILE, with steps, images, notes, private marks and erasures, but no key."""
-    counts = options.send(BackUp(current_user_id(), _real_file(file)))
-    held = f"{options.count(counts['messages'], 'message')} in {options.count(counts['conversations'], 'conversation')}"
+    counts = client.send(BackUp(current_user_id(), _real_file(file)))
+    held = f"{render.count(counts['messages'], 'message')} in {render.count(counts['conversations'], 'conversation')}"
     render.echo(f"Saved {held} to {file}. It is not encrypted.")
 
 
@@ -132,14 +132,12 @@ def restore(file: str, yes: bool) -> None:
     request = Restore(current_user_id(), _real_file(file))
     if not yes and stored_addresses(locate().conversations):
         confirm(f"Merge {file} into this history, with its erasures?", "Nothing was restored.")
-    counts = options.send(request)
-    restored = f"{options.count(counts['added'], 'message')} and {options.count(counts['notes'], 'note')}"
+    counts = client.send(request)
+    restored = f"{render.count(counts['added'], 'message')} and {render.count(counts['notes'], 'note')}"
     render.echo(f"Restored {restored}; already present: {counts['present']:,}.")
     _tell_what_came_back(counts["brought_back"])
     if counts["erased"]:
-        render.echo(
-            f"Erased {options.count(counts['erased'], 'message')} that the backup records as deleted."
-        )
+        render.echo(f"Erased {render.count(counts['erased'], 'message')} that the backup records as deleted.")
 
 
 @click.command()
@@ -150,10 +148,10 @@ def reindex(mode: str | None, name: str | None, everything: bool) -> None:
     if everything and (mode or name):
         raise UsageError("--all takes every conversation; leave out --mode and -c.")
     settings = load_settings(locate())
-    total = options.send(
-        ReindexAll(settings) if everything else Reindex(options.address_for(mode, name), settings)
+    total = client.send(
+        ReindexAll(settings) if everything else Reindex(addressing.address_for(mode, name), settings)
     )
-    render.echo(f"Indexed {options.count(total, 'message')}.")
+    render.echo(f"Indexed {render.count(total, 'message')}.")
 
 
 def _real_file(file: str) -> str:
@@ -165,7 +163,7 @@ def _real_file(file: str) -> str:
 
 def _tell_what_came_back(count: int) -> None:
     if count:
-        render.echo(f"That brought back {options.count(count, 'deleted message')}.")
+        render.echo(f"That brought back {render.count(count, 'deleted message')}.")
 
 
 def _name_of(thread: "Thread") -> str:

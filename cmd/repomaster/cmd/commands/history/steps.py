@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Mapping
 from typing import Any
 
-from repomaster.cmd.commands import options
+from repomaster.cmd import client
 from repomaster.shared.messages import Message
 from repomaster.shared.naming import Address
 from repomaster.shared.protocol.journal import ShowSteps
@@ -16,7 +16,7 @@ Calls = list[dict[str, Any]]
 def calls_by_message(address: Address, numbered: Mapping[int, Message]) -> dict[int, Calls]:
     """A turn's calls go with the last of its messages that is shown."""
     last = {message["turn"]: number for number, message in numbered.items() if "turn" in message}
-    found = options.send(ShowSteps(address, tuple(last))) if last else {}
+    found = client.send(ShowSteps(address, tuple(last))) if last else {}
     return {last[turn]: calls for turn, calls in found.items() if calls}
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from repomaster.cmd import render
+from repomaster.cmd import addressing, client, render
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.history import steps
 from repomaster.cmd.commands.history.dates import parse_period, since_option, until_option
@@ -51,8 +51,8 @@ def show(
     """Print whole messages with their numbers, oldest first: all, or those named, such as 3 4 or 3-8."""
     if numbers and last:
         raise UsageError("Give either message numbers or --last.")
-    address, session = options.session_address(mode, name, session)
-    found = options.send(
+    address, session = addressing.session_address(mode, name, session)
+    found = client.send(
         Show(address, 0 if session else last or 0, "", *parse_period(since, until), by_time=True)
     )
     pairs = zip(found["numbers"], found["messages"], strict=True)
@@ -62,7 +62,7 @@ def show(
         numbered = {number: message for number, message in numbered.items() if number in named}
     calls = steps.calls_by_message(address, numbered) if with_steps else {}
     if as_json:
-        options.print_json([m | {"calls": calls[n]} if n in calls else m for n, m in numbered.items()])
+        render.print_json([m | {"calls": calls[n]} if n in calls else m for n, m in numbered.items()])
     elif not numbered and found["total"]:
         render.echo("No message is from that period.", err=True)
     elif not numbered:
@@ -83,15 +83,15 @@ def show(
 @options.json_option
 def list_conversations(mode: str | None, name: str | None, everything: bool, as_json: bool) -> None:
     """List the conversations, latest first; * marks the current one."""
-    current = options.address_for(mode, name)
-    found = options.send(ListConversations(current.user_id))
+    current = addressing.address_for(mode, name)
+    found = client.send(ListConversations(current.user_id))
     rows = [
         {**row, "current": (row["name"], row["mode"]) == (current.name, current.mode)}
         for row in found["conversations"]
         if mode in (None, row["mode"])
     ]
     if as_json:
-        options.print_json(rows)
+        render.print_json(rows)
     elif rows:
         copies = [] if everything else [row for row in rows if row["source"] and not row["current"]]
         older = {id(row): row["source"] for row in copies[_COPIES_LISTED:]}
@@ -102,7 +102,7 @@ def list_conversations(mode: str | None, name: str | None, everything: bool, as_
     else:
         render.echo("📝 No conversation history")
     if others := found["others"]:
-        hint = f"{options.count(len(others), 'file')} with another user id, such as {others[0]}"
+        hint = f"{render.count(len(others), 'file')} with another user id, such as {others[0]}"
         render.echo(f"Not listed: {hint}. `repomaster history import FILE` brings one in.", err=True)
 
 
@@ -125,9 +125,9 @@ def search(
     """Find TEXT, literally and in any letter case, in every conversation."""
     phrase = Phrase(" ".join(text), clipped=False)
     request = Search(current_user_id(), phrase.text, mode, name, *parse_period(since, until), limit or 0)
-    matches = options.send(request)
+    matches = client.send(request)
     if as_json:
-        options.print_json(matches)
+        render.print_json(matches)
     elif matches:
         render.echo("\n".join(_describe_match(match, phrase) for match in matches))
     else:
@@ -166,7 +166,7 @@ def _describe_match(match: dict[str, Any], phrase: Phrase) -> str:
     first, last = phrase.spans(text)[0]
     start, end = max(first - _CONTEXT_CHARS, 0), last + _CONTEXT_CHARS
     excerpt = "..." * (start > 0) + " ".join(text[start:end].split()) + "..." * (end < len(text))
-    where = options.conversation_label(match["conversation"], match["mode"])
+    where = addressing.conversation_label(match["conversation"], match["mode"])
     return f"{where} {heading(match['number'], as_message(match))}\n    {excerpt}"
 
 
@@ -186,18 +186,18 @@ def _listing(rows: list[dict[str, Any]]) -> list[str]:
     if max(cells(line.rstrip()) for line in lines) <= width:
         return [line.rstrip() + title for line, title in zip(lines, ["", *below], strict=True)]
     return [
-        f"{name}{title}\n    {mode and f'{mode}, '}{used}\n    {options.count(row['messages'], 'message')}, {size}"
+        f"{name}{title}\n    {mode and f'{mode}, '}{used}\n    {render.count(row['messages'], 'message')}, {size}"
         for row, title, (name, mode, _, size, used) in zip(rows, below, table[1:], strict=True)
     ]
 
 
 def _cells(row: dict[str, Any]) -> tuple[str, ...]:
-    name = f"{'*' if row['current'] else ' '} {options.display_name(row['name'])}"
+    name = f"{'*' if row['current'] else ' '} {addressing.display_name(row['name'])}"
     used = to_the_minute(row["last_used"]) + ("  private" if row["private"] else "")
     return (
         name,
-        options.mode_label(row["mode"]),
+        addressing.mode_label(row["mode"]),
         f"{row['messages']:,}",
-        options.byte_size(row["bytes"]),
+        render.byte_size(row["bytes"]),
         used,
     )

@@ -37,9 +37,7 @@ def list_notes(as_json: bool) -> None:
     paths = locate()
     numbered = list(enumerate(notes.read_notes(paths), 1))
     if as_json:
-        options.print_json(
-            [{"number": n, "text": note.text, "project": note.project} for n, note in numbered]
-        )
+        render.print_json([{"number": n, "text": note.text, "project": note.project} for n, note in numbered])
     elif not numbered:
         render.echo("There are no notes; add one with `repomaster memory add TEXT`.", err=True)
     else:
@@ -55,9 +53,7 @@ def remove(numbers: tuple[int, ...]) -> None:
 
     def choose(found: list[notes.Note]) -> list[notes.Note]:
         if max(numbers) > len(found):
-            raise UsageError(
-                f"There is no note {max(numbers)}; you have {options.count(len(found), 'note')}."
-            )
+            raise UsageError(f"There is no note {max(numbers)}; you have {render.count(len(found), 'note')}.")
         return [found[number - 1] for number in sorted(set(numbers))]
 
     for note in notes.remove_notes(locate(), choose):
@@ -69,7 +65,7 @@ def edit() -> None:
     """Open the notes file in your editor ($VISUAL or $EDITOR)."""
     paths = locate()
     click.edit(filename=notes.create_notes_file(paths))
-    render.echo(f"{options.count(len(notes.read_notes(paths)), 'note')} in {notes.notes_file(paths)}")
+    render.echo(f"{render.count(len(notes.read_notes(paths)), 'note')} in {notes.notes_file(paths)}")
     _warn_of_excess(paths)
 
 

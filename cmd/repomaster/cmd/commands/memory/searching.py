@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 import click
 
-from repomaster.cmd import render
+from repomaster.cmd import addressing, client, render
 from repomaster.cmd.commands import options
 from repomaster.cmd.commands.history.dates import parse_period, since_option, until_option
 from repomaster.cmd.render.pager import page
@@ -58,9 +58,9 @@ def search(
         current_user_id(), " ".join(query), load_settings(locate()), limit or _LIMIT, *period
     )
     narrowed = request._replace(folder=current_folder(), only_project=only_project, source=source or "")
-    hits: list[Hit] = options.send(narrowed)
+    hits: list[Hit] = client.send(narrowed)
     if as_json:
-        options.print_json(hits)
+        render.print_json(hits)
     elif hits and can_draw(sys.stdout):
         page(_screen(hits, request.query, every_hit=limit is not None))
     elif hits:
@@ -77,7 +77,7 @@ def _entry(hit: Hit) -> str:
 def _place(hit: Hit) -> str:
     if not hit["session"]:
         return f"Note {hit['number']}"
-    where = f"{options.conversation_label(hit['conversation'], hit['mode'])}, message {hit['number']}"
+    where = f"{addressing.conversation_label(hit['conversation'], hit['mode'])}, message {hit['number']}"
     return where + (f", {to_the_minute(hit['time'])}" if hit["time"] else "")
 
 
