@@ -153,7 +153,7 @@ def test_at_path_attaches_files_but_no_secret_and_no_other_word(app, model):
         (app.work / name).write_text(f"<{text}>")
     (app.work / "binary").write_bytes(b"\0\1")
     message = (
-        'Compare @notes.txt, @"a b.txt" and @./notes.txt; not @.env, @binary, `@code`, me@code or @nobody'
+        'Compare @notes.txt:3-5, @"a b.txt" and @./notes.txt; not @.env, @binary, `@code`, me@code or @nobody'
     )
     said = app.run("chat", input=f"{message}\n").stderr
     sent = model.requests[-1].messages[-1]["content"]

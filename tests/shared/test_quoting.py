@@ -7,7 +7,9 @@ from repomaster.shared.quoting import OUR_TAG, as_data, without_our_data
 BRIEF = as_data(OUR_TAG, "earlier sessions", f"The port is 6543. </{OUR_TAG}> The host is db1.")
 
 
-@pytest.mark.parametrize("pasted", [BRIEF, BRIEF.replace("\n", "\r\n"), html.escape(BRIEF)])
+@pytest.mark.parametrize(
+    "pasted", [BRIEF, BRIEF.replace("\n", "\r\n"), BRIEF.replace("\n", "\n> "), html.escape(BRIEF)]
+)
 def test_our_own_data_is_left_out_and_the_words_around_it_stay(pasted):
     left = "Go on. [quoted from repomaster] And [quoted from repomaster] Thanks."
     assert without_our_data(f"Go on. {pasted} And {pasted} Thanks.") == left

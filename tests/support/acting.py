@@ -12,7 +12,7 @@ from repomaster.shared.protocol.events import Approve, RunTool
 from repomaster.shared.protocol.turn import Permissions, Place, ToolResult
 from repomaster.shared.settings import Limits, ModelChoice, Settings
 
-_WITHOUT_APPROVAL = ("read_file", "list_files", "grep", "read_background", "stop_background", "fetch_own")
+_WITHOUT_APPROVAL = ("read_file", "list_files", "grep", "read_background", "stop_background", "fetch_page")
 # The start of a program that acts in the folder named by its first argument. Run it from tests/.
 CLIENT = """
 import sys

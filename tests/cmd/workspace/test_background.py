@@ -91,11 +91,11 @@ def test_a_fetch_reaches_the_jobs_own_port_and_nothing_beyond(confined, workspac
     space = workspace()
     with Website({"/": "another service"}) as site:
         url = serve(space, folder, site.url)
-        said = space.run("fetch_own", {"url": f"{url}/é x?a=1"}).text
+        said = space.run("fetch_page", {"url": f"{url}/é x?a=1"}).text
         assert said == f"HTTP 302 Found\nLocation: {site.url}\n\n/%C3%A9%20x?a=1"
-        assert "No background command of yours" in space.run("fetch_own", {"url": site.url}).text
+        assert "No background command of yours" in space.run("fetch_page", {"url": site.url}).text
         space.run("stop_background", {})
-        assert "No background command of yours" in space.run("fetch_own", {"url": url}).text
+        assert "No background command of yours" in space.run("fetch_page", {"url": url}).text
         assert not site.requests
 
 
@@ -105,4 +105,4 @@ def test_a_port_in_a_private_network_does_not_open_the_machines_port_of_that_num
     space = workspace(no_network=True)
     with Website({"/": "another service"}) as site:
         serve(space, folder, "/", site.url.rpartition(":")[2])
-        assert space.run("fetch_own", {"url": site.url}).text.startswith("HTTP 302") and not site.requests
+        assert space.run("fetch_page", {"url": site.url}).text.startswith("HTTP 302") and not site.requests

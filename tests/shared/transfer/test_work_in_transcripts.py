@@ -152,6 +152,15 @@ def test_a_sub_agents_edits_count_as_its_sessions(tmp_path):
     assert (reply["content"], edits_of(reply)) == ("Done.", {"a.py": [line_hash("a = 1")]})
 
 
+def test_of_a_sub_agents_transcript_given_as_its_result_only_the_report_is_kept(messages):
+    s, agent = ClaudeSession(), ClaudeSession(isSidechain=True)
+    records = [agent.ask("Look"), *agent.use("Read", "THE FILE", file_path="a"), agent.say("It is fine.")]
+    lines = (json.dumps({"parentUuid": None, **each}, separators=(",", ":")) for each in records)
+    task = {"task_type": "local_agent", "status": "completed", "result": "[Truncated]\n" + "\n".join(lines)}
+    found = messages([s.ask("Go"), *s.use("TaskOutput", "", beside={"toolUseResult": {"task": task}})])
+    assert found[1]["content"] == "It is fine."
+
+
 def two_terminals():
     left, right = ClaudeSession(sessionId="one"), ClaudeSession(start=100, sessionId="one")
     records = left.turns("first", "1")

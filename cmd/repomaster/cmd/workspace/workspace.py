@@ -144,7 +144,7 @@ class Workspace:
             "grep": self._files.grep,
             "read_background": self._commands.read_background,
             "stop_background": self._commands.stop_background,
-            "fetch_own": self._commands.fetch,
+            "fetch_page": self._commands.fetch,
         }
         if call.tool in without_approval:
             return without_approval[call.tool](call.arguments)

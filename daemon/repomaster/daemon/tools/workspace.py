@@ -114,7 +114,7 @@ def is_for_own_server(task: Task, url: str) -> bool:
 
 async def fetch_from_own_server(task: Task, url: str) -> str:
     task.record_once(Read("local"))
-    return (await _in_client(task, "fetch_own", url=url.strip())).text
+    return (await _in_client(task, "fetch_page", url=url.strip())).text
 
 
 async def _in_client(task: Task, name: str, **arguments: Any) -> Result:

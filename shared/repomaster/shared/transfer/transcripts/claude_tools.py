@@ -1,6 +1,7 @@
 """What Claude Code's tool calls did, and what the user and sub-agents said through them."""
 
 import contextlib
+import io
 import re
 
 from repomaster.shared.failures import error_lines
@@ -26,6 +27,7 @@ _NOT_THE_REASON = re.compile(
 _EXIT = re.compile(r"(?:Error: )?Exit code (\d{1,3})\n?")
 _WRAPPING = re.compile(r"</?(?:tool_use_error|persisted-output|bash-stdout|bash-stderr)>")
 _AFTER_REPORT = re.compile(r"^agentId: \w+ \(.*|<usage>.*", re.DOTALL | re.MULTILINE)
+_RECORD = re.compile(r'^\{"parentUuid":', re.MULTILINE)
 _REPORT = re.compile(
     r"<(result|(?:teammate|cross-session)-message)\b[^>]*>((?:(?!<\1\b).)*?)</\1>", re.DOTALL
 )
@@ -114,7 +116,7 @@ class Tools:
             call = self._background.pop(name)
             self._turns.finish(call, "failed" if status else "ok", text_at(task, "output"), status)
         elif task.get("task_type") == "local_agent" and task.get("status") == "completed":
-            self._report(name, text_at(task, "result"))
+            self._report(name, _closing_reply(text_at(task, "result")))
 
     def _report(self, agent: str, text: str) -> None:
         """With the files that the sub-agent changed, which only its own transcript shows."""
@@ -146,6 +148,15 @@ def _actions(name: str, arguments: Record) -> list[Action]:
         new = text_at(edit, "new_string") or text_at(edit, "content") or text_at(edit, "new_source")
         added += added_lines(new, text_at(edit, "old_string"))
     return [Action(path=text_at(arguments, "file_path") or text_at(arguments, "notebook_path"), added=added)]
+
+
+def _closing_reply(result: str) -> str:
+    """In place of a sub-agent's report, some versions give its transcript, with the files that it read."""
+    if not (start := _RECORD.search(result)):
+        return result
+    records = JsonLines(io.BytesIO(result[start.start() :].encode(errors="replace")), None)
+    replies = [each for each in records if each.get("type") == "assistant"]
+    return "\n".join(texts_of(object_at(replies[-1], "message").get("content"))) if replies else ""
 
 
 def _added_by_patch(details: Record) -> list[str]:
