@@ -20,6 +20,7 @@ import tempfile
 import termios
 import time
 from collections import defaultdict
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
@@ -50,6 +51,9 @@ def questions_in(name):
         for line in lines
         if "?" in line and line[0] != "#"
     ]
+
+
+GENERAL = questions_in("general_unseen")  # the classifier was not fitted on these
 
 
 def question():
@@ -139,7 +143,9 @@ def at_size(count, arguments, model, far, scratch):
         ours = peers.asking("repomaster", product)
         warm = [ours, peers.asking("spread", spread), *([peers.asking("older", older)] if older else [])]
         warm_up(warm, count)
-        warm += [peers.asking("general", product, questions_in("general"))]
+        warm += [peers.asking("general", product, GENERAL)]
+        warm += [peers.asking("older, general", older, GENERAL)] if older else []
+        warm += [replace(ours, name="with an option", command=[*ours.command, "--no-stdin"])]
         if count == 2:
             warm += [peers.asking("in a repository", spread, cwd=make_repository(scratch / "repository"))]
         row("whole command", interleaved([*warm, floor], 3 * rounds), "floor")
@@ -178,7 +184,7 @@ def on_agent_work(arguments, model, scratch):
             product = stack.enter_context(peers.ours(home / f"work-{name}", model.url, history, executable))
             warm += [
                 peers.asking(name, product, asked),
-                peers.asking(f"{name}, general", product, questions_in("general")),
+                peers.asking(f"{name}, general", product, GENERAL),
             ]
         if arguments.rounds:
             warm_up(warm[::2], 10 * IN_DETAIL)

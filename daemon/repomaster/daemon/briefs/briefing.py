@@ -10,11 +10,11 @@ from repomaster.daemon.briefs import prompts, sections
 from repomaster.daemon.briefs.choosing import SESSIONS, choose, words_of
 from repomaster.daemon.briefs.handover import handover
 from repomaster.daemon.briefs.quotations import Line, laid_out
-from repomaster.daemon.briefs.sections import BestMatch, EarlierSession, Quotations
+from repomaster.daemon.briefs.sections import EarlierSession, Quotations
 from repomaster.daemon.memory import Audience, Budget, Memory, Question, Recalled, Session
 from repomaster.daemon.memory.audience import with_id_prefix
 from repomaster.shared.errors import RepoMasterError
-from repomaster.shared.messages import clip
+from repomaster.shared.messages import Message, clip
 from repomaster.shared.projects import branch_of
 from repomaster.shared.protocol.memory import Hit
 from repomaster.shared.quoting import PLACEHOLDER
@@ -154,13 +154,12 @@ class Briefing:
         self, session: Session, hits: Sequence[Hit] = (), last: int = _SUMMED_UP
     ) -> EarlierSession:
         messages = [message for _, message in await self._catalog.messages(session, last, _OPENING)]
-        hit = next((hit for hit in hits if hit["session"] == session.id), None)
-        return EarlierSession(
-            session,
-            messages,
-            hit and BestMatch(hit["id"], hit["text"], hit["time"] or ""),
-            zone_of(self._settings.zone),
+        passages = (
+            Message(role="", content=hit["text"], id=hit["id"], time=hit["time"] or "")
+            for hit in hits
+            if hit["session"] == session.id
         )
+        return EarlierSession(session, messages, next(passages, None), zone_of(self._settings.zone))
 
     async def _sessions(self, audience: Audience) -> list[Session]:
         """The latest first."""

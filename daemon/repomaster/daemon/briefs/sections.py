@@ -24,16 +24,10 @@ class Quotations(NamedTuple):
     messages: Sequence[str] = ()  # the ids of those that need not be quoted again
 
 
-class BestMatch(NamedTuple):
-    message: str  # its id
-    text: str
-    time: str
-
-
 class EarlierSession(NamedTuple):
     session: Session
     messages: Sequence[Message]
-    passage: BestMatch | None = None  # the one that best matches the prompt
+    passage: Message | None = None  # as much of one as best matches the prompt
     zone: tzinfo | None = None  # the user's
 
     @property
@@ -54,11 +48,9 @@ class EarlierSession(NamedTuple):
         """With one of these messages as its passage, if it holds any."""
         wanted = set(ids).difference(self.ends)
         among = [each for each in self.messages if each["id"] in wanted]
-        if not among or (self.passage and self.passage.message in ids):
+        if not among or (self.passage and self.passage["id"] in ids):
             return self
-        return self._replace(
-            passage=BestMatch(among[-1]["id"], among[-1]["content"], among[-1].get("time", ""))
-        )
+        return self._replace(passage=among[-1])
 
 
 def summaries(
@@ -71,8 +63,8 @@ def summaries(
         if passage := earlier.passage:
             alone = " ".join(laid_out(block, int(chars * weight / sum(_WEIGHTS[: len(read)]))))
             is_said = len(block) > 1 and all(one_line(line.quotation) in alone for line in block)
-            adds_words = asked & words_of(passage.text) - words_of(alone)
-            if not (is_said and passage.message in earlier.ends) or adds_words:
+            adds_words = asked & words_of(passage["content"]) - words_of(alone)
+            if not (is_said and passage["id"] in earlier.ends) or adds_words:
                 block.append(passage_line(passage, earlier.zone, weight))
         blocks.append(block)
     lines = [line for block in blocks for line in block]
@@ -80,7 +72,7 @@ def summaries(
     whole = [
         line.message for line, text in zip(lines, texts, strict=True) if one_line(line.quotation) in text
     ]
-    messages = [*filter(None, whole), *(each.passage.message for each in read if each.passage)]
+    messages = [*filter(None, whole), *(each.passage["id"] for each in read if each.passage)]
     return Quotations(texts, [each.session.id for each in read], messages)
 
 
@@ -120,9 +112,9 @@ def _day(time: str, zone: tzinfo | None) -> str:
     return f"{parsed.astimezone(zone):%Y-%m-%d}" if (parsed := parse_time(time)) else "undated"
 
 
-def passage_line(passage: BestMatch, zone: tzinfo | None, weight: float) -> Line:
-    label = f"Passage ({_day(passage.time, zone)}):"
-    return Line(label, passage.text, 3 * weight, is_match=True)
+def passage_line(passage: Message, zone: tzinfo | None, weight: float) -> Line:
+    label = f"Passage ({_day(passage.get('time', ''), zone)}):"
+    return Line(label, passage["content"], 3 * weight, is_match=True)
 
 
 def quoted(label: str, message: Message, weight: float) -> Line:

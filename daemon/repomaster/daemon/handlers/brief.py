@@ -11,11 +11,9 @@ from repomaster.daemon.briefs.prompts import typed
 from repomaster.daemon.briefs.sections import Quotations
 from repomaster.daemon.call import Call
 from repomaster.daemon.memory import Audience
-from repomaster.daemon.memory.audience import outside_audience
+from repomaster.daemon.memory.audience import audience_in
 from repomaster.daemon.services import Services
-from repomaster.shared.naming import project_root
 from repomaster.shared.notes import shared_notes
-from repomaster.shared.projects import project_id
 from repomaster.shared.protocol.brief import Brief, HookBrief, ShowNotes, WarmUp
 from repomaster.shared.quoting import OUR_TAG, as_data, without_our_data
 
@@ -72,14 +70,12 @@ async def warm_up(request: WarmUp, call: Call, services: Services) -> None:
 
 
 async def show_notes(request: ShowNotes, call: Call, services: Services) -> list[str]:
-    project = await asyncio.to_thread(project_id, request.folder, services.paths)
-    return _notes(outside_audience(services.marks, "", False, project), services)
+    return _notes(await audience_in(request.folder, "", services.paths, outside=True), services)
 
 
 async def _audience(request: Brief | HookBrief, services: Services) -> Audience:
-    project = await asyncio.to_thread(project_id, request.folder, services.paths)
-    audience = outside_audience(services.marks, request.user_id, request.settings.share_local, project)
-    return replace(audience, folder=project_root(request.folder) or request.folder)
+    folder, share_local = request.folder, request.settings.share_local
+    return await audience_in(folder, request.user_id, services.paths, outside=True, share_local=share_local)
 
 
 def _notes(audience: Audience, services: Services) -> list[str]:

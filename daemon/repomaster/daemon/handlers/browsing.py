@@ -1,17 +1,15 @@
 """`sessions`, and what `browse` reads."""
 
-import asyncio
 import itertools
 import os
 from collections.abc import Iterable
 
 from repomaster.daemon.call import Call
 from repomaster.daemon.memory import Catalog
-from repomaster.daemon.memory.audience import outside_audience
+from repomaster.daemon.memory.audience import audience_in
 from repomaster.daemon.memory.cache import restarting
 from repomaster.daemon.memory.tables import Numbered, batches
 from repomaster.daemon.services import Services
-from repomaster.shared.projects import project_id
 from repomaster.shared.protocol.browsing import ListedSession, ListSessions, ReadSession
 from repomaster.shared.timeline import local_time
 
@@ -21,16 +19,16 @@ _PAGE_MESSAGES, _PAGE_CHARS = 60, 400_000
 
 async def list_sessions(request: ListSessions, call: Call, services: Services) -> list[ListedSession]:
     catalog = services.catalog
-    here = await asyncio.to_thread(project_id, request.folder, services.paths) if request.folder else None
-    sessions = await catalog.sessions(request.user_id, call)
-    if request.shareable_only:
-        outside = outside_audience(services.marks, request.user_id, request.share_local)
-        sessions = list(filter(outside.may_see, sessions))
+    audience = await audience_in(
+        request.folder,
+        request.user_id,
+        services.paths,
+        outside=request.shareable_only,
+        share_local=request.share_local,
+    )
+    sessions = list(filter(audience.may_see, await catalog.sessions(request.user_id, call)))
     privacy, aliases = services.marks.privacy(), services.marks.project_aliases()
     prefixes = _prefixes(each.id for each in sessions)
-
-    def same(project: str) -> str:
-        return aliases.get(project, project)
 
     return [
         ListedSession(
@@ -38,7 +36,7 @@ async def list_sessions(request: ListSessions, call: Call, services: Services) -
             title=each.title,
             source=each.source or None,
             conversation=each.address.name,
-            project=same(each.project) or None,
+            project=aliases.get(each.project, each.project) or None,
             branch=each.branch or None,
             time=each.last_time or local_time(catalog.modified(each.address)),
             messages=each.messages,
@@ -49,7 +47,7 @@ async def list_sessions(request: ListSessions, call: Call, services: Services) -
             prefix=prefixes[each.id],
         )
         for each in sessions
-        if here is None or same(here) in map(same, each.projects or [""])
+        if not request.folder or not (audience.projects or {""}).isdisjoint(each.projects or [""])
     ]
 
 

@@ -1,20 +1,19 @@
 """`memory search`, `blame`, `history reindex`, and what `repomaster mcp` asks of the history."""
 
-import asyncio
 import os
 import time
 from dataclasses import replace
 
 from repomaster.daemon.call import Call
 from repomaster.daemon.memory import Audience, Budget, Question, Session
-from repomaster.daemon.memory.audience import outside_audience, project_ids
+from repomaster.daemon.memory.audience import audience_in
 from repomaster.daemon.memory.blame import find_authors, read_target
 from repomaster.daemon.memory.paging import last_turn, read_page
 from repomaster.daemon.services import Services
 from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.naming import Address
 from repomaster.shared.notes import read_notes
-from repomaster.shared.projects import conversation_name, project_id
+from repomaster.shared.projects import conversation_name
 from repomaster.shared.protocol.memory import Author, Blame, Hit, MemorySearch, ReadConversation, ReindexAll
 from repomaster.shared.protocol.requests import Reindex
 from repomaster.shared.recall.terms import question_terms
@@ -69,10 +68,10 @@ async def reindex_all(request: ReindexAll, call: Call, services: Services) -> in
 async def _audience(
     request: MemorySearch | ReadConversation | Blame, folder: str, services: Services
 ) -> Audience:
-    project = await asyncio.to_thread(project_id, folder, services.paths) if folder else ""
-    if request.shareable_only:
-        return outside_audience(services.marks, request.user_id, request.settings.share_local, project)
-    return Audience(request.user_id, project=project, projects=project_ids(services.marks, project))
+    outside, share_local = request.shareable_only, request.settings.share_local
+    return await audience_in(
+        folder, request.user_id, services.paths, outside=outside, share_local=share_local
+    )
 
 
 def _notes(audience: Audience, call: Call, services: Services) -> list[tuple[int, str]]:

@@ -1,5 +1,6 @@
 """Sessions, and who may see which."""
 
+import asyncio
 import re
 from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass
@@ -7,9 +8,11 @@ from typing import NamedTuple
 
 from repomaster.shared.exchange import typed_text
 from repomaster.shared.hidden import within
-from repomaster.shared.marks import Marks, Privacy
+from repomaster.shared.marks import Marks, Privacy, marks_of
 from repomaster.shared.messages import MODES, Message, fields_of, starts_turn, stayed_local, well_formed
-from repomaster.shared.naming import Address, source_of
+from repomaster.shared.naming import Address, project_root, source_of
+from repomaster.shared.paths import Paths
+from repomaster.shared.projects import project_id
 from repomaster.shared.timeline import timestamp
 from repomaster.shared.work import edits_of
 
@@ -164,6 +167,16 @@ def project_ids(marks: Marks, project: str) -> frozenset[str]:
     return frozenset([project, *(id for id, one in aliases.items() if one == same)] if project else [])
 
 
-def outside_audience(marks: Marks, user_id: str, share_local: bool, project: str = "") -> Audience:
-    """Another assistant, through MCP or a hook. Raises OSError when the marks cannot be read."""
-    return Audience(user_id, marks.privacy(), share_local, project, project_ids(marks, project))
+async def audience_in(
+    folder: str, user_id: str, paths: Paths, *, outside: bool, share_local: bool = False
+) -> Audience:
+    """The user, or with `outside` another assistant. Raises OSError when the marks cannot be read."""
+    marks, project = marks_of(paths), await asyncio.to_thread(project_id, folder, paths)
+    return Audience(
+        user_id,
+        marks.privacy() if outside else _NOTHING_PRIVATE,
+        sees_local=share_local or not outside,
+        project=project,
+        projects=project_ids(marks, project),
+        folder=folder and (project_root(folder) or folder),
+    )
