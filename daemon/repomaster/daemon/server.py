@@ -215,6 +215,7 @@ class Server:
             call.send(_failure(error))
         finally:
             del self._calls[key]
+            call.task = None  # or the two would keep each other until the next full collection
             if self._retiring:
                 self._wake.set()
 
