@@ -100,7 +100,7 @@ def other_questions(product, is_fitting):
             f"{title} that get no history: {share([not sent(product, each)[1] for each in questions])};",
             end=" ",
         )
-        print(f"with no search: {share([is_plainly_general(each) for each in questions])}")
+        print(f"by wording alone: {share([is_plainly_general(each) for each in questions])}")
     latest = product.json("sessions", "--all", "--json")[0]["session"]
     recalled = [sent(product, row[0], budget=24_000)[1] for row in written(f"standing{suffix}")]
     ends = [any(message["session"] == latest for message in messages) for messages in recalled]

@@ -134,7 +134,7 @@ def test_the_shortlist_keeps_the_nearest_of_many_vectors():
     assert vectors.nearest(asked, allowed, 1) == [8765]
 
 
-def test_a_clearly_general_question_is_not_searched_for_by_meaning_unless_it_has_a_rare_name(
+def test_a_clearly_general_question_is_not_searched_for_by_meaning_unless_it_has_a_known_name(
     rig, monkeypatch
 ):
     rig.use_embeddings()
@@ -145,4 +145,7 @@ def test_a_clearly_general_question_is_not_searched_for_by_meaning_unless_it_has
     assert rig.recalled("How do I unzip a tarball into another directory?") == ""
     assert not searches
     assert "zlog42 --deep" in rig.recalled("How do I unzip a tarball with zlog42?")
+    rig.write("other", exchange("Bartholomew likes a tarball.") * 9)
+    searches.clear()
+    rig.recalled("How do I unzip a tarball for Bartholomew?")
     assert searches

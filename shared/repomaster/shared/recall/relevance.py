@@ -67,7 +67,7 @@ def confident_matches(found: Candidates) -> Array:
 def match_strength(found: Candidates, common: Container[str]) -> dict[str, float]:
     """`common` are the terms that general questions have too."""
     matches, coverage = found.matches, found.features["coverage"].max()
-    known = [term for term in itertools.compress(matches.terms, matches.frequencies) if term not in common]
+    known = _known_terms(matches, common)
     return {
         "coverage": coverage,
         "known_terms": np.log1p(len(known)),
@@ -89,9 +89,9 @@ def names_what_was_said(query: Query, matches: Matches, common: Container[str]) 
 
 
 def is_general(index: Index, query: Query, scope: Scope) -> bool:
-    """Whether it is so general that even the closest match would not pass the gate, and so none is looked for.
+    """Whether it is so general that even the closest meaning would not get it past the gate.
 
-    Only its keywords are looked up, for what passes however it is worded.
+    Only its keywords are looked up then, for a name or an error that was met before.
     """
     if not sounds_general(query.text) or _OUR_PAST.search(query.text) or (vector := query.vector) is None:
         return False
@@ -99,8 +99,9 @@ def is_general(index: Index, query: Query, scope: Scope) -> bool:
     at_best = weighed(weights()["gate"], {"wording": worded, "meaning": _meaning(vector), "cosine": _CLOSE})
     if at_best + _FAMILIAR_BONUS > 0:
         return False
-    matches = match(index, query, scope)
-    return not (matches.quotes.any() or names_what_was_said(query, matches, weights()["common"]))
+    common, matches = weights()["common"], match(index, query, scope)
+    has_known_name = not query.names.isdisjoint(_known_terms(matches, common))
+    return not (has_known_name or matches.quotes.any() or names_what_was_said(query, matches, common))
 
 
 def verdict(query: Query, found: Candidates, is_own: bool = False) -> Verdict:
@@ -112,7 +113,7 @@ def verdict(query: Query, found: Candidates, is_own: bool = False) -> Verdict:
         gate, features["meaning"] = weights()["gate"], _meaning(query.vector)
     about_past = bool(_OUR_PAST.search(query.text))
     exact_error = bool(np.any(found.quotes & (found.kind == FAILURE)))
-    shared = [term for term in itertools.compress(matches.terms, matches.frequencies) if term not in common]
+    shared = _known_terms(matches, common)
     # The weights know nothing of other scripts, so there any shared word will do.
     is_foreign = not is_latin(query.text) and any(term.isalpha() and not is_latin(term) for term in shared)
     names = query.names - common
@@ -126,6 +127,10 @@ def verdict(query: Query, found: Candidates, is_own: bool = False) -> Verdict:
 
 def _meaning(vector: Array) -> float:
     return float((vector * weights()["meaning"]).sum())
+
+
+def _known_terms(matches: Matches, common: Container[str]) -> list[str]:
+    return [term for term in itertools.compress(matches.terms, matches.frequencies) if term not in common]
 
 
 def _rare_terms(matches: Matches) -> list[str]:
