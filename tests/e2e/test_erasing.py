@@ -11,6 +11,7 @@ import pytest
 
 from repomaster.shared.disk import locked
 from repomaster.shared.phrase import MAX_PHRASE_CHARS
+from support.environment import need
 from support.product import wait_for
 from support.remains import holding
 from support.scripted import Hold, call
@@ -82,6 +83,49 @@ def test_an_erasure_that_is_stopped_half_way_is_finished_before_the_next_command
         assert holding(app, TOKEN)
     app.run("ask", "Keep this")
     assert holding(app, TOKEN) == [] and app.contents()[-2:] == ["Keep this", "ok"]
+
+
+@pytest.mark.parametrize("command", [["clear"], ["forget", TOKEN]])
+def test_an_erasure_is_recorded_before_its_mark(app, command):
+    app.run("ask", f"Store {TOKEN}")
+    with locked(app.home / "data"), app.spawn("history", *command, "--yes") as client:
+        assert b"Waiting for another program" in client.stderr.readline()
+        app.kill_daemon()
+        client.kill()
+    app.run("history", "list")
+    assert holding(app, TOKEN) == []
+
+
+def test_an_interrupted_erasure_that_is_stuck_holds_up_only_its_conversation_and_backups(app, model):
+    model.script(call("write_file", path="settings", content=TOKEN), "Done.", hold := Hold())
+    app.run("ask", "--yes", f"Store {TOKEN}")
+    with locked(app.home / "data/checkpoints"), app.spawn("history", "delete", "1", "--yes") as client:
+        wait_for(lambda: len(app.contents()) == 1)
+        turn = app.spawn("ask", "Next")
+        assert b"Waiting for another turn" in turn.stderr.readline()
+        client.send_signal(signal.SIGINT)
+        client.wait()
+        assert "still under way" in app.run("history", "list").stderr
+        backup = app.spawn("history", "backup", "saved")
+        assert b"Waiting for an erasure\n" in backup.stderr
+    with turn, backup:
+        assert hold.started.wait(60) and holding(app, TOKEN) == []
+        hold.release.set()
+    assert turn.returncode == backup.returncode == 0
+
+
+def test_a_stopped_erasure_waits_for_a_read_only_disk(app):
+    app.run("ask", f"Store {TOKEN}")
+    with locked(data := app.home / "data"), app.spawn("history", "forget", TOKEN, "--yes") as client:
+        client.stderr.readline()
+        app.kill_daemon()
+        client.kill()
+    read_only = [need("bwrap"), "--dev-bind", "/", "/", "--ro-bind", data, data]
+    script = "repomaster history list; repomaster daemon stop"
+    result = subprocess.run([*read_only, "sh", "-c", script], env=app.env, cwd=app.work, capture_output=True)
+    assert b"erasure waits until" in result.stderr and b"failed" not in result.stderr
+    app.run("history", "list")
+    assert holding(app, TOKEN) == []
 
 
 def test_forget_counts_the_notes_that_held_the_text(app):

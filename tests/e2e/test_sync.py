@@ -149,6 +149,31 @@ def test_a_clipped_copy_of_forgotten_text_leaves_the_carried_files(pair, place, 
     assert b"zebrafish" not in carried(place, laptop) and holding(server, "zebrafish") == []
 
 
+def test_forget_does_not_wait_for_a_slow_place(machine, place, tmp_path):
+    laptop, gate, slow = machine("laptop"), tmp_path / "gate", tmp_path / "bin/rclone"
+    slow.parent.mkdir()
+    stall = f"while [ $1 = rcat -a -e {gate} ]; do touch {gate}.reached; sleep 0.1; done"
+    slow.write_text(f'#!/bin/sh\n{stall}\nexec {need("rclone")} "$@"\n')
+    slow.chmod(0o755)
+    laptop.env |= {"PATH": f"{slow.parent}:{laptop.env['PATH']}", "RCLONE_CONFIG_HERE_TYPE": "local"}
+    laptop.run("sync", "init", f"rclone:here:{place}")
+    for number in (1, 2):
+        laptop.run("ask", f"PIN {number} is kumquat77")
+        sync(laptop)
+    gate.touch()
+    for path in sorted(place.iterdir())[1:]:  # so that the round has another file to send after the slow one
+        path.unlink()
+    with laptop.spawn("sync", "now") as round_:
+        try:
+            wait_for(gate.with_suffix(".reached").exists)
+            laptop.run("history", "forget", "kumquat77", "--yes")
+        finally:
+            gate.unlink()
+        assert round_.wait() == 0
+    sync(laptop)
+    assert b"kumquat77" not in (sent := carried(place, laptop)) and b"PIN 1" in sent and b"PIN 2" in sent
+
+
 def test_a_redacted_message_brings_its_mark_although_the_last_file_is_late(pair, place):
     laptop, server = pair
     laptop.run("ask", "The PIN is kumquat77")

@@ -6,7 +6,6 @@ from typing import Any
 
 from repomaster.daemon.call import Call
 from repomaster.daemon.history import labels
-from repomaster.daemon.history.erasing import check
 from repomaster.daemon.services import Services
 from repomaster.shared.errors import RepoMasterError, UsageError
 from repomaster.shared.notes import read_notes
@@ -29,11 +28,9 @@ async def forget(request: Forget, call: Call, services: Services) -> dict[str, A
     with contextlib.suppress(RepoMasterError):  # the erasure reports a file that it cannot read
         notes = sum(phrase.found_in(note.text) for note in read_notes(services.paths))
     result = await services.eraser.forget(phrase, call)
-    counts = result.counts
-    check(result.failures, f"It was erased from {counts.total():,} of the messages, but not everywhere.")
     return {
-        "messages": counts.total(),
-        "conversations": len(+counts),
+        "messages": result.counts.total(),
+        "conversations": len(+result.counts),
         "notes": notes,
         "names": sorted(result.names),
     }

@@ -40,6 +40,7 @@ async def back_up(eraser: Eraser, user_id: str, path: str, reporter: Reporter) -
     if os.path.lexists(path) and not (os.path.isfile(path) and (not os.path.getsize(path) or _version(path))):
         raise RepoMasterError(f"{path} exists and is no backup; name another file.")
     replaces = os.path.exists(path) and os.path.getsize(path)
+    await eraser.unfinished.wait(reporter)
     await asyncio.to_thread(mark_projects, paths)
     addresses = [
         each for each in stored_addresses(paths.conversations, raise_error) if each.user_id == user_id

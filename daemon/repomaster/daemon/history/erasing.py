@@ -3,7 +3,6 @@
 import asyncio
 import contextlib
 import functools
-import logging
 import operator
 import os
 from collections import Counter, defaultdict
@@ -14,7 +13,7 @@ from pathlib import Path
 from repomaster.daemon.conversations import Conversations
 from repomaster.daemon.erasing import Erasable
 from repomaster.daemon.history.intake import Intake
-from repomaster.daemon.history.unfinished import Removal, Unfinished
+from repomaster.daemon.history.unfinished import Erasure, Removal, Unfinished
 from repomaster.daemon.journal.events import from_record
 from repomaster.daemon.journal.redaction import texts_of
 from repomaster.daemon.memory import Catalog
@@ -36,12 +35,10 @@ from repomaster.shared.naming import SUFFIX, Address, stored_addresses
 from repomaster.shared.notes import notes_file
 from repomaster.shared.paths import Paths
 from repomaster.shared.phrase import Phrase
-from repomaster.shared.report import Reporter
+from repomaster.shared.report import Reporter, Silent
 from repomaster.shared.store.reading import read_bytes, read_messages
 
 _WRITERS = 8  # conversations rewritten side by side, so that a locked one holds up no other
-
-_log = logging.getLogger(__name__)
 
 
 @dataclass
@@ -69,10 +66,7 @@ class Eraser:
     async def erase(
         self, address: Address, ids: Sequence[str] | None, reporter: Reporter, session: str = ""
     ) -> int:
-        """Those messages, or with None all, of the session if one is named.
-
-        The marks come first, so that a crash cannot let them back in.
-        """
+        """Those messages, or with None all, of the session if one is named."""
         async with self.conversations.writing(address, reporter), self.intake.lock:
             stored = await self.intake.stored(address, reporter)
             held = [message for message in stored if session in ("", message["session"])]
@@ -82,41 +76,20 @@ class Eraser:
                 raise RepoMasterError(
                     "The conversation changed meanwhile, so nothing was deleted; look again."
                 )
-            removal, whole = Removal(address, chosen), ids is None and not session
-            try:
-                await asyncio.to_thread(self._mark, address, chosen)
-            except OSError:  # a full disk may have room afterwards
-                count = await self._remove(removal, reporter, whole=whole)
-                await self._mark_late(address, chosen, reporter)
-                return count
-            return await self._remove(removal, reporter, whole=whole)
+            removal, whole = Removal(address, chosen, is_marked=False), ids is None and not session
+            return await self.unfinished.carry_out(removal, lambda: self._remove(removal, reporter, whole))
 
-    async def forget(self, phrase: Phrase, reporter: Reporter) -> Forgot:
+    async def forget(self, phrase: Phrase, reporter: Reporter, *, is_marked: bool = False) -> Forgot:
         """Takes no conversation's turn: it reaches into the turns that are running."""
-        from repomaster.daemon.history.forgotten import fingerprint  # loads numpy
+        return await self.unfinished.carry_out(phrase.text, lambda: self._forget(phrase, reporter, is_marked))
 
-        result = Forgot()
-        self.keep_out(phrase)
-        try:
-            async with self.intake.lock:
-                await asyncio.to_thread(lambda: self.marks.add(FORGOTTEN, [fingerprint(phrase)]))
-        except OSError as error:
-            result.failures.append(_describe(error))
-        return await self._forget(phrase, result, reporter)
-
-    async def finish_stopped(self, reporter: Reporter) -> None:
-        """Carries out again whatever was stopped half way. Each step of an erasure can be repeated."""
-        for erasure, record in self.unfinished.stopped():
-            reporter.progress("Finishing an erasure")
-            try:
-                if isinstance(erasure, str):
-                    check((await self._forget(Phrase(erasure), Forgot(), reporter, record)).failures)
-                elif not self.conversations.peek(erasure.address).queue.running:  # all requests would wait
-                    async with self.conversations.writing(erasure.address, reporter), self.intake.lock:
-                        await self._remove(erasure, reporter, record)
-            except (OSError, RepoMasterError) as error:
-                _log.warning("An interrupted erasure failed: %s", error)
-                reporter.notice(f"Warning: an interrupted erasure failed. {_describe(error)}")
+    async def redo(self, erasure: Erasure) -> None:
+        """Each step of an erasure can be repeated."""
+        if isinstance(erasure, str):
+            await self._forget(Phrase(erasure), Silent(), is_marked=False)
+        else:
+            async with self.conversations.writing(erasure.address, Silent()), self.intake.lock:
+                await self._remove(erasure, Silent())
 
     async def apply(self, marks: Sequence[Mark], user_id: str, reporter: Reporter) -> int:
         """Takes in marks from a backup or another machine, and returns how many messages they erased.
@@ -140,12 +113,13 @@ class Eraser:
             gone += ({"role": "assistant", "content": "", "turn": turn} for turn in turns)
             if gone:
                 async with self.conversations.writing(address, reporter), self.intake.lock:
-                    count += await self._remove(Removal(address, gone), reporter)
+                    work = functools.partial(self._remove, removal := Removal(address, gone), reporter)
+                    count += await self.unfinished.carry_out(removal, work)
         if fingerprints := [
             k for mark in marks if mark.kind == FORGOTTEN for k in mark.keys if k in forgotten
         ]:
             for phrase in await asyncio.to_thread(self._phrases_behind, fingerprints):
-                check((await self._forget(phrase, Forgot(), reporter)).failures)
+                await self.forget(phrase, reporter, is_marked=True)
         if keys or fingerprints:  # the messages may have changed earlier, as before a kill
             await self.purge_index()
         return count
@@ -173,20 +147,9 @@ class Eraser:
             )
         self.marks.merge(Mark.new(ERASED, erasure_keys(own), session) for session, own in sessions.items())
 
-    async def _mark_late(self, address: Address, messages: Sequence[Message], reporter: Reporter) -> None:
-        try:
-            await asyncio.to_thread(self._mark, address, messages)
-        except OSError as error:
-            reporter.notice(
-                f"Warning: the erasure cannot be recorded ({error.strerror}), "
-                "so a transcript or another machine may bring the messages back."
-            )
-
-    async def _remove(
-        self, removal: Removal, reporter: Reporter, record: Path | None = None, *, whole: bool = False
-    ) -> int:
+    async def _remove(self, removal: Removal, reporter: Reporter, whole: bool = False) -> int:
         """`whole` also takes what another program has added since the conversation was read."""
-        address, gone = removal
+        address, gone, is_marked = removal
         conversation, removed = self.conversations.peek(address), list[Message]()
         named = {(each.get("session"), each.get("id")) for each in gone}
 
@@ -197,27 +160,49 @@ class Eraser:
             removed[:] = filter(goes, messages)
             return [message for message in messages if not goes(message)]
 
-        async with self.unfinished.recording(removal, record):
+        if not is_marked:  # first, so that a crash cannot let them back in
+            with contextlib.suppress(OSError):
+                await asyncio.to_thread(self._mark, address, gone)
+                is_marked = True
+        try:
             if conversation.size or conversation.file.exists():
                 await conversation.rewrite(without, reporter)
-            kept = await conversation.read(reporter)
-            check(
-                await self.in_every_store(
-                    lambda store: store.erase(address, removed if whole else gone, kept)
-                )
+        except OSError as error:
+            raise RepoMasterError(_describe(error, conversation.file)) from None
+        kept = await conversation.read(reporter)
+        failures = await self.in_every_store(
+            lambda store: store.erase(address, removed if whole else gone, kept)
+        )
+        try:
+            if not is_marked:  # a full disk may have room by now
+                await asyncio.to_thread(self._mark, address, gone)
+        except OSError as error:
+            reporter.notice(
+                f"Warning: the erasure cannot be recorded ({error.strerror}), "
+                "so a transcript or another machine may bring the messages back."
             )
+        check(failures)
         return len(removed)
 
-    async def _forget(
-        self, phrase: Phrase, result: Forgot, reporter: Reporter, record: Path | None = None
-    ) -> Forgot:
+    async def _forget(self, phrase: Phrase, reporter: Reporter, is_marked: bool) -> Forgot:
+        from repomaster.daemon.history.forgotten import fingerprint  # loads numpy
+
+        result = Forgot()
         self.keep_out(phrase)
-        async with self.unfinished.recording(phrase.text, record):
-            await self._forget_in_conversations(phrase, result, reporter)
+        try:
+            if not is_marked:
+                async with self.intake.lock:
+                    await asyncio.to_thread(lambda: self.marks.add(FORGOTTEN, [fingerprint(phrase)]))
+        except OSError as error:
+            result.failures.append(_describe(error, self.paths.data))
+        self.keep_out(phrase)  # also of the turns that have begun meanwhile
+        await self._forget_in_conversations(phrase, result, reporter)
+        result.failures += await self.in_every_store(lambda store: store.forget(phrase))
+        # Until the stores knew, a turn could write the text again.
+        if await self._forget_in_conversations(phrase, result, reporter):
             result.failures += await self.in_every_store(lambda store: store.forget(phrase))
-            # Until the stores knew, a turn could write the text again.
-            if await self._forget_in_conversations(phrase, result, reporter):
-                result.failures += await self.in_every_store(lambda store: store.forget(phrase))
+        erased = result.counts.total()
+        check(result.failures, f"It was erased from {erased:,} of the messages, but not everywhere.")
         return result
 
     async def _forget_in_conversations(self, phrase: Phrase, result: Forgot, reporter: Reporter) -> bool:

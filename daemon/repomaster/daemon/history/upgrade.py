@@ -34,7 +34,7 @@ class Upgrade:
         async with self._lock:
             if self._is_due():
                 await self._convert(reporter)
-            await self._eraser.finish_stopped(reporter)
+        await self._eraser.unfinished.finish(self._eraser.redo, reporter)
 
     async def _convert(self, reporter: Reporter) -> None:
         await asyncio.to_thread(self._take_in_marks)

@@ -8,6 +8,7 @@ import json
 import os
 import shutil
 import sqlite3
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -89,6 +90,7 @@ class Ledger:
         for draft in self._folder.glob(".*.tmp"):
             draft.unlink()
         self._facts: dict[str, dict[str, Any]] = {}
+        self._lock = threading.Lock()  # `forget` works beside a round
         self._db = sqlite3.connect(self._folder / "ledger.sqlite", check_same_thread=False)
         with self._transaction():
             self._db.executescript(_SCHEMA)
@@ -139,8 +141,9 @@ class Ledger:
 
     def own_files(self) -> dict[SegmentName, int]:
         """With their sizes. The place is made to match these."""
-        found = ((parse_name(entry.name), entry) for entry in os.scandir(self._folder))
-        return dict(sorted((name, entry.stat().st_size) for name, entry in found if name))
+        with self._lock:
+            found = ((parse_name(entry.name), entry) for entry in os.scandir(self._folder))
+            return dict(sorted((name, entry.stat().st_size) for name, entry in found if name))
 
     def sealed(self, name: SegmentName) -> bytes:
         return (self._folder / str(name)).read_bytes()
@@ -157,13 +160,14 @@ class Ledger:
         self.note(WRITTEN, {str(name): None})
         with replacing(self._folder / str(name)) as file:
             file.write(sealed)
-        for old in replaced:
-            remove(self._folder / str(old))
+        with self._lock:
+            for old in replaced:
+                remove(self._folder / str(old))
 
     @contextlib.contextmanager
     def _transaction(self) -> Iterator[None]:
         try:
-            with self._db:
+            with self._lock, self._db:
                 yield
         except sqlite3.Error as error:
             advice = "if it is damaged, delete that folder, and this becomes a new machine"

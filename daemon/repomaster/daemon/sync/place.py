@@ -46,18 +46,23 @@ class SyncPlace:
         own, seen = ledger.own_files(), ledger.facts(WRITTEN)
         doubtful = [name for name in own if name not in listing or seen.get(str(name)) != list(listing[name])]
 
-        def put(name: SegmentName) -> bool:
+        def put(name: SegmentName, data: bytes) -> bool:
             with contextlib.suppress(FileNotFoundError):
-                if name in listing and self.carrier.get(str(name)) == ledger.sealed(name):
+                if name in listing and self.carrier.get(str(name)) == data:
                     return False
-            self.carrier.put(str(name), ledger.sealed(name))
+            self.carrier.put(str(name), data)
             return True
 
         written = 0
-        with self._reaching():
-            for done, name in enumerate(doubtful):
-                reporter.progress("Writing", done, len(doubtful))
-                written += await asyncio.to_thread(put, name)
+        for done, name in enumerate(doubtful):
+            reporter.progress("Writing", done, len(doubtful))
+            try:
+                data = await asyncio.to_thread(ledger.sealed, name)
+            except FileNotFoundError:  # `forget` has replaced it meanwhile
+                listing = await self.segments(ledger.key, may_be_empty=not listing)
+                return written + await self.upload(ledger, listing, reporter)
+            with self._reaching():
+                written += await asyncio.to_thread(put, name, data)
         await self.delete(name for name in listing if name.machine == ledger.machine and name not in own)
         if doubtful:
             now = await self.segments(ledger.key)

@@ -40,7 +40,7 @@ class Sync:
     def __init__(self, eraser: Eraser, journals: Journals) -> None:
         self._eraser, self._journals, self._paths = eraser, journals, eraser.paths
         self._lock = asyncio.Lock()
-        self._own_files_lock = asyncio.Lock()  # `forget` takes only this: a round may be what called it
+        self._own_files_lock = asyncio.Lock()  # all that `forget` takes, so never held for the place
         self._ledger: Ledger | None = None
         self._ledger_file: tuple[int, int] | None = None
         self._background = BackgroundTasks()
@@ -232,7 +232,7 @@ class Sync:
         async with self._own_files_lock:
             if not ledger.own_files():
                 await asyncio.to_thread(ledger.write, Segment())  # so that the others know of this machine
-            return await self._place(ledger.membership).upload(ledger, listing, reporter)
+        return await self._place(ledger.membership).upload(ledger, listing, reporter)
 
     def _unreadable_files(self, listing: Listing) -> list[str]:
         return [
