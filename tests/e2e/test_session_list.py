@@ -159,6 +159,19 @@ def test_hits_are_marked_and_fit_the_screen(app, columns):
     assert max(map(cell_len, piped.splitlines())) > columns
 
 
+def test_the_best_hit_shows_the_error_and_its_remedy_on_lines_of_their_own(app):
+    actions = (
+        f"ran `make` (exit 2): failed\n  error: no rule for docs\nran `echo {'x' * 90} && make` (exit 0)"
+    )
+    app.seed(session("s", "Build it", {"content": prose(60, 1), "actions": actions}))
+    for n in range(10):
+        seed_copy(app, "codex", f"c{n}", f"Topic {n}", f"{prose(80, n)} A rule for docs. {prose(80, -n)}")
+
+    terminal = shown(app, "memory", "search", "error: no rule for docs", columns=80)
+    assert "    error: no rule for docs" in terminal.lines and "&& make` (exit 0)" in terminal.text
+    assert len(terminal.lines) < 24
+
+
 def test_show_renders_answers_and_pages_only_what_is_long(app):
     answer = {
         "content": f"# Plan\n\nUse **jitter**.{ESCAPES[:-1]}\n\n- one",

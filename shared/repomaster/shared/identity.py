@@ -57,8 +57,10 @@ def _hand_over(earlier: str | None, user_id: str) -> None:
     if earlier not in (None, user_id) and any(
         a.user_id == earlier for a in stored_addresses(paths.conversations)
     ):
-        with contextlib.suppress(OSError), open(earlier_ids_file(paths), "a", encoding="utf-8") as file:
-            print(earlier, file=file)
+        with contextlib.suppress(OSError):
+            descriptor = os.open(earlier_ids_file(paths), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
+            with open(descriptor, "w", encoding="utf-8") as file:
+                print(earlier, file=file)
 
 
 def _copy() -> str:

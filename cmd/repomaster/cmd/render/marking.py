@@ -18,6 +18,7 @@ _STEMMER = snowballstemmer.stemmer("porter")  # as the index does
 _SHORTEST_START = 3  # letters that are marked at the start of a longer word
 _UNSPACED_FROM = "\u0e00"  # Thai, and the East Asian scripts after it, have no word starts
 _EXCERPTED_CHARS = 3000
+_LINE_ROWS = 3  # a long line may take so many, however many others there are
 _LEAD_CELLS = 16  # of what stands before the first match
 
 
@@ -56,6 +57,17 @@ class Marker:
         marked = {at for start, end in places for at in range(start, end)}
         letters = ((letter, style) for text, style in row for letter in text)
         return [(letter, MARK if at in marked else style) for at, (letter, style) in enumerate(letters)]
+
+    def lines(self, text: str, width: int, height: int) -> list[list[Span]]:
+        """As `excerpt`, but with its line breaks: the best line, the one before, and what follows."""
+        lines = list(filter(None, map(one_line, text[:_EXCERPTED_CHARS].splitlines()))) or [""]
+        best = max(range(len(lines)), key=lambda at: self.weight(lines[at]))
+        most = max(height // len(lines), _LINE_ROWS)
+        rows = [self.excerpt(line, width, most) for line in lines]
+        lead = len(rows[best - 1]) if best and len(rows[best - 1]) < height // 2 else 0
+        every = [row for each in rows for row in each]
+        start = min(sum(map(len, rows[:best])) - lead, max(len(every) - height, 0))
+        return every[start : start + height]
 
     def excerpt(self, text: str, width: int, height: int, style: str = "") -> list[list[Span]]:
         """At most `height` rows of stored text, from where they have most of the query."""

@@ -18,7 +18,7 @@ _CLOCK_SLACK_SECONDS = 2
 _OUTCOMES = {
     "ok": "succeeded",
     "failed": "failed",
-    "refused": "refused by the user",
+    "refused": "not approved",
     "unknown": "outcome unknown",
 }
 

@@ -65,7 +65,7 @@ class Providers:
         if name not in self.all:
             raise UsageError(
                 f"Unknown provider {typed!r}; write provider:model, as in ollama:llama3.2. "
-                + did_you_mean(name, self.all)
+                f"One of your own needs [providers.NAME] in config.toml. {did_you_mean(name, self.all)}"
             )
         return name
 

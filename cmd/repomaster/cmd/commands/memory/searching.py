@@ -21,7 +21,7 @@ from repomaster.shared.paths import locate
 from repomaster.shared.protocol.memory import Hit, MemorySearch
 
 _LIMIT = 10
-_FEWEST_ROWS, _NARROWEST_TITLE = 2, 20
+_FEWEST_ROWS, _ROWS_FOR_LINES, _NARROWEST_TITLE = 2, 5, 20
 _INDENT = "    "
 
 
@@ -82,7 +82,7 @@ def _place(hit: Hit) -> str:
 
 
 def _screen(hits: list[Hit], query: str, every_hit: bool) -> Iterator[str]:
-    """The hits share the screen's rows, and each shows the part that has most of the query."""
+    """The best hit gets a third of the screen, and each shows the part that has most of the query."""
     from repomaster.cmd.render.marking import Marker
 
     (width, height), marker = shutil.get_terminal_size(), Marker(query)
@@ -90,7 +90,10 @@ def _screen(hits: list[Hit], query: str, every_hit: bool) -> Iterator[str]:
     headings = [_heading(hit, width) for hit in hits]
     share = max((room - sum(map(len, headings))) // len(hits), _FEWEST_ROWS)
     for shown, (hit, heading) in enumerate(zip(hits, headings, strict=True)):
-        excerpt = marker.excerpt(hit["text"], width - len(_INDENT), share)
+        rows = share if shown else max(share, (height - 2) // 3)
+        excerpt = (marker.lines if rows >= _ROWS_FOR_LINES else marker.excerpt)(
+            hit["text"], width - len(_INDENT), rows
+        )
         if (room := room - len(heading) - len(excerpt)) < 0 and shown and not every_hit:
             more = f"{len(hits) - shown} more: add -n {len(hits)}, or use `repomaster browse`."
             yield paint([(fit_to_width(more, width), DIM)])
