@@ -85,6 +85,7 @@ class Services:
         await self.sync.sweep()
 
     async def close(self) -> None:
+        self.eraser.unfinished.close()
         await self.sync.close()
         await self.sources.close()
         await self.conversations.close()

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from datetime import datetime
 
@@ -20,6 +21,8 @@ _STRUCTURAL = frozenset(
     | {"attached", "named", "local", "wordless", "command", "during"}  # flags
 )
 _NARROW_RECALL = ("conversation", "project")  # the narrowest first
+
+_PREAMBLE = re.compile(r"<([a-z]+[_-][\w-]+)>.*?</\1>\s*", re.DOTALL)
 
 
 def stored_question(
@@ -87,6 +90,14 @@ def typed_text(question: Message) -> str:
     if repository := question.get("repository"):
         return question["content"].removeprefix("Task: ").removesuffix(f"\nRepository: {repository}")
     return question["content"]
+
+
+def without_preamble(prompt: str) -> str:
+    """Front ends put tagged instructions before what the user typed. A prompt all in tags is the user's."""
+    text, start = prompt.strip(), 0
+    while preamble := _PREAMBLE.match(text, start):
+        start = preamble.end()
+    return text[start:] or text
 
 
 def is_unfinished(last: Message) -> bool:

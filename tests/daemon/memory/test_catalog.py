@@ -48,6 +48,15 @@ def test_a_session_is_what_its_messages_say_although_another_is_interleaved(rig,
     assert rig.run(rig.catalog.sessions("another user")) == indexed == []
 
 
+def test_a_title_is_what_the_user_typed_after_a_front_ends_instructions(rig):
+    preamble, report = (
+        f"<system_instruction>{'You work here. ' * 40}</system_instruction>",
+        "<bug_report>It hangs</bug_report>",
+    )
+    rig.write("work", [said("1", "a", f"{preamble}\n\nFix the build"), said("2", "b", report)])
+    assert [rig.run(rig.catalog.session(id)).title for id in "ab"] == ["Fix the build", report]
+
+
 def test_ids_follow_a_fork_and_a_rewrite(rig):
     def holders():
         found = rig.run(rig.catalog.sessions_holding(["1", "2", "nowhere"]))

@@ -14,6 +14,7 @@ from repomaster.daemon.briefs.sections import EarlierSession, Quotations
 from repomaster.daemon.memory import Audience, Budget, Memory, Question, Recalled, Session
 from repomaster.daemon.memory.audience import with_id_prefix
 from repomaster.shared.errors import RepoMasterError
+from repomaster.shared.exchange import without_preamble
 from repomaster.shared.messages import Message, clip
 from repomaster.shared.projects import branch_of
 from repomaster.shared.protocol.memory import Hit
@@ -50,7 +51,7 @@ class Briefing:
 
     async def first(self, prompt: str, chars: int) -> Quotations:
         """For a session's first prompt: up to three sessions, unless it is a general question."""
-        if not (prompt := prompts.typed(prompt)):
+        if not (prompt := without_preamble(prompt)):
             return Quotations()
         if prompts.asks_only_where_work_stands(prompt):
             return await self.handover(chars)
@@ -73,7 +74,7 @@ class Briefing:
     async def later(self, prompt: str, told: Sequence[str], chars: int) -> Quotations:
         """Only for an error or a rare name that was met before, or a question about the past."""
         # In the middle of a session, "What is left to do?" is about that session.
-        if not (prompt := prompts.typed(prompt)) or prompts.asks_only_where_work_stands(prompt):
+        if not (prompt := without_preamble(prompt)) or prompts.asks_only_where_work_stands(prompt):
             return Quotations()
         verdict = await self._judge(prompt, audience := self._anywhere)
         if not _looks_back(prompt, verdict):

@@ -5,8 +5,6 @@ import re
 from repomaster.shared.recall.intent import asks_where_work_stands, has_subject, is_plainly_general
 from repomaster.shared.recall.terms import gist
 
-# Front ends put their own instructions before what the user typed.
-_PREAMBLE = re.compile(r"<([a-z]+[_-][\w-]+)>.*?</\1>\s*", re.DOTALL)
 _QUESTION = re.compile(r"\A(?:how|what|why|which|when|who|explain|describe|tell|show)\b|\?\Z", re.I)
 _OF_THIS_PLACE = re.compile(r"\b(?:this|these|here|our)\b|\w\w(?:_|/[\w-]+[/.])\w|[`@\n]|#\d|\A/", re.I)
 _CHANGE = re.compile(
@@ -16,13 +14,6 @@ _CHANGE = re.compile(
 )
 _FROM_SCRATCH = re.compile(r"(?:\w+ (?:me )?an?|give me|translate|convert|compare|summarize)\b", re.I)
 _SHORT_CHARS = 300
-
-
-def typed(prompt: str) -> str:
-    text, start = prompt.strip(), 0
-    while (preamble := _PREAMBLE.match(text, start)) and preamble.end() < len(text):
-        start = preamble.end()
-    return text[start:]
 
 
 def is_about_the_work(prompt: str) -> bool:

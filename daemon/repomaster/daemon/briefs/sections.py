@@ -7,6 +7,7 @@ from typing import NamedTuple
 from repomaster.daemon.briefs.choosing import words_of
 from repomaster.daemon.briefs.quotations import Line, laid_out, one_line
 from repomaster.daemon.memory.audience import OURS, Session
+from repomaster.shared.exchange import without_preamble
 from repomaster.shared.messages import Message, clip
 from repomaster.shared.projects import project_label
 from repomaster.shared.timeline import parse_time
@@ -118,8 +119,8 @@ def passage_line(passage: Message, zone: tzinfo | None, weight: float) -> Line:
 
 
 def quoted(label: str, message: Message, weight: float) -> Line:
-    """Without the asides, unless there is nothing else."""
-    text = message["content"]
+    """Without the asides or a front end's preamble, unless there is nothing else."""
+    text = without_preamble(message["content"]) if message["role"] == "user" else message["content"]
     for start, end in reversed(aside_spans(message)):
         text = text[:start] + text[end:]
     return Line(

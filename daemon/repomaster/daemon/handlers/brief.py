@@ -7,12 +7,12 @@ from dataclasses import replace
 from typing import Any
 
 from repomaster.daemon.briefs.briefing import Briefing
-from repomaster.daemon.briefs.prompts import typed
 from repomaster.daemon.briefs.sections import Quotations
 from repomaster.daemon.call import Call
 from repomaster.daemon.memory import Audience
 from repomaster.daemon.memory.audience import audience_in
 from repomaster.daemon.services import Services
+from repomaster.shared.exchange import without_preamble
 from repomaster.shared.notes import shared_notes
 from repomaster.shared.protocol.brief import Brief, HookBrief, ShowNotes, WarmUp
 from repomaster.shared.quoting import OUR_TAG, as_data, without_our_data
@@ -44,7 +44,7 @@ async def hook(request: HookBrief, call: Call, services: Services) -> dict[str, 
     is_later = request.occasion == "later prompt"
     seconds = _LATER_WAIT_SECONDS if is_later else _FIRST_WAIT_SECONDS
     deadline = asyncio.get_running_loop().time() + seconds
-    services.memory.expect(typed(request.prompt), request.settings)
+    services.memory.expect(without_preamble(request.prompt), request.settings)
     audience = replace(await _audience(request, services), session=request.session)
     await services.sources.catch_up(seconds, but="" if request.occasion == "compaction" else request.session)
     briefing, notes = Briefing(services.memory, audience, request.settings, call, deadline), []

@@ -87,6 +87,11 @@ class Unfinished:
             reporter.progress("Waiting for an erasure")
             await asyncio.wait([task for _, task in self._running.values()])
 
+    def close(self) -> None:
+        """The next daemon redoes them. Here they would fail as the stores close, and lose their records."""
+        for _, task in self._running.values():
+            task.cancel()
+
     def _start(self, erasure: Erasure, work: Callable[[], Awaitable[T]], file: Path) -> asyncio.Task[T]:
         async def recorded() -> T:
             await asyncio.to_thread(self._write, file, erasure)

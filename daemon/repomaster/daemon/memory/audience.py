@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Set
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from repomaster.shared.exchange import typed_text
+from repomaster.shared.exchange import typed_text, without_preamble
 from repomaster.shared.hidden import within
 from repomaster.shared.marks import Marks, Privacy, marks_of
 from repomaster.shared.messages import MODES, Message, fields_of, starts_turn, stayed_local, well_formed
@@ -84,7 +84,7 @@ class Session(NamedTuple):
 
 
 def _title(message: Message) -> str:
-    start = message.get("title", typed_text(message))[: 4 * _TITLE_CHARS]
+    start = without_preamble(message.get("title", typed_text(message)))[: 4 * _TITLE_CHARS]
     title = " ".join((plan[1] if (plan := _PASTED_PLAN.match(start)) else start).split())
     return well_formed(title if len(title) <= _TITLE_CHARS else f"{title[: _TITLE_CHARS - 1]}…")
 
