@@ -5,9 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from repomaster.daemon.briefs.choosing import choose
-from repomaster.daemon.briefs.prompts import is_about_the_work, typed
+from repomaster.daemon.briefs.prompts import is_about_the_work
 from repomaster.daemon.briefs.quotations import Line, laid_out
 from repomaster.daemon.memory import Session
+from repomaster.shared.exchange import without_preamble
 from repomaster.shared.naming import Address
 
 texts = st.text(st.sampled_from("ab .\n\x1b\ud800é"), max_size=30).map(lambda text: text * 20)
@@ -69,4 +70,4 @@ def test_a_second_session_on_the_same_files_makes_way():
     ],
 )
 def test_a_task_is_no_general_question(prompt, expected):
-    assert is_about_the_work(typed(prompt)) == expected
+    assert is_about_the_work(without_preamble(prompt)) == expected
