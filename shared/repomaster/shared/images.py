@@ -23,7 +23,7 @@ def is_pdf(data: bytes) -> bool:
         return False
     if not data[:start].strip(b"\xef\xbb\xbf\0 \t\r\n"):
         return True
-    if b"\0" in data[:start]:
+    if data.startswith(b"PK\3\4") or data[257:262] == b"ustar":
         return False
     is_binary = "\ufffd" in data[start : start + 4096].decode(errors="replace")[:-1]
     return b"endobj" in data and (is_binary or data.rstrip(b"\0 \t\r\n").endswith(b"%%EOF"))

@@ -28,7 +28,8 @@ _COMMAND_LINE = re.compile(
     r"(ran|started|refused to let it run) `(.*)`(?: \(([^`]*)\))?(: [a-z ]+| in the background)?"
 )
 _EDIT_LINE = re.compile(r"(edited|created|failed to edit|refused to let it edit|tried to edit) (.+)")
-_SAID = re.compile(r"^The user (?:said instead|adds, while you work): (.+)", re.MULTILINE)
+SAID_INSTEAD, SAID_MEANWHILE = "The user said instead:", "The user adds, while you work:"
+_SAID = re.compile(rf"^(?:{SAID_INSTEAD}|{SAID_MEANWHILE}) (.+)", re.MULTILINE)
 
 
 class Step(NamedTuple):

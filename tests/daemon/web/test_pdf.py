@@ -78,6 +78,7 @@ SLIGHTLY_OFF = {
     "bom": b"\xef\xbb\xbf" + GOOD,
     "blank lines first": b"\r\n\r\n" + GOOD,
     "a server's warning first": b"<b>Warning</b>: headers already sent\n" + GOOD,
+    "a binary header before it": b"\0\x05a.pdf".ljust(128, b"\0") + GOOD,
     "padded": GOOD + b"\0" * 5000,
     "a page after it": GOOD + b"\n<html>" + b"<p>footer</p>\n" * 500,
     "no end mark": GOOD.removesuffix(b"%%EOF"),

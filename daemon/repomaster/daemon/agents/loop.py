@@ -35,6 +35,7 @@ from repomaster.shared.protocol.events import GoOn, ReadTyped
 from repomaster.shared.protocol.turn import Ask, Decision, Typed
 from repomaster.shared.report import Silent
 from repomaster.shared.tokens import describe_window
+from repomaster.shared.work import SAID_MEANWHILE
 
 
 class Agent:
@@ -215,7 +216,7 @@ class Agent:
 
     async def _note_typed(self, typed: str) -> None:
         if typed:
-            self._task.journal.record(Noted(f"The user adds, while you work: {typed}", "typed"))
+            self._task.journal.record(Noted(f"{SAID_MEANWHILE} {typed}", "typed"))
             await self._task.save()
 
     async def _valid_json(self, model: Model, reply: ChatMessage, schema: dict[str, Any]) -> str:

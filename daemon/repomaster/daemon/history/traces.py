@@ -13,8 +13,9 @@ from repomaster.shared.naming import SUFFIX, Address
 from repomaster.shared.paths import Paths
 from repomaster.shared.phrase import Phrase
 from repomaster.shared.store import set_aside_files
+from repomaster.shared.work import SAID_MEANWHILE
 
-_LABEL = re.compile(r"^(Task:|\$|The user adds, while you work:) ")
+_LABEL = re.compile(rf"^(Task:|\$|{SAID_MEANWHILE}) ")
 
 
 class InputHistory:

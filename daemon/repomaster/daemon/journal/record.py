@@ -45,7 +45,7 @@ def _actions(journal: Journal) -> list[list[str]]:
             call = calls[event.call]
             if event.call in refused:
                 actions.append([_refusal(call)])
-                actions += ([f"The user said instead: {reason}"] for reason in _REASON.findall(event.output))
+                actions += ([f"{work.SAID_INSTEAD} {reason}"] for reason in _REASON.findall(event.output))
             else:
                 actions.append(_result(call, event))
         elif isinstance(event, Noted) and event.kind == "typed":
