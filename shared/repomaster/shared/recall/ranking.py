@@ -5,6 +5,7 @@ work, and "evidence" on the messages that questions about a long chat need. `tes
 writes their weights, for passages with vectors and without.
 """
 
+import functools
 from dataclasses import dataclass
 
 import numpy as np
@@ -53,7 +54,7 @@ class Candidates:
     def chances(self, *, searching: bool = False) -> Array:
         """Whoever searches a chat may want a passage of a long reply, which is seldom worth sending unasked."""
         share = np.where(self.is_work, _WORK_SHARE, _SEARCH_SHARE if searching else _CHAT_SHARE)
-        chances: Array = share * self._chances("answer") + (1 - share) * self._chances("evidence")
+        chances: Array = share * self._as_answer + (1 - share) * self._as_evidence
         return chances
 
     def scores(self, chances: Array) -> Array:
@@ -65,8 +66,16 @@ class Candidates:
     def best_of(self, entry: int) -> list[int]:
         """Its passage that is likeliest to answer, or else its first. None if it is no candidate."""
         inside = np.flatnonzero(self.entry == entry)
-        chances = (self._chances("answer") * self.linked)[inside]
+        chances = (self._as_answer * self.linked)[inside]
         return [int(self.passage[inside[chances.argmax()]])] if len(inside) else []
+
+    @functools.cached_property
+    def _as_answer(self) -> Array:
+        return self._chances("answer")
+
+    @functools.cached_property
+    def _as_evidence(self) -> Array:
+        return self._chances("evidence")
 
     def _chances(self, model: str) -> Array:
         odds, best = weighed(weights()[f"{model} by keywords"], self.features), self.match.argmax()
@@ -168,7 +177,7 @@ def _add_meaning(
     common = index.vectors.matrix(passages[embedded][:: embedded.sum() // _SAMPLED + 1]).mean(axis=0)
     own = asked - (asked * common).sum() * common / (common**2).sum()
     own /= np.sqrt((own**2).sum()) or 1.0
-    cosine, distinctive = (index.vectors.cosines(each, passages) * embedded for each in (asked, own))
+    cosine, distinctive = index.vectors.cosines(np.array([asked, own]), passages) * embedded
     # Even unrelated texts are a little similar, so the middle of those found sets the floor.
     floor = float(np.median(cosine[embedded]))
     meaning = np.maximum(cosine - floor, 0) / max(cosine.max() - floor, 0.1)

@@ -8,7 +8,6 @@ DIMENSIONS = 384
 VECTOR_BYTES = DIMENSIONS // 2
 _STEP = 0.02  # sixteen levels span nearly every component of a unit vector; a cosine is off by about 0.006
 _MIDDLE = 7.5
-_QUERY_SCALE = 400.0
 _SHORTLIST = 1500
 _BLOCK = 2**16  # rows in one allocation, so that growing never copies them all
 
@@ -60,17 +59,16 @@ class Vectors:
         nearest: Array = ids[np.argsort(-self.cosines(vector, ids))[:count]]
         return nearest
 
-    def cosines(self, vector: Array, ids: Array) -> Array:
-        """Meaningless for a passage that has no vector."""
-        # In integers, because a float product would wake a BLAS thread for every core.
-        query = np.rint(vector * _QUERY_SCALE).astype(np.int16)
+    def cosines(self, vectors: Array, ids: Array) -> Array:
+        """With one vector, or a row for each of several. Meaningless for a passage that has no vector."""
         packed = self._rows(ids)
-        sums = np.einsum("ij,j->i", packed >> 4, query[:VECTOR_BYTES], dtype=np.int16)
-        sums += np.einsum("ij,j->i", packed & 15, query[VECTOR_BYTES:], dtype=np.int16)
-        # The sums may have wrapped around, but less their common offset they fit sixteen bits.
-        offset = _MIDDLE * int(query.sum())
-        sums -= np.array(int(offset)).astype(np.int16)
-        cosines: Array = (sums - (offset - int(offset))) * (_STEP / _QUERY_SCALE)
+        halves = (
+            (packed >> 4, vectors[..., None, :VECTOR_BYTES]),
+            (packed & 15, vectors[..., None, VECTOR_BYTES:]),
+        )
+        # Row by row, because a matrix product would wake a BLAS thread for every core.
+        sums = sum(np.vecdot(levels.astype(np.float32), half.astype(np.float32)) for levels, half in halves)
+        cosines: Array = (sums - _MIDDLE * vectors.sum(axis=-1, keepdims=True)) * _STEP
         return cosines
 
     def matrix(self, ids: Array) -> Array:
