@@ -20,12 +20,12 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import joblib
+import psutil
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from repomaster import ConversationManager
 from repomaster.shared.errors import RepoMasterError
-from repomaster.shared.protocol.requests import Status
 from support.product import Product, wait_for
 from support.scripted import ScriptedModel, say
 
@@ -117,8 +117,9 @@ def level_off(root, turns):
         for turn in range(conversations):
             app.request(app.question(f"question {number * conversations + turn}", f"c{turn}"))
             model.requests.clear()
-        status = app.request(Status())
-        return f"{status['memory_bytes'] / 1e6:.1f} MB, {status['open_files']} open files"
+        memory, files = (daemon := psutil.Process(app.pid)).memory_info(), daemon.num_fds()
+        heap = memory.rss - memory.shared  # the kernel may drop the libraries' pages at any time
+        return f"{memory.rss / 1e6:.1f} MB, of which {heap / 1e6:.1f} are heap; {files} open files"
 
     with ScriptedModel() as model, Product(root, model.url) as app:
         model.default = say("an answer of some length " * 20)
