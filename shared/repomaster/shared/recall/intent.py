@@ -12,7 +12,7 @@ from typing import Any
 from repomaster.shared.recall.terms import gist, is_stop_word, question_terms
 
 STEM_CHARS = 5
-_PLAINLY_GENERAL, _GENERAL, _SURELY = -2.0, -1.0, 1.0  # log odds
+_PLAINLY_GENERAL, GENERAL, _SURELY = -2.0, -1.0, 1.0  # log odds
 _READ_WORDS = 40
 _WORD = re.compile(r"[^\W_]+|[?]")
 
@@ -55,8 +55,13 @@ def is_plainly_general(question: str) -> bool:
     return is_common and sounds_general(text, _PLAINLY_GENERAL) and not asks_where_work_stands(text)
 
 
-def sounds_general(text: str, below: float = _GENERAL) -> bool:
-    return bool(weighed(weights()["wording"], wording(text)) < below)
+def wording_odds(text: str) -> float:
+    """The log odds that it needs the past, by its wording alone."""
+    return float(weighed(weights()["wording"], wording(text)))
+
+
+def sounds_general(text: str, below: float = GENERAL) -> bool:
+    return wording_odds(text) < below
 
 
 def asks_where_work_stands(text: str, *, only: bool = False) -> bool:

@@ -14,7 +14,7 @@ import numpy as np
 from repomaster.shared.recall.columns import Array
 from repomaster.shared.recall.entries import FAILURE
 from repomaster.shared.recall.index import Index
-from repomaster.shared.recall.intent import sounds_general, weighed, weights, wording
+from repomaster.shared.recall.intent import GENERAL, weighed, weights, wording_odds
 from repomaster.shared.recall.matching import Matches, match
 from repomaster.shared.recall.query import Query, Scope
 from repomaster.shared.recall.ranking import Candidates
@@ -93,9 +93,9 @@ def is_general(index: Index, query: Query, scope: Scope) -> bool:
 
     Only its keywords are looked up then, for a name or an error that was met before.
     """
-    if not sounds_general(query.text) or _OUR_PAST.search(query.text) or (vector := query.vector) is None:
+    worded = wording_odds(query.text)
+    if worded >= GENERAL or _OUR_PAST.search(query.text) or (vector := query.vector) is None:
         return False
-    worded = weighed(weights()["wording"], wording(query.text))
     at_best = weighed(weights()["gate"], {"wording": worded, "meaning": _meaning(vector), "cosine": _CLOSE})
     if at_best + _FAMILIAR_BONUS > 0:
         return False
@@ -107,7 +107,7 @@ def is_general(index: Index, query: Query, scope: Scope) -> bool:
 def verdict(query: Query, found: Candidates, is_own: bool = False) -> Verdict:
     """`is_own` says that the best match was said earlier in the session that asks."""
     common, matches = weights()["common"], found.matches
-    features = match_strength(found, common) | {"wording": weighed(weights()["wording"], wording(query.text))}
+    features = match_strength(found, common) | {"wording": wording_odds(query.text)}
     gate = weights()["gate by keywords"]
     if query.vector is not None and found.embedded[found.match.argmax()]:
         gate, features["meaning"] = weights()["gate"], _meaning(query.vector)
