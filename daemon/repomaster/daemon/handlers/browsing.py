@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from repomaster.daemon.call import Call
 from repomaster.daemon.memory import Catalog
 from repomaster.daemon.memory.audience import audience_in
+from repomaster.daemon.memory.batching import batches
 from repomaster.daemon.memory.cache import restarting
-from repomaster.daemon.memory.tables import Numbered, batches
+from repomaster.daemon.memory.tables import Numbered
 from repomaster.daemon.services import Services
 from repomaster.shared.protocol.browsing import ListedSession, ListSessions, ReadSession
 from repomaster.shared.timeline import local_time

@@ -6,19 +6,18 @@ import json
 import sqlite3
 from collections import defaultdict, deque
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
-from repomaster.daemon.memory.tables import Listing, Tables, batches
+from repomaster.daemon.memory.batching import batches, slices
+from repomaster.daemon.memory.tables import Listing, Tables
 from repomaster.shared.messages import Message
 from repomaster.shared.naming import Address
 from repomaster.shared.recall.columns import largest
 from repomaster.shared.recall.entries import ENTRY_CHARS, Entry, entries_of, text_hash
 from repomaster.shared.recall.index import Index
 from repomaster.shared.recall.terms import AMONG
-
-T = TypeVar("T")
 
 # A step takes about 15 ms, which is how long a question may have to wait for background work.
 _COMPARED_CHARS = 10 * ENTRY_CHARS
@@ -139,7 +138,7 @@ class PassageIndex:
         """Remove those of the entries that are not wanted, renumber the others, and return the new ones."""
         columns = self.index.columns
         held: dict[tuple[int, int], deque[int]] = defaultdict(deque)
-        for some in _slices(ids, _ROWS_A_STEP):
+        for some in slices(ids, _ROWS_A_STEP):
             digests = self.index.digests(some)
             for id in some:
                 held[columns.conversation.item(id), digests[id]].append(id)
@@ -152,11 +151,11 @@ class PassageIndex:
                 elif columns.number[id := same.popleft()] != entry.number:
                     moved[id] = entry.number
             yield
-        for some in _slices([id for left in held.values() for id in left], _REMOVED_A_STEP):
+        for some in slices([id for left in held.values() for id in left], _REMOVED_A_STEP):
             self.index.remove(some)
             self.tables.note_deleted_rows()
             yield
-        for some in _slices(list(moved), _ROWS_A_STEP):
+        for some in slices(list(moved), _ROWS_A_STEP):
             self.index.renumber({id: moved[id] for id in some})
             yield
         return missing
@@ -181,7 +180,3 @@ class _Catalogued(Sequence[Message]):
 
 def _length(pair: tuple[int, Entry]) -> int:
     return len(pair[1].text)
-
-
-def _slices(items: list[T], size: int) -> Iterator[list[T]]:
-    return (items[at : at + size] for at in range(0, len(items), size))

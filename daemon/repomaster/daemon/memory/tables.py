@@ -4,12 +4,13 @@ import itertools
 import json
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from typing import NamedTuple
 
 import msgspec
 
 from repomaster.daemon.memory.audience import Session
+from repomaster.daemon.memory.batching import batches
 from repomaster.daemon.memory.files import NO_FILE, Snapshot, Stamp
 from repomaster.shared.ids import identified
 from repomaster.shared.messages import Message, starts_turn, well_formed
@@ -19,7 +20,6 @@ from repomaster.shared.recall.entries import from_bytes, to_bytes
 from repomaster.shared.recall.terms import AMONG
 from repomaster.shared.work import edits_of, encode_edits
 
-T = TypeVar("T")
 Numbered = list[tuple[int, Message]]
 
 # A place is a conversation's key in the upper 32 bits, and a message's number in the lower.
@@ -42,7 +42,6 @@ _SCHEMA = """
 _NUMBERS = 2**32
 # A step takes about 15 ms, which is how long a question may have to wait for background work.
 _CHARS_A_STEP, _COMPARED_A_STEP = 200_000, 1000
-_OVERHEAD_CHARS = 100  # what handling a message or an entry costs, beside its text
 _TURN_MESSAGES = 40  # on each side of one; a turn has more than two only where the user spoke up in it
 _SMALL_BLOCK = 32_000  # bytes; later messages join such a block
 
@@ -352,16 +351,3 @@ def _encode(message: Message) -> bytes:
         return msgspec.json.encode(message)
     except UnicodeEncodeError:  # a lone surrogate
         return to_bytes(json.dumps(message, ensure_ascii=False))
-
-
-def batches(items: Iterable[T], chars: int, length: Callable[[T], int]) -> Iterator[list[T]]:
-    batch: list[T] = []
-    room = chars
-    for item in items:
-        if batch and room < length(item):
-            yield batch
-            batch, room = [], chars
-        batch.append(item)
-        room -= length(item) + _OVERHEAD_CHARS
-    if batch:
-        yield batch
