@@ -12,7 +12,7 @@ from repomaster.cmd.commands import options
 from repomaster.shared.config import load_providers, network_variables
 from repomaster.shared.config.choice import is_bare_name, sole_owner
 from repomaster.shared.config.providers import Providers
-from repomaster.shared.disk import replacing
+from repomaster.shared.disk import locked, replacing
 from repomaster.shared.errors import EXIT_FAILED, RepoMasterError
 from repomaster.shared.paths import Paths, locate, make_private
 from repomaster.shared.protocol.models import ListModels
@@ -44,7 +44,7 @@ def models(ctx: click.Context, provider: str | None, as_json: bool) -> None:
     if not provider:
         with contextlib.suppress(OSError):  # only completion reads it
             make_private(paths.cache)
-            with replacing(_names_file(paths)) as file:
+            with locked(paths.cache), replacing(_names_file(paths)) as file:
                 file.write("\n".join(names).encode(errors="replace"))
     ctx.exit(EXIT_FAILED if problems and len(problems) == len(meant) else 0)
 

@@ -11,9 +11,7 @@ from repomaster.cmd.commands.free_text import FreeTextCommand as FreeTextCommand
 from repomaster.cmd.commands.free_text import LiteralCommand as LiteralCommand
 from repomaster.shared.config.providers import PROVIDERS
 from repomaster.shared.messages import MODES
-from repomaster.shared.naming import (
-    completed_names,
-)
+from repomaster.shared.naming import completed_names
 from repomaster.shared.paths import locate
 from repomaster.shared.protocol.turn import Permissions
 from repomaster.shared.settings import RECALL_SCOPES
