@@ -8,7 +8,7 @@ import sys
 import time
 from typing import Any, NoReturn
 
-from repomaster.shared.paths import Paths, locate, make_private, short_hash
+from repomaster.shared.paths import Paths, locate, make_private, private_file, short_hash
 
 KINDS = ("claude-code", "codex", "gemini", "opencode")
 _PATIENCE_SECONDS = 4.7  # five with Python's own start
@@ -115,9 +115,7 @@ class _Told:
     def save(self, ids: list[str]) -> None:
         """Before it is said: where nothing can be saved, silence is better than a brief at every prompt."""
         make_private(self._folder)
-        with open(
-            os.open(self._file, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600), "w", encoding="utf-8"
-        ) as file:
+        with open(self._file, "w", encoding="utf-8", opener=private_file) as file:
             file.writelines(f"{each}\n" for each in ids)
         if self.ids is None and os.urandom(1)[0] < 8:  # now and then, as it looks at every file
             self._sweep()
@@ -137,5 +135,5 @@ def _give_up(number: int, frame: object) -> NoReturn:
 def _log(cause: str) -> None:
     with contextlib.suppress(OSError):
         make_private((paths := locate()).cache)
-        with open(os.open(paths.log_file, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600), "w") as log:
+        with open(paths.log_file, "a", opener=private_file) as log:
             log.write(f"{time.strftime('%F %T')},000 [{os.getpid()}] WARNING A hook said nothing: {cause}\n")

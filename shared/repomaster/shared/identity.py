@@ -5,7 +5,7 @@ import os
 import stat
 
 from repomaster.shared.naming import stored_addresses
-from repomaster.shared.paths import Paths, locate, make_private
+from repomaster.shared.paths import Paths, locate, make_private, private_file
 
 _FILE_NAME = "repomaster_cli_user_id"
 _SHELLS = {"sh", "bash", "dash", "ash", "ksh", "mksh", "zsh", "fish", "csh", "tcsh", "nu", "xonsh", "pwsh"}
@@ -57,10 +57,11 @@ def _hand_over(earlier: str | None, user_id: str) -> None:
     if earlier not in (None, user_id) and any(
         a.user_id == earlier for a in stored_addresses(paths.conversations)
     ):
-        with contextlib.suppress(OSError):
-            descriptor = os.open(earlier_ids_file(paths), os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600)
-            with open(descriptor, "w", encoding="utf-8") as file:
-                print(earlier, file=file)
+        with (
+            contextlib.suppress(OSError),
+            open(earlier_ids_file(paths), "a", encoding="utf-8", opener=private_file) as file,
+        ):
+            print(earlier, file=file)
 
 
 def _copy() -> str:
@@ -89,7 +90,7 @@ def _claim(path: str, user_id: str, overwrite: bool = False) -> str | None:
     draft = f"{path}.{os.urandom(6).hex()}"
     with contextlib.suppress(OSError):
         make_private(os.path.dirname(path))
-        with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600), "w", encoding="utf-8") as file:
+        with open(draft, "x", encoding="utf-8", opener=private_file) as file:
             file.write(user_id)
             file.flush()
             sync(file.fileno())

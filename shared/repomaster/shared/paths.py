@@ -114,6 +114,11 @@ def make_private(folder: str | os.PathLike[str]) -> None:
         os.makedirs(folder, 0o700, exist_ok=True)
 
 
+def private_file(path: str, flags: int) -> int:
+    """An opener for `open`: a file that it creates has mode 0600."""
+    return os.open(path, flags, 0o600)
+
+
 def guard_socket_folder(socket: str) -> None:
     """Make sure that nobody else can have put a socket there: keys travel over it."""
     folder = os.path.dirname(socket)

@@ -8,7 +8,7 @@ import json
 import os
 
 from repomaster.shared.disk import locked, replacing
-from repomaster.shared.paths import make_private
+from repomaster.shared.paths import make_private, private_file
 
 MAX_FILE_BYTES = 2**19
 MAX_ENTRY_BYTES = 2**15  # a pasted log would push out everything else
@@ -30,7 +30,7 @@ def append(path: str, entry: str) -> None:
         return
     folder = os.path.dirname(path)
     make_private(folder)
-    with locked(folder), open(path, "a+b", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+    with locked(folder), open(path, "a+b", opener=private_file) as file:
         file.seek(0)
         old = file.read()
         if (b"\n" + old).endswith(b"\n" + line):  # a repeat

@@ -11,7 +11,7 @@ import msgspec
 
 from repomaster.daemon.models.protocol import Usage
 from repomaster.shared.messages import well_formed
-from repomaster.shared.paths import make_private
+from repomaster.shared.paths import make_private, private_file
 
 _DELAY_SECONDS = 0.1  # by then the client has its answer
 
@@ -44,7 +44,7 @@ class UsageLedger:
             return
         try:
             make_private(os.path.dirname(self._path))
-            with open(self._path, "ab", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
+            with open(self._path, "ab", opener=private_file) as file:
                 # The newline comes first, so that a line which a crash cut short spoils no other.
                 file.write(b"".join(b"\n" + msgspec.json.encode(entry) for entry in entries))
         except OSError as error:

@@ -24,7 +24,7 @@ from repomaster.shared.checkpoints.records import (
 from repomaster.shared.checkpoints.snapshot import FolderSnapshot
 from repomaster.shared.disk import draft_of, locked, remove
 from repomaster.shared.naming import Address
-from repomaster.shared.paths import make_private
+from repomaster.shared.paths import make_private, private_file
 from repomaster.shared.phrase import MAX_PHRASE_CHARS, Phrase
 
 MAX_TURN_BYTES = 200_000_000  # for all turns together, beside the latest one
@@ -121,7 +121,7 @@ def note_growth(store: Store) -> int:
         return 0
     with contextlib.suppress(OSError):  # a store that is in use is measured after the next turn
         # The file's length counts the kilobytes.
-        with open(store.growth_file, "ab", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        with open(store.growth_file, "ab", opener=private_file) as file:
             grown = file.truncate(file.tell() + store.objects.written_bytes // 1000 + 1) * 1000
         if grown > MAX_TURN_BYTES / _CHECKS_PER_CAP:
             with flocked(store.root, fcntl.LOCK_EX | fcntl.LOCK_NB):

@@ -24,7 +24,7 @@ from repomaster.shared.checkpoints.states import State, look_at
 from repomaster.shared.disk import remove
 from repomaster.shared.errors import RepoMasterError
 from repomaster.shared.hidden import within
-from repomaster.shared.paths import make_private
+from repomaster.shared.paths import make_private, private_file
 
 
 class Restoring(NamedTuple):
@@ -238,7 +238,7 @@ class _Writer:
         if stat.S_ISLNK(state.mode):
             os.symlink(os.fsdecode(data), path)
         else:
-            with open(path, "xb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            with open(path, "xb", opener=private_file) as file:
                 try:
                     file.write(data)
                     file.flush()

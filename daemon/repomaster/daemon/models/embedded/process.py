@@ -8,7 +8,7 @@ from pathlib import Path
 
 from repomaster.daemon.child import Child, ChildEnded
 from repomaster.daemon.models.protocol import ModelError
-from repomaster.shared.paths import guard_socket_folder, make_private
+from repomaster.shared.paths import guard_socket_folder, make_private, private_file
 
 # Threads that spin while they wait halve the speed whenever something else needs a core.
 _ENV = {"OMP_WAIT_POLICY": "passive"}
@@ -36,7 +36,7 @@ class ServerProcess:
         with contextlib.suppress(FileNotFoundError):
             os.unlink(socket)
         make_private(log.parent)
-        with open(log, "wb", opener=lambda path, flags: os.open(path, flags, 0o600)) as output:
+        with open(log, "wb", opener=private_file) as output:
             process = Child("repomaster.daemon.models.embedded.server_worker", _ENV, output)
         await process.send({"gguf": str(weights.gguf), "window": weights.window, "socket": socket})
         return cls(weights, process, socket, log)
