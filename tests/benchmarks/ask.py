@@ -28,6 +28,7 @@ import psutil
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from benchmarks import chart, link, peers
+from benchmarks.recall_data import written
 from support.certificates import make_certificates
 from support.projects import make_repository
 from support.scripted import APIS, say
@@ -45,12 +46,8 @@ TERMINAL_REPLIES = {
 
 
 def questions_in(name):
-    lines = (Path(__file__).parent / f"recall_questions/{name}.txt").read_text().splitlines()
-    return [
-        line.partition("?")[0].rpartition("|")[2].strip() + "?"
-        for line in lines
-        if "?" in line and line[0] != "#"
-    ]
+    asked = (line[0] for line in written(name))
+    return [each.partition("?")[0].rpartition("|")[2].strip() + "?" for each in asked if "?" in each]
 
 
 GENERAL = questions_in("general_unseen")  # the classifier was not fitted on these

@@ -16,6 +16,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
+from benchmarks.recall_data import written
 from repomaster.shared.config import settings_without_model
 from repomaster.shared.protocol.brief import HookBrief
 from repomaster.shared.protocol.memory import ReindexAll
@@ -23,8 +24,6 @@ from repomaster.shared.protocol.sources import SyncSources
 from support.environment import hub_network, share_models
 from support.product import USER_ID, Product
 from support.projects import make_repository
-
-GENERAL = Path(__file__).with_name("recall_questions") / "general_unseen.txt"
 
 
 def prompts_of(transcript):
@@ -71,7 +70,7 @@ def measure(app, data, project, labels):
         app.request(SyncSources())
         if settings.embeddings:
             app.request(ReindexAll(settings))
-    general = [line for line in GENERAL.read_text().splitlines() if line and line[0] != "#"]
+    general = [question for (question,) in written("general_unseen")]
     results["general questions that got sessions"] = [briefed(each, []) for each in general]
     return results
 
